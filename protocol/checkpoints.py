@@ -1,0 +1,89 @@
+"""Which staged cursors a finished run may commit."""
+
+from collections.abc import Mapping
+
+from protocol.errors import ConnectorViolation, quoted
+from protocol.lines import storable
+from protocol.manifest import Stream
+from protocol.messages import DetailCoverage, DetailGap, Done, Key, SkipResult, State
+
+STREAM_FAILED = "stream_collection_failed"
+
+
+class Checkpoints:
+    """Gathers the cursors of a run and the evidence that can withhold them."""
+
+    def __init__(self, in_scope: Mapping[str, Stream | None]) -> None:
+        self._in_scope = in_scope
+        self._staged: dict[str, str] = {}
+        self._failed: set[str] = set()
+        self._unhydrated: dict[tuple[str, str], set[Key]] = {}
+        self._gaps: dict[tuple[str, str], set[Key | None]] = {}
+
+    def stage(self, state: State) -> None:
+        name = quoted(state.stream)
+        if self._parents(state.stream) != [state.stream]:
+            raise ConnectorViolation("state_stream", f"{name} rides another stream's cursor")
+        raw = bytes(state.cursor)
+        text = raw.decode(errors="replace")
+        if not (text.startswith("{") or text == "null") or text.encode() != storable(raw):
+            detail = f"the cursor of {name} is not a JSON object of valid text"
+            raise ConnectorViolation("state_cursor", detail)
+        self._staged[state.stream] = text
+
+    def skipped(self, skip: SkipResult) -> None:
+        if skip.reason == STREAM_FAILED and skip.stream:
+            self._failed.add(skip.stream)
+
+    def gap(self, gap: DetailGap) -> None:
+        parents = [gap.parent_stream] if gap.parent_stream else self._parents(gap.stream)
+        if len(parents) == 1:
+            self._gaps.setdefault((gap.stream, parents[0]), set()).add(gap.record_key)
+
+    def coverage(self, report: DetailCoverage) -> None:
+        if fault := self._fault(report):
+            raise ConnectorViolation("coverage", f"the report on {quoted(report.stream)} {fault}")
+        unhydrated = set(report.required_keys).difference(report.hydrated_keys)
+        self._unhydrated[report.stream, report.state_stream] = unhydrated
+
+    def eligible(self, done: Done) -> dict[str, str]:
+        """The cursors to commit, as JSON by stream."""
+        code = done.error.code if done.error else None
+        certified = done.status == "failed" and code == STREAM_FAILED and self._failed
+        if done.status != "succeeded" and not certified:
+            return {}
+        withheld = {parent for stream in self._failed for parent in self._parents(stream)}
+        for boundary, keys in self._unhydrated.items():
+            if not keys <= self._gaps.get(boundary, set()):
+                withheld.add(boundary[1])
+        for name, stream in self._in_scope.items():
+            parents = stream.parent_streams or [] if stream else []
+            withheld.update(parent for parent in parents if (name, parent) not in self._unhydrated)
+        return {stream: json for stream, json in self._staged.items() if stream not in withheld}
+
+    def withheld(self, done: Done) -> list[str]:
+        """The streams that staged a cursor which may not be committed."""
+        return sorted(self._staged.keys() - self.eligible(done).keys())
+
+    def _parents(self, name: str) -> list[str]:
+        stream = self._in_scope.get(name)
+        return stream.parents if stream and stream.parents else [name]
+
+    def _fault(self, report: DetailCoverage) -> str | None:
+        stream = self._in_scope.get(report.stream)
+        outcomes = [report.hydrated_keys, report.gap_keys or []]
+        if not report.reference_only:
+            return "must say reference_only: true"
+        if stream and stream.state_stream:
+            return "is not allowed: the stream rides another stream's cursor"
+        if stream and report.state_stream not in self._parents(report.stream):
+            return "names a state_stream that the manifest does not give it"
+        if (report.stream, report.state_stream) in self._unhydrated:
+            return "was sent twice"
+        if any(len(set(keys)) < len(keys) for keys in [report.required_keys, *outcomes]):
+            return "lists a key twice"
+        if not set(report.required_keys).issuperset(key for keys in outcomes for key in keys):
+            return "accounts for a key that it does not require"
+        if report.considered is not None and (report.covered or 0) > report.considered:
+            return "covers more than it considered"
+        return None

@@ -1,0 +1,112 @@
+"""Messages as lines of JSON, and the limits on a line."""
+
+import re
+from codecs import BOM_UTF8
+from itertools import accumulate
+from typing import IO
+
+import msgspec
+
+from protocol.errors import ProtocolError
+from protocol.messages import Message
+
+MAX_LINE_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 64
+
+_decode = msgspec.json.Decoder(Message).decode
+_encode = msgspec.json.Encoder().encode
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1), ord('"'): 0}
+_STRING = re.compile(rb'"[^"]*"')
+# An escaped backslash and a whole surrogate pair come first, so that they are passed over.
+_ESCAPE = re.compile(
+    rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\u0000|\\ud[89a-f][0-9a-f]{2})",
+    re.IGNORECASE,
+)
+
+
+def decode(line: bytes) -> Message:
+    """The message on one line, from either side."""
+    if len(line) > MAX_LINE_BYTES:
+        raise _too_long()
+    if too_deep(line):
+        raise ProtocolError("nesting", f"JSON is nested more than {MAX_DEPTH} levels deep")
+    try:
+        message: Message = _decode(line)
+    except msgspec.ValidationError as error:
+        raise ProtocolError("message_shape", ascii(str(error))[1:-1][:200]) from None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise ProtocolError("json", "the line is not one JSON object in UTF-8") from None
+    return message
+
+
+def encode(message: Message) -> bytes:
+    return escape_separators(_encode(message)) + b"\n"
+
+
+def escape_separators(json: bytes) -> bytes:
+    """Escape U+2028 and U+2029, on which JavaScript's line readers split."""
+    if b"\xe2" not in json:
+        return json
+    return json.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+
+
+def storable(json: bytes) -> bytes:
+    """Replace each escaped NUL and lone surrogate, which Postgres refuses, with U+FFFD."""
+    if b"\\" not in json or b"\\u" not in json:
+        return json
+    return _ESCAPE.sub(lambda match: b"\\ufffd" if match[1] else match[0], json)
+
+
+def too_deep(json: bytes) -> bool:
+    """Whether brackets nest past the limit, found without parsing."""
+    structure = json.translate(None, _NOT_STRUCTURE)
+    if structure.count(b"{") + structure.count(b"[") <= MAX_DEPTH:
+        return False
+    if b"\\" in json:
+        unescaped = json.replace(b"\\\\", b"").replace(b'\\"', b"")
+        structure = unescaped.translate(None, _NOT_STRUCTURE)
+    brackets = _STRING.sub(b"", structure.replace(b'""', b""))
+    return MAX_DEPTH + 1 in accumulate(map(_STEP.__getitem__, brackets))
+
+
+def read_line(stream: IO[bytes]) -> bytes | None:
+    """The next line without a BOM or surrounding space; None at the end of the stream."""
+    line = stream.readline(MAX_LINE_BYTES + 1)
+    if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
+        raise _too_long()
+    return line.removeprefix(BOM_UTF8).strip() if line else None
+
+
+def read_message(stream: IO[bytes]) -> Message | None:
+    """The next message, without waiting for more; None if the stream ends first."""
+    while (line := read_line(stream)) is not None:
+        if line:
+            return decode(line)
+    return None
+
+
+class LineBuffer:
+    """Cuts arriving bytes into lines, and refuses a long one before it is whole."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        *lines, rest = chunk.split(b"\n")
+        if lines and self._partial:
+            lines[0] = self.flush() + lines[0]
+        self._partial += rest
+        if len(self._partial) > MAX_LINE_BYTES:
+            raise _too_long()
+        return lines
+
+    def flush(self) -> bytes:
+        """What came after the last newline."""
+        line = bytes(self._partial)
+        self._partial.clear()
+        return line
+
+
+def _too_long() -> ProtocolError:
+    return ProtocolError("line_size", f"a line is longer than {MAX_LINE_BYTES >> 20} MiB")
