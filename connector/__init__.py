@@ -1,0 +1,3 @@
+"""The Slack connector: START in, JSONL out."""
+
+__version__ = "0.1.0"

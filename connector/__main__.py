@@ -1,0 +1,5 @@
+import sys
+
+from connector.main import main
+
+sys.exit(main())

@@ -1,0 +1,20 @@
+"""Why a run fails, in the terms that DONE reports."""
+
+from protocol.errors import Error
+from protocol.messages import Action, Failure, RecoveryHint
+
+
+class ConnectorError(Error):
+    def __init__(self, code: str, message: str, action: Action = "manual_action_required") -> None:
+        super().__init__(message)
+        self.code = code
+        self.action: Action = action
+
+    def failure(self) -> Failure:
+        retryable = self.action == "retry_by_runtime"
+        message = str(self).encode(errors="replace").decode()
+        return Failure(message, retryable, self.code, RecoveryHint(self.action, retryable))
+
+
+class Cancelled(BaseException):
+    """SIGINT or SIGTERM. Not an Exception, so that no library's retry loop swallows it."""

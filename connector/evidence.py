@@ -1,0 +1,180 @@
+"""What an archive's chunks and invocations show about how each channel was fetched."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from connector import payloads, queries
+from connector.archive import Archive
+from connector.history import Fetch
+from connector.layout import IMPORTED
+from connector.sessions import Session
+from connector.timestamps import END
+
+
+class Sweep(Struct):
+    """An archive's latest finished fetch of the whole workspace."""
+
+    session: Session
+    first_chunk: int
+    started: int
+
+
+class Evidence:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self._above: dict[int, dict[str, list[Fetch]]] = {}
+
+    def fetches(self, channel: str, above: int) -> list[Fetch]:
+        """A channel's fetches after a chunk. All channels are read at the first call."""
+        if above not in self._above:
+            self._above[above] = self._read("NOT INDEXED WHERE ID > ?", above, from_start=not above)
+        return self._above[above].get(channel, [])
+
+    def all_fetches(self, channel: str) -> list[Fetch]:
+        return self._read("WHERE CHANNEL_ID = ?", channel, from_start=True).get(channel, [])
+
+    def listing(self, channel: str) -> tuple[Session | None, payloads.Channel | None]:
+        """The last fetch that listed a channel, and what is said of the channel there."""
+        info = None
+        for number, data in self.archive.rows(queries.LISTINGS, [channel]):
+            with suppress(payloads.Unreadable):
+                info = info or payloads.channel(data)
+            if (session := self.archive.session(number)).fetches:
+                return session, info
+        return None, info
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """The channels that the last invocation was asked for by id."""
+        session = self.archive.session(self.archive.value(queries.LAST_SESSION))
+        return frozenset(session.named) - session.excluded
+
+    @cached_property
+    def sweep(self) -> Sweep | None:
+        """None in an imported backup: what it missed back then, no fetch can mend."""
+        if self.archive.path.with_name(IMPORTED).exists():
+            return None
+        for (number,) in self.archive.rows(queries.FINISHED_SESSIONS):
+            session = self.archive.session(number)
+            if not session.sweeps or not (first := self._first_chunk(number)):
+                continue
+            history, threads = (
+                self.archive.value(
+                    queries.HAS_PAGE, {"first": first[0], "session": number, "type": t}
+                )
+                for t in (0, 1)
+            )
+            if history or not threads:
+                return Sweep(session, *first)
+        return None
+
+    def passed_over(self, channel: str) -> bool:
+        """Whether the sweep did not reach a channel that had messages before it."""
+        if not self.sweep or channel not in self.archive.with_messages or channel in self._reached:
+            return False
+        first = self.sweep.first_chunk
+        # Dedupe removes a page whose rows were all copied again later.
+        if self._compacted and self._has_message(channel, first, END):
+            return False
+        return self._has_message(channel, 0, first)
+
+    @cached_property
+    def _reached(self) -> frozenset[str]:
+        first = self.sweep.first_chunk if self.sweep else 0
+        return frozenset(self.archive.column(queries.CHANNELS_FETCHED_FROM, [first]))
+
+    @cached_property
+    def _compacted(self) -> bool:
+        """Whether chunks have been removed from between others."""
+        return bool(
+            self.archive.value(queries.CHUNK_COUNT) < self.archive.value(queries.LAST_CHUNK)
+        )
+
+    def _first_chunk(self, session: int) -> tuple[int, int] | None:
+        """An invocation's first chunk and its time. SESSION_ID has no index, but only rises."""
+
+        def following(chunk: int) -> Any:
+            return self.archive.row(queries.NEXT_CHUNK, [chunk]) or (END, 0, 0)
+
+        chunks = range(self.archive.value(queries.LAST_CHUNK) + 1)
+        number, chunk, time = following(bisect_left(chunks, session, key=lambda c: following(c)[0]))
+        return (chunk, min(max(time, 0), END)) if number == session else None
+
+    def _has_message(self, channel: str, first: int, last: int, until: int = END) -> bool:
+        parameters = {"channel": channel, "first": first, "last": last, "until": until}
+        return bool(self.archive.value(queries.HAS_MESSAGE, parameters))
+
+    def _read(self, source: str, parameter: object, *, from_start: bool) -> dict[str, list[Fetch]]:
+        in_history = "0"
+        if self._compacted and self.archive.value(queries.HAS_THREAD_ONLY):
+            in_history = "THREAD_ONLY IS NOT TRUE"
+        sql = queries.FETCHES.format(
+            source=source, filled=queries.PAGE_IS_FILLED, in_history=in_history
+        )
+        fetches: dict[str, list[Fetch]] = defaultdict(list)
+        exported = 0
+        for row in self.archive.rows(sql, [parameter]):
+            fetch = self._fetch(*row)
+            fetches[row[0]].append(fetch)
+            if fetch.kind == "export":
+                exported = max(exported, fetch.until)
+        for found in fetches.values():
+            # An export was made after the newest message of any of its channels.
+            found[:] = [replace(f, until=exported) if f.kind == "export" else f for f in found]
+            if from_start and not self._compacted:
+                found[:] = _with_known_bounds(found)
+        return fetches
+
+    def _fetch(
+        self,
+        channel: str,
+        number: int,
+        has_history: bool,
+        final: bool,
+        started: int,
+        ended: int,
+        last_page: int,
+        oldest: int | None,
+        newest: int | None,
+    ) -> Fetch:
+        session = self.archive.session(number)
+        oldest, newest = (at if at and 0 < at < END else None for at in (oldest, newest))
+        if not session.dated or ended <= 0:
+            copied: Literal["export", "merge"] = "export" if session.mode == "convert" else "merge"
+            return Fetch(copied, 0, newest or 0, END, 0, oldest, newest, "final")
+        since, asked_to = session.named.get(channel) or (session.since, session.until)
+        until = max(min(asked_to, started), newest or 0)
+        resumed = session.mode == "resume" and channel not in session.named
+        ending: Literal["final", "interrupted", "erased"] = "final" if final else "interrupted"
+        if not final and (not has_history or self._erased(session, channel, last_page, oldest)):
+            ending = "erased"
+        kind: Literal["resumed", "bounded"] = "resumed" if resumed else "bounded"
+        return Fetch(kind, since, until, asked_to, min(ended, END), oldest, newest, ending)
+
+    def _erased(self, session: Session, channel: str, last_page: int, oldest: int | None) -> bool:
+        """Whether dedupe explains a missing last page: its older messages were copied again."""
+        older = (oldest or END) - 1
+        return (
+            session.finished
+            and self._compacted
+            and self._has_message(channel, last_page, END, older)
+        )
+
+
+def _with_known_bounds(fetches: Iterable[Fetch]) -> Iterable[Fetch]:
+    """A finished resume went back at least to the newest message that the archive had before."""
+    newest = None
+    for fetch in fetches:
+        if fetch.kind == "resumed" and fetch.ending == "final":
+            yield replace(fetch, resumed_from=fetch.since if newest is None else newest)
+        else:
+            yield fetch
+        if fetch.newest:
+            newest = max(newest or 0, fetch.newest)

@@ -1,0 +1,185 @@
+"""Reading items from the archives in key order and in bounded memory."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from connector import payloads, queries, records, render
+from connector.archive import Archive
+from connector.copies import ARCHIVE, CHUNK, KEY, Copy, Item, Limits, Rendition, resolve
+from connector.sources import Sources
+from connector.threads import MAX_LISTED, ShortThread, ThreadWatch
+from connector.timestamps import END
+
+BATCH = 256
+# With more new rows than this in one channel, reading all of it takes less memory.
+MAX_CHANGES = 100_000
+# An entity is copied on every fetch. A whole read looks this far back for members who left.
+RECENT_COPIES = 32
+
+_key = itemgetter(KEY)
+
+
+class Movement:
+    """Which channels have rows above some limits, asked of each archive once."""
+
+    def __init__(self) -> None:
+        self._channels: dict[tuple[str, int], frozenset[str]] = {}
+
+    def above(self, archive: Archive, limits: Limits) -> frozenset[str]:
+        if archive.name not in limits:
+            return archive.with_messages
+        key = archive.name, limits[archive.name]
+        if key not in self._channels:
+            self._channels[key] = frozenset(archive.column(queries.CHANNELS_ABOVE, [key[1]]))
+        return self._channels[key]
+
+
+class MessageFeed:
+    """One channel's messages. Reading them also brings `short` up to date."""
+
+    counted: type[records.Data] = records.Message
+    streams: tuple[str, ...] = records.MESSAGE_STREAMS
+
+    def __init__(
+        self,
+        sources: Sources,
+        channel: str,
+        movement: Movement | None = None,
+        short: tuple[ShortThread, ...] = (),
+    ) -> None:
+        self.short = short
+        self._sources, self._channel, self._movement = sources, channel, movement or Movement()
+        self._archives = [archive for archive in sources if channel in archive.with_messages]
+
+    def everything(self) -> Iterator[list[Item]]:
+        return self._items(self._copies(queries.MESSAGES))
+
+    def moved(self, limits: Limits) -> bool:
+        return any(self._channel in self._movement.above(a, limits) for a in self._archives)
+
+    def changes(self, limits: Limits) -> Iterator[list[Item]] | None:
+        """Touched and short threads are read whole, so that their replies can be counted."""
+        rows: list[tuple[int, int | None]] = []
+        for archive in self._archives:
+            parameters = self._channel, limits.get(archive.name, -1), MAX_CHANGES
+            rows += archive.rows(queries.MESSAGES_ABOVE, parameters)
+        if len(rows) >= MAX_CHANGES or len(self.short) > MAX_LISTED:
+            return None
+        threads = {parent or at for at, parent in rows} | {t.parent for t in self.short}
+        keys = threads.union(at for at, _ in rows)
+        for archive in self._archives:
+            keys.update(archive.column(queries.THREAD_MEMBERS, [self._channel, _json(threads)]))
+        return self._items(self._copies(queries.MESSAGES_BY_ID, keys=_json(keys)))
+
+    def has_message_until(self, until: int) -> bool:
+        parameters = {"channel": self._channel, "first": 0, "last": END, "until": until}
+        return any(archive.value(queries.HAS_MESSAGE, parameters) for archive in self._archives)
+
+    def _copies(self, sql: str, **more: str) -> Iterator[Copy]:
+        parameters = {"channel": self._channel, **more}
+        return _merged(a.rows(sql, {"archive": a.name, **parameters}) for a in self._archives)
+
+    def _items(self, copies: Iterator[Copy]) -> Iterator[list[Item]]:
+        watch = ThreadWatch()
+        for batch in _resolved(copies, partial(render.message, self._channel), self._fetched):
+            for item in batch:
+                message: Any = item.records and item.records[0]
+                if message and (message.thread_ts or message.reply_count):
+                    watch.see(message)
+            yield batch
+        self.short = tuple(watch.short())
+
+    def _fetched(self, copy: Copy) -> int:
+        # After `tools cleanup`, an orphaned row's chunk id may belong to another channel.
+        time, channel = self._sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])
+        return time if channel in (self._channel, None) else 0
+
+
+class EntityFeed:
+    def __init__(
+        self,
+        sources: Sources,
+        where: queries.Entities,
+        record: type[records.Data],
+        render: Callable[[Copy], Rendition],
+    ) -> None:
+        self.counted = record
+        self.streams: tuple[str, ...] = (record.stream,)
+        self._sources, self._where, self._render = sources, where, render
+
+    def everything(self) -> Iterator[list[Item]]:
+        depth = RECENT_COPIES if self.counted.removable else 2
+        return self._items(_all_copies(self._sources, self._where, depth))
+
+    def moved(self, limits: Limits) -> bool:
+        return next(self._keys_above(limits), None) is not None
+
+    def changes(self, limits: Limits) -> Iterator[list[Item]]:
+        return self._items(_copies(self._sources, self._where, self._keys_above(limits), limits, 1))
+
+    def _keys_above(self, limits: Limits) -> Iterator[Copy]:
+        sql = self._where.keys_above
+        return _merged(a.rows(sql, [limits.get(a.name, -1)]) for a in self._sources)
+
+    def _items(self, copies: Iterator[Copy]) -> Iterator[list[Item]]:
+        # A member list is one copy but many records, so its batches are small.
+        size = 4 if self.counted.removable else BATCH
+        return _resolved(copies, self._render, partial(_fetched, self._sources), size)
+
+
+def channel_payloads(sources: Sources) -> Iterator[tuple[str, payloads.Channel]]:
+    """Each channel as it was last fetched. The `channels` stream names the unreadable ones."""
+    for channel, copies in groupby(_all_copies(sources, queries.CHANNELS, depth=1), _key):
+        newest = max(copies, key=lambda copy: (_fetched(sources, copy), copy[CHUNK]))
+        with suppress(payloads.Unreadable):
+            yield channel, payloads.channel(newest[-1])
+
+
+def _all_copies(sources: Sources, where: queries.Entities, depth: int) -> Iterator[Copy]:
+    keys = _merged(archive.rows(where.keys) for archive in sources)
+    return _copies(sources, where, keys, dict.fromkeys(sources.archives, END), depth)
+
+
+def _copies(
+    sources: Sources, where: queries.Entities, rows: Iterator[Copy], limits: Limits, depth: int
+) -> Iterator[Copy]:
+    keys = (key for key, _ in groupby(rows, _key))
+    while batch := list(islice(keys, BATCH)):
+        common = {"keys": _json(batch), "depth": depth}
+        yield from _merged(
+            archive.rows(where.copies, {"archive": name, "limit": limits.get(name, -1), **common})
+            for name, archive in sources.archives.items()
+        )
+
+
+def _fetched(sources: Sources, copy: Copy) -> int:
+    return sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])[0]
+
+
+def _merged(streams: Iterable[Iterator[Copy]]) -> Iterator[Copy]:
+    sorted_streams = list(streams)
+    if len(sorted_streams) == 1:
+        return sorted_streams[0]
+    return heapq.merge(*sorted_streams, key=_key)
+
+
+def _resolved(
+    copies: Iterator[Copy],
+    render: Callable[[Copy], Rendition],
+    fetched: Callable[[Copy], int],
+    size: int = BATCH,
+) -> Iterator[list[Item]]:
+    groups = groupby(copies, _key)
+    while batch := [resolve(list(group), render, fetched) for _, group in islice(groups, size)]:
+        yield batch
+
+
+def _json(keys: Iterable[object]) -> str:
+    return msgspec.json.encode(list(keys)).decode()

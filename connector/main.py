@@ -1,0 +1,124 @@
+"""The connector as a process: START on stdin, JSONL on stdout, an honest exit status."""
+
+import fcntl
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import IO, NoReturn
+
+import msgspec
+
+from connector import __version__, manifest, run
+from connector.errors import Cancelled, ConnectorError
+from connector.output import STOP_SIGNALS, Output
+from connector.request import Request
+from connector.settings import Settings
+from protocol import lines
+from protocol.errors import ProtocolError
+from protocol.messages import Done, Start
+
+EXAMPLE = '{"type":"START","scope":{"streams":[{"name":"messages"}]}}'
+USAGE = f"""\
+usage: highwater-connector [--manifest | --version]
+
+Reads one START line on stdin and writes PDPP messages on stdout. Settings come from the
+environment; SLACK_ARCHIVE names a slackdump archive to read.
+
+  echo '{EXAMPLE}' |
+    SLACK_ARCHIVE=my-archive highwater-connector"""
+
+
+def main() -> int:
+    try:
+        if sys.argv[1:]:
+            return _describe(sys.argv[1:])
+        for number in STOP_SIGNALS:
+            signal.signal(number, _cancel)
+        _widen_pipe()
+        return serve(sys.stdin.buffer, sys.stdout.buffer, os.environ)
+    except BrokenPipeError:
+        _silence()
+    except OSError as error:
+        _silence()
+        print(f"highwater-connector: cannot write the output: {error.strerror}", file=sys.stderr)
+    return 1
+
+
+def serve(stdin: IO[bytes], stdout: IO[bytes], environment: Mapping[str, str]) -> int:
+    """Run once over a pair of pipes and return the exit status."""
+    output = Output(stdout)
+    try:
+        run.collect(_request(stdin), Settings(environment), output, stdin)
+        output.message(Done("succeeded", output.records))
+    except Cancelled:
+        output.message(Done("cancelled", output.records))
+        return 1
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        output.message(Done("failed", output.records, _explained(error).failure()))
+        return 1
+    return 0
+
+
+def _request(stdin: IO[bytes]) -> Request:
+    try:
+        start = lines.read_message(stdin)
+        if isinstance(start, Start):
+            return Request(start, manifest.build())
+        fault = "the input is empty" if start is None else "the first message is not START"
+    except ProtocolError as error:
+        if error.rule == "scope":
+            raise ConnectorError("invalid_scope", f"Invalid START: {error.detail}.") from None
+        fault = error.detail
+    raise ConnectorError("invalid_start", f"Invalid START: {fault}. Send one line like {EXAMPLE}")
+
+
+def _explained(error: Exception) -> ConnectorError:
+    if isinstance(error, ConnectorError):
+        return error
+    if isinstance(error, OSError):
+        return ConnectorError("file_error", f"{error}. Check the folder and its permissions.")
+    # An unexpected error's text may quote a message, so only its kind and place are told.
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return ConnectorError(
+        "internal_error",
+        f"Unexpected {type(error).__name__} in {frame.name}, line {frame.lineno}. "
+        "Nothing was lost; please report this.",
+        "retry_on_connector_upgrade",
+    )
+
+
+def _describe(arguments: list[str]) -> int:
+    if arguments == ["--manifest"]:
+        text = msgspec.json.format(msgspec.json.encode(manifest.build())).decode()
+    elif arguments == ["--version"]:
+        text = f"highwater-connector {__version__}"
+    elif arguments in (["--help"], ["-h"]):
+        text = USAGE
+    else:
+        print(USAGE, file=sys.stderr)
+        return 2
+    print(text, flush=True)
+    return 0
+
+
+def _cancel(*_: object) -> NoReturn:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise Cancelled
+
+
+def _widen_pipe() -> None:
+    """Where the system allows it, so that we read on while the runtime stores a batch."""
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+def _silence() -> None:
+    """Python flushes stdout once more at exit, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,107 @@
+"""The connector's manifest."""
+
+from inspect import get_annotations
+from typing import Annotated, Any, get_args, get_origin
+
+from connector import __version__, records
+from connector.gaps import SUMMARIES
+from connector.settings import VARIABLES
+from protocol.manifest import (
+    Binding,
+    Capabilities,
+    Manifest,
+    RuntimeRequirements,
+    Selection,
+    Stream,
+)
+
+CONNECTOR_KEY = "slack"
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
+
+
+def build() -> Manifest:
+    inventory, window = "full_inventory", "checkpoint_window"
+    rider = {"incremental": False, "state_stream": "messages"}
+    slackdump = {
+        "name": "slackdump",
+        "license": "AGPL-3.0",
+        "purpose": "Fetches Slack history into the archive",
+        "install_hint": "See https://github.com/rusq/slackdump",
+    }
+    return Manifest(
+        protocol_version="0.1.0",
+        connector_id="https://registry.pdpp.dev/connectors/slack",
+        connector_key=CONNECTOR_KEY,
+        version=__version__,
+        display_name="Slack",
+        runtime_requirements=RuntimeRequirements(
+            bindings={"network": Binding(required=True), "filesystem": Binding(required=True)},
+            environment_variables=list(VARIABLES),
+            external_tools=[slackdump],
+        ),
+        capabilities=Capabilities(human_interaction=["credentials"]),
+        reason_display_messages=dict(SUMMARIES),
+        streams=[
+            _stream(records.Workspace, "singleton_presence", "fetched_at", required=True),
+            _stream(records.Channel, inventory, "created", required=True),
+            _stream(
+                records.ChannelStats,
+                "singleton_presence",
+                "observed_on",
+                consent_time_field="observed_on",
+                semantics="append",
+            ),
+            _stream(records.Membership, inventory, required=True, incremental=False),
+            _stream(records.User, inventory, "updated", required=True),
+            _stream(
+                records.Message,
+                window,
+                "sent_at",
+                consent_time_field="sent_at",
+                selection=Selection(fields=True, resources=True, resource_field="channel_id"),
+            ),
+            _stream(records.Attachment, window, None, **rider),
+            _stream(records.Reaction, window, None, **rider),
+            _stream(records.File, window, "created", required=True),
+            _stream(records.Canvas, inventory, "updated"),
+            _stream(records.Star, inventory, "starred_at", required=False),
+            _stream(records.UserGroup, inventory, "updated", required=False),
+            _stream(records.Reminder, inventory, "scheduled_at", required=False),
+            _stream(records.ReadState, inventory, "last_read", required=False),
+        ],
+    )
+
+
+def _stream(
+    record: type[records.Data], coverage: str, cursor_field: str | None = None, **overrides: Any
+) -> Stream:
+    fields = {"id": str, **get_annotations(record)}
+    properties = {name: _schema(annotation) for name, annotation in fields.items()}
+    usual: dict[str, Any] = {
+        "semantics": "mutable_state",
+        "incremental": True,
+        "selection": Selection(fields=True, resources=True),
+    }
+    return Stream(
+        name=record.stream,
+        description=record.__doc__,
+        schema={"type": "object", "required": list(record.required), "properties": properties},
+        primary_key=["id"],
+        cursor_field=cursor_field,
+        coverage_strategy=coverage,
+        freshness_strategy="scheduled_window",
+        **usual | overrides,
+    )
+
+
+def _schema(annotation: Any) -> dict[str, Any]:
+    """JSON Schema with nullable types as lists, the only form that PDPP servers read."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is None:
+        return {"type": _JSON_TYPES[annotation]}
+    inner = _schema(arguments[0])
+    if origin is Annotated:
+        return inner | {"format": arguments[1]}
+    if origin is list:
+        return {"type": "array", "items": inner}
+    return inner | {"type": [inner["type"], "null"]}

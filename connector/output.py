@@ -1,0 +1,110 @@
+"""Everything that the connector writes goes through here."""
+
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+from msgspec import Raw
+from msgspec.json import Encoder
+from msgspec.structs import asdict
+
+from connector.receipts import encode
+from connector.records import (
+    MESSAGE_STREAMS,
+    Change,
+    Data,
+    Deletion,
+    Membership,
+    ReadState,
+    Workspace,
+)
+from protocol import lines, times
+from protocol.messages import ConnectorMessage, DetailCoverage, Progress, Record
+from protocol.scope import Allowance
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+PROGRESS_SECONDS = 0.25
+
+_STAMPED = {Workspace.stream, Membership.stream, ReadState.stream}
+_encode_lines = Encoder().encode_lines
+
+
+class Output:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self.now = times.now()
+        self.records = 0
+        self._pipe = pipe
+        self._scope: Mapping[str, Allowance] = {}
+        self._reworked = set(_STAMPED)
+        self._last_progress = 0.0
+
+    def limit_to(self, scope: Mapping[str, Allowance]) -> None:
+        self._scope = scope
+        self._reworked.update(name for name, limits in scope.items() if cuts(limits))
+
+    def message(self, message: ConnectorMessage) -> None:
+        self._write(lines.storable(lines.encode(message)))
+
+    def progress(
+        self,
+        text: str,
+        stream: str | None = None,
+        count: int | None = None,
+        total: int | None = None,
+    ) -> None:
+        self._last_progress = time.monotonic()
+        self.message(Progress(text, stream, count, total))
+
+    def progress_due(self) -> bool:
+        return time.monotonic() - self._last_progress > PROGRESS_SECONDS
+
+    def coverage(self, stream: str, considered: int | None, covered: int | None) -> None:
+        self.message(DetailCoverage(True, stream, stream, [], [], [], considered, covered))
+
+    def send(self, changes: Sequence[Change], encoded: list[bytes] | None = None) -> None:
+        """`encoded` may hold each record's JSON, which saves encoding it a second time."""
+        if not changes:
+            return
+        if encoded is None or self._reworked.intersection(self._streams_like(changes[0])):
+            batch = [record for change in changes if (record := self._record(change))]
+        else:
+            pairs: Any = zip(changes, map(Raw, encoded), strict=True)
+            batch = [Record(data.stream, data.id, raw, self.now) for data, raw in pairs]
+        self._write(lines.storable(lines.escape_separators(_encode_lines(batch))), len(batch))
+
+    def _streams_like(self, change: Change) -> Sequence[str]:
+        return MESSAGE_STREAMS if change.stream in MESSAGE_STREAMS else [change.stream]
+
+    def _record(self, change: Change) -> Record | None:
+        data: Data = change.record if isinstance(change, Deletion) else change
+        limits = self._scope[data.stream]
+        if limits.resources and data.stream != "messages" and data.id not in limits.resources:
+            return None
+        if isinstance(change, Deletion):
+            named = {name: getattr(data, name) for name in data.required}
+            return Record(data.stream, data.id, Raw(encode(named)), self.now, "delete")
+        if data.stream not in self._reworked:
+            return Record(data.stream, data.id, Raw(encode(data)), self.now)
+        fields = asdict(data) | ({"fetched_at": self.now} if data.stream in _STAMPED else {})
+        if limits.fields is not None:
+            fields = {name: value for name, value in fields.items() if name in limits.fields}
+        return Record(data.stream, data.id, Raw(encode(fields)), self.now)
+
+    def _write(self, data: bytes, records: int = 0) -> None:
+        # A signal must not cut a line in two, nor come between a write and its count.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            self._pipe.write(data)
+            self._pipe.flush()
+            self.records += records
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def cuts(limits: Allowance) -> list[list[str]] | None:
+    """The fields and keys that a stream is cut down to, if any. Channels are not a cut."""
+    keys = None if limits.name == "messages" else limits.resources
+    declared = limits.declared.schema["properties"] if limits.declared else {}
+    fields = None if limits.fields is None or limits.fields.issuperset(declared) else limits.fields
+    return [sorted(fields or ()), sorted(keys or ())] if fields or keys else None

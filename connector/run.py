@@ -1,0 +1,67 @@
+"""One run, from a checked START to the last STATE."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import IO
+
+from connector import entities
+from connector.errors import ConnectorError
+from connector.layout import Layout, scope_digest
+from connector.messages import MessagesRun
+from connector.output import Output
+from connector.records import MESSAGE_STREAMS, WEB_STREAMS
+from connector.request import Request
+from connector.settings import Settings
+from connector.sources import Sources
+from protocol.messages import SkipResult
+
+
+def collect(request: Request, settings: Settings, output: Output, replies: IO[bytes]) -> None:
+    """Live collection and the Web API are imported only by the runs that use them."""
+    output.limit_to(request.scope)
+    for stream, why in request.unsupported.items():
+        output.message(SkipResult(stream, "scope_not_supported", why, None, "not_retriable"))
+        if stream == "messages" or stream not in MESSAGE_STREAMS:
+            output.coverage(stream, None, None)
+    if not request.scope:
+        return
+    request.require("filesystem")
+    unrefreshed: Mapping[str, int] = {}
+    with ExitStack() as stack:
+        if settings.live:
+            from connector import credentials, live
+
+            request.require("network")
+            credentials.complete(settings, output, replies)
+            layout = settings.layout(request.messages.archive_dir)
+            stack.enter_context(fetcher := live.Fetcher(settings, layout, output))
+            unrefreshed = fetcher.fetch(request.channels)
+        else:
+            layout = settings.layout(request.messages.archive_dir)
+        sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
+        team = sources.team(request.team)
+        for cursor in (request.messages, *request.cursors.values()):
+            cursor.ledger.team = team
+        entities.collect(request, sources, output)
+        if request.scope.keys() & MESSAGE_STREAMS:
+            MessagesRun(request, sources, output, unrefreshed).collect()
+        if request.scope.keys() & WEB_STREAMS:
+            from connector import webapi
+
+            webapi.collect(request, settings, sources, output)
+
+
+def _within(request: Request, settings: Settings, layout: Layout) -> str | None:
+    """The digest of the scoped archive that the run reads, if it reads one."""
+    if not request.channels:
+        return None
+    digest = scope_digest(request.channels)
+    if any(name.startswith(digest) for name in layout.scoped()):
+        return digest
+    if settings.archive:
+        return None
+    raise ConnectorError(
+        "archive_not_found",
+        f"No scoped archive found for these channels at {layout.scoped_root / digest}. "
+        "Run with slackdump to fetch it, or use `highwater backfill --from`.",
+    )

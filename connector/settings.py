@@ -1,0 +1,182 @@
+"""The connector's settings, from the environment. docs/connector.md lists them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from connector.cursor import CHANNEL_ID
+from connector.errors import ConnectorError
+from connector.layout import Layout
+from protocol.errors import quoted
+
+VARIABLES = (
+    "SLACK_ARCHIVE",
+    "PDPP_CONNECTOR_ARTIFACT_ROOT",
+    "PDPP_SLACK_SKIP_SLACKDUMP",
+    "SLACK_WORKSPACE",
+    "SLACK_TOKEN",
+    "SLACK_COOKIE",
+    "SLACKDUMP_BIN",
+    "SLACK_LOOKBACK_DAYS",
+    "SLACK_CHANNEL_ALLOWLIST",
+    "SLACK_CHANNEL_TYPES",
+    "SLACK_MEMBER_ONLY",
+    "SLACK_SKIP_FILES",
+    "SLACKDUMP_TIMEOUT_MS",
+    "SLACKDUMP_MAX_RUNTIME_MS",
+    "SLACK_API_URL",
+)
+_CHANNEL_TYPES = ("mpim", "im", "public_channel", "private_channel")
+_WORKSPACE = re.compile(
+    r"(?:https://)?([a-z0-9][a-z0-9-]{0,62})(?:(?:\.enterprise)?\.slack\.com/?)?"
+)
+_SECRET = re.compile(r"[!-~]{1,4096}")
+_BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
+    ("0", "false", "no", "off"), False
+)
+
+
+def data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("highwater")
+
+
+class Settings:
+    """A variable is checked when it is first used, so one that a run ignores cannot fail it."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = dict(environment)
+
+    @property
+    def archive(self) -> Path | None:
+        return self._path("SLACK_ARCHIVE")
+
+    @property
+    def live(self) -> bool:
+        return not self.archive and not self._flag("PDPP_SLACK_SKIP_SLACKDUMP", default=False)
+
+    def layout(self, remembered: str | None) -> Layout:
+        """`remembered` is the cursor's `archive_dir`."""
+        if self.archive:
+            return Layout(self.archive)
+        before = Layout(Path(remembered)) if remembered and "\0" not in remembered else None
+        if before and not before.database.exists():
+            before = None
+        if before and not self._text("SLACK_WORKSPACE"):
+            return before
+        root = self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or data_folder()
+        usual = Layout(root / "slack" / self.workspace / "archive")
+        return before if before and not usual.database.exists() else usual
+
+    def missing_credentials(self) -> list[str]:
+        """Only a browser session's token needs its cookie."""
+        names = ["SLACK_WORKSPACE", "SLACK_TOKEN"]
+        if not self._text("SLACK_TOKEN").startswith(("xoxp-", "xoxb-")):
+            names.append("SLACK_COOKIE")
+        return [name for name in names if not self._text(name)]
+
+    @property
+    def workspace(self) -> str:
+        if not self._text("SLACK_WORKSPACE"):
+            message = "No archive is named. Set SLACK_ARCHIVE, or SLACK_WORKSPACE."
+            raise ConnectorError("invalid_settings", message)
+        match = _WORKSPACE.fullmatch(self._text("SLACK_WORKSPACE").lower())
+        if not match:
+            raise _invalid("SLACK_WORKSPACE", "must be a name like acme, from acme.slack.com")
+        return match[1]
+
+    @property
+    def token(self) -> str:
+        return self._secret("SLACK_TOKEN")
+
+    @property
+    def cookie(self) -> str:
+        return self._secret("SLACK_COOKIE").removeprefix("d=")
+
+    @property
+    def slackdump(self) -> str:
+        return self._text("SLACKDUMP_BIN") or "slackdump"
+
+    @property
+    def lookback_days(self) -> int:
+        return self._number("SLACK_LOOKBACK_DAYS", default=7, most=36_500)
+
+    @property
+    def allowlist(self) -> list[str]:
+        channels = self._list("SLACK_CHANNEL_ALLOWLIST")
+        for channel in channels:
+            if not CHANNEL_ID.fullmatch(channel):
+                fault = f"holds {quoted(channel)}, which is not a channel id like C0123ABCD"
+                raise _invalid("SLACK_CHANNEL_ALLOWLIST", fault)
+        return channels
+
+    @property
+    def channel_types(self) -> list[str]:
+        names = [name.lower() for name in self._list("SLACK_CHANNEL_TYPES")]
+        types = [f"{name}_channel" if name in ("public", "private") else name for name in names]
+        if not set(types).issubset(_CHANNEL_TYPES):
+            raise _invalid("SLACK_CHANNEL_TYPES", "must list some of public, private, im and mpim")
+        return types or list(_CHANNEL_TYPES)
+
+    @property
+    def member_only(self) -> bool:
+        return self._flag("SLACK_MEMBER_ONLY", default=True)
+
+    @property
+    def skip_files(self) -> bool:
+        return self._flag("SLACK_SKIP_FILES", default=True)
+
+    @property
+    def stall_seconds(self) -> float:
+        return (self._number("SLACKDUMP_TIMEOUT_MS", default=0) or 24 * 3_600_000) / 1000
+
+    @property
+    def max_seconds(self) -> float:
+        return self._number("SLACKDUMP_MAX_RUNTIME_MS", default=0) / 1000 or float("inf")
+
+    @property
+    def api_url(self) -> str:
+        url = self._text("SLACK_API_URL") or "https://slack.com/api/"
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            parts = urlsplit("")
+        local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+        if parts.scheme != "https" and not local:
+            raise _invalid(
+                "SLACK_API_URL", "must be https, or http on localhost: it gets the token"
+            )
+        return url.rstrip("/") + "/"
+
+    def _text(self, name: str) -> str:
+        return self.environment.get(name, "").strip()
+
+    def _path(self, name: str) -> Path | None:
+        return Path(self.environment[name]).expanduser() if self._text(name) else None
+
+    def _list(self, name: str) -> list[str]:
+        return list(dict.fromkeys(self._text(name).replace(",", " ").split()))
+
+    def _flag(self, name: str, *, default: bool) -> bool:
+        text = self._text(name).lower()
+        if text and text not in _BOOLEANS:
+            raise _invalid(name, "must be true or false")
+        return _BOOLEANS.get(text, default)
+
+    def _number(self, name: str, *, default: int, most: int = 10**12) -> int:
+        text = self._text(name) or str(default)
+        if not re.fullmatch(r"[0-9]{1,13}", text) or int(text) > most:
+            raise _invalid(name, f"must be a whole number from 0 to {most:,}")
+        return int(text)
+
+    def _secret(self, name: str) -> str:
+        if (text := self._text(name)) and not _SECRET.fullmatch(text):
+            message = f"{name} holds a space or an unprintable character. Copy it again."
+            raise ConnectorError("credentials_invalid", message, "refresh_credentials")
+        return text
+
+
+def _invalid(name: str, fault: str) -> ConnectorError:
+    return ConnectorError("invalid_settings", f"{name} {fault}.")

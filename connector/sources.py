@@ -1,0 +1,76 @@
+"""The archives that one run reads."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from connector import queries
+from connector.archive import Archive
+from connector.errors import ConnectorError
+from connector.layout import MAIN, Layout
+from connector.receipts import Basis, Mark, Slice
+
+
+class Sources:
+    """With `within`, the scoped archives of that digest must open and the others only help."""
+
+    def __init__(self, layout: Layout, within: str | None = None) -> None:
+        self.layout, self.within = layout, within
+        self.archives: dict[str, Archive] = {}
+        for name, path in {MAIN: layout.database, **layout.scoped()}.items():
+            archive = None
+            try:
+                archive = Archive(name, path)
+                if not self._needs(name):
+                    archive.mark("MESSAGE")  # reads enough to find most damage
+                    _ = archive.listed, archive.with_messages
+                self.archives[name] = archive
+            except ConnectorError:
+                if archive:
+                    archive.close()
+                if self._needs(name):
+                    self.close()
+                    raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Archive]:
+        return iter(self.archives.values())
+
+    def close(self) -> None:
+        for archive in self:
+            archive.close()
+
+    @property
+    def own(self) -> list[Archive]:
+        """The archives whose contents this run sends."""
+        return [archive for archive in self if self._needs(archive.name)]
+
+    def team(self, known: str | None) -> str | None:
+        """The workspace's id. An archive of another workspace is refused."""
+        for archive in self:
+            for team in archive.column(queries.TEAMS):
+                if (known := known or team) != team:
+                    raise other_workspace(archive, team, known)
+        return known
+
+    def basis(self, table: str, part: Slice) -> Basis:
+        marks = {archive.name: archive.mark(table) for archive in self}
+        return Basis(part, marks, max(archive.last_fetch for archive in self))
+
+    def holds(self, table: str, name: str, mark: Mark) -> bool:
+        return name in self.archives and self.archives[name].mark(table, mark.chunk) == mark
+
+    def _needs(self, name: str) -> bool:
+        return name.startswith(self.within or "")
+
+
+def other_workspace(archive: Archive, team: str, known: str | None) -> ConnectorError:
+    return ConnectorError(
+        "workspace_mismatch",
+        f"The archive is of another workspace ({team}) than this connection ({known}): "
+        f"{archive.path}. Collect it into a connection of its own.",
+    )

@@ -1,0 +1,55 @@
+"""Finding threads that have fewer replies than their parent counts."""
+
+from msgspec import Struct
+
+from connector import timestamps
+from connector.receipts import Number
+from connector.records import Message
+
+MAX_LISTED = 50
+
+
+class ShortThread(Struct, frozen=True, array_like=True, gc=False):
+    parent: Number
+    latest_reply: Number
+    missing: Number
+
+
+class _Thread(Struct, gc=False):
+    awaited: int
+    latest_reply: str | None
+    has_latest: bool
+
+
+class ThreadWatch:
+    """Is shown whole threads in time order, and keeps only those still waiting for replies."""
+
+    def __init__(self) -> None:
+        self._open: dict[str | None, _Thread] = {}
+
+    def see(self, message: Message) -> None:
+        if message.reply_count and message.thread_ts in (message.ts, None):
+            has_latest = not timestamps.parse(message.latest_reply)
+            self._open[message.ts] = _Thread(message.reply_count, message.latest_reply, has_latest)
+        elif thread := self._open.get(message.thread_ts):
+            thread.awaited -= 1
+            thread.has_latest |= message.ts == thread.latest_reply
+            if thread.awaited <= 0 and thread.has_latest:
+                del self._open[message.thread_ts]
+
+    def short(self) -> list[ShortThread]:
+        """Oldest first. Past the limit the last entry stands for all the rest."""
+        found = [
+            ShortThread(
+                timestamps.parse(parent) or 0,
+                timestamps.parse(thread.latest_reply) or 0,
+                min(max(thread.awaited, 1), timestamps.SECOND),
+            )
+            for parent, thread in self._open.items()
+        ]
+        if len(found) > MAX_LISTED:
+            rest = found[MAX_LISTED:]
+            missing = sum(thread.missing for thread in rest)
+            # With no latest reply it is never taken for pending, and spans all later time.
+            found[MAX_LISTED:] = [ShortThread(rest[0].parent, 0, missing)]
+        return found

@@ -1,0 +1,52 @@
+"""Keeping another program's diagnostics short and free of secrets."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+
+REDACTED = "[redacted]"
+_LOOKS_SECRET = re.compile(
+    r"xox[a-z]-[^\s\"'`]+|(?<=bearer )[^\s\"'`]+|(?<=://)[^/\s:@]*:[^/\s@]+(?=@)", re.IGNORECASE
+)
+# Shorter values, like `1` or `true`, would blank out ordinary words.
+_SHORTEST_SECRET = 5
+
+
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    forms = {form for s in secrets for form in (s, quote(s, safe=""), unquote(s))}
+    for form in sorted(forms, key=len, reverse=True):
+        if len(form) >= _SHORTEST_SECRET:
+            text = text.replace(form, REDACTED)
+    return _LOOKS_SECRET.sub(REDACTED, text)
+
+
+def without_password(text: str, url: str) -> str:
+    """A database driver's error on one line. A misparsed password may be quoted in pieces."""
+    passwords = re.findall(r"://[^:/]*:(.*)@", url) + re.findall(r"password\s*=\s*([^&]*)", url)
+    pieces = {piece for p in passwords for piece in re.split(r"[@/:?#\s'\"]", f"{p} {unquote(p)}")}
+    for piece in sorted(filter(None, pieces), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", REDACTED, text)
+    return redact(text.strip().partition("\n")[0], passwords)
+
+
+class Tail:
+    """The end of a stream of any length."""
+
+    # Kept before the tail and dropped after redacting, so that no secret is cut in half.
+    _MARGIN = 16_384
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._bytes = b""
+        self._cut = False
+
+    def add(self, chunk: bytes) -> None:
+        data = self._bytes + chunk
+        self._bytes = data[-self._size - self._MARGIN :]
+        self._cut |= len(data) > len(self._bytes)
+
+    def text(self, secrets: Iterable[str] = ()) -> str:
+        text = self._bytes.decode(errors="replace").replace("\0", "\ufffd")
+        if self._cut:
+            text = re.sub(r"\A\S{0,4096}", "", text)
+        return redact(text, secrets)[-self._size :].strip()
