@@ -90,22 +90,18 @@ class LineBuffer:
     """Cuts arriving bytes into lines, and refuses a long one before it is whole."""
 
     def __init__(self) -> None:
-        self._partial = bytearray()
+        # What came after the last newline.
+        self.pending = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
         *lines, rest = chunk.split(b"\n")
-        if lines and self._partial:
-            lines[0] = self.flush() + lines[0]
-        self._partial += rest
-        if len(self._partial) > MAX_LINE_BYTES:
+        if lines and self.pending:
+            lines[0] = bytes(self.pending + lines[0])
+            self.pending.clear()
+        self.pending += rest
+        if len(self.pending) > MAX_LINE_BYTES:
             raise _too_long()
         return lines
-
-    def flush(self) -> bytes:
-        """What came after the last newline."""
-        line = bytes(self._partial)
-        self._partial.clear()
-        return line
 
 
 def _too_long() -> ProtocolError:

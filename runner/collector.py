@@ -1,0 +1,119 @@
+"""One run from end to end: lock, record, converse, commit."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+import anyio
+import msgspec
+from anyio import to_thread
+from anyio.abc import TaskStatus
+
+from protocol.errors import Error, ProtocolError
+from protocol.messages import Scope, Start
+from protocol.run import Ending
+from protocol.scope import allowances
+from runner.conversation import Connector, Conversation, Operator
+from runner.errors import RunnerError, StoreError
+from runner.store import Store
+from runner.store.runs import Failure, Run
+
+Mode = Literal["incremental", "full_refresh"]
+_BINDINGS = ("filesystem", "network")
+
+
+async def collect(
+    store: Store,
+    connection: str,
+    connector: Connector,
+    scope: Scope,
+    *,
+    trigger: str,
+    mode: Mode = "incremental",
+    operator: Operator | None = None,
+    task_status: TaskStatus[Run] = anyio.TASK_STATUS_IGNORED,
+) -> Run:
+    """Raises only before the run is recorded. After that, the run itself says how it ended.
+
+    `task_status` gets the run as soon as it is recorded; it is updated in place, also when
+    this task is cancelled.
+    """
+    operator, manifest = operator or Operator(), connector.manifest
+    bindings = [*_BINDINGS, "interactive"] if operator.interactive else _BINDINGS
+    if unmet := manifest.unmet_bindings(bindings):
+        message = f"The connector requires bindings that this runner lacks: {', '.join(unmet)}."
+        raise RunnerError("binding_unavailable", message)
+    allowances(scope, manifest)
+    kind = manifest.connector_key or manifest.connector_id
+    conversation = Conversation(connector, operator, partial(store.records.write, kind, connection))
+    run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
+    cursors: dict[str, str] = {}
+    run.failure = Failure("cancelled", "The run was interrupted. Run again; nothing is lost.")
+    try:
+        task_status.started(run)
+        state = await to_thread.run_sync(store.state, connection)
+        start = Start(
+            scope,
+            run.run_id,
+            mode,
+            {stream: msgspec.Raw(json) for stream, json in state.items()} or None,
+            {name: {} for name in bindings},
+        )
+        ending = await conversation.hold(start)
+        cursors, run.failure = ending.cursors, _reported(ending, conversation)
+        if not run.failure:
+            conversation.gaps += [_withheld(stream) for stream in ending.withheld]
+    except* Error as group:
+        run.failure = _observed(next(_leaves(group)), conversation)
+    finally:
+        run.records, run.known_gaps = conversation.rules.records, conversation.gaps
+        with anyio.CancelScope(shield=True):
+            await to_thread.run_sync(_finish, store, run, cursors, conversation)
+    return run
+
+
+def _finish(store: Store, run: Run, cursors: dict[str, str], conversation: Conversation) -> None:
+    try:
+        store.runs.finish(run, cursors, conversation.interactions)
+    except StoreError as error:
+        run.failure = run.failure or Failure(error.code, str(error))
+        # If this fails too, whoever next opens the store finds the lock free and records it.
+        with suppress(StoreError):
+            store.runs.finish(run, {}, conversation.interactions)
+    finally:
+        store.runs.release(run)
+
+
+def _reported(ending: Ending, conversation: Conversation) -> Failure | None:
+    done = ending.done
+    if done.status == "succeeded":
+        return None
+    if not done.error:
+        return Failure("cancelled", "The connector was cancelled. Run again; nothing is lost.")
+    return Failure(
+        done.error.code or "connector_failed",
+        conversation.safe(done.error.message),
+        done.error.recovery_hint,
+        conversation.stderr or None,
+    )
+
+
+def _observed(error: BaseException, conversation: Conversation) -> Failure:
+    code, text = getattr(error, "code", "protocol_violation"), str(error)
+    if isinstance(error, ProtocolError):
+        text = f"The connector broke the protocol: {text}. No cursor moved; run again."
+    return Failure(code, conversation.safe(text), stderr=conversation.stderr or None)
+
+
+def _withheld(stream: str) -> dict[str, str]:
+    message = "The connector did not account for everything, so this cursor did not move."
+    return {"kind": "checkpoint", "stream": stream, "reason": "state_withheld", "message": message}
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for inner in error.exceptions:
+            yield from _leaves(inner)
+    else:
+        yield error

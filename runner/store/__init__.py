@@ -1,0 +1,84 @@
+"""The store: records, cursors and runs, in a SQLite file or in Postgres."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from runner.errors import StoreError
+from runner.store import schema
+from runner.store.database import Access, Database
+from runner.store.records import Records
+from runner.store.runs import Runs
+from runner.store.sqlite import Sqlite
+
+
+class Store:
+    """Use from one thread at a time."""
+
+    def __init__(self, location: str, access: Access = "write") -> None:
+        """`location` is a file or a postgresql:// URL. Only `write` ever creates anything.
+
+        To a reader, a store that does not exist yet is an empty one whose `exists` is false.
+        """
+        self.db = _connect(location, access)
+        self.name = self.db.name
+        try:
+            self.exists = access == "write" or bool(self.db.tables())
+            if not self.exists:
+                self.db.close()
+                self.db = Sqlite(None, "write")
+            self.is_ours = schema.prepare(self.db, access)
+        except BaseException:
+            self.close()
+            raise
+        self.records = Records(self.db)
+        self.runs = Runs(self.db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def state(self, connection: str) -> dict[str, str]:
+        """Each stream's cursor, as JSON."""
+        sql = """
+            SELECT stream, CAST(state_json AS TEXT) FROM connector_state
+            WHERE connector_instance_id = ?
+        """
+        return dict(self.db.query(sql, [connection]))
+
+    def connections(self, connector: str) -> dict[str, dict[str, Any]]:
+        """Each connection of a connector, with the source that it remembers."""
+        sql = """
+            SELECT connector_instance_id, CAST(source_binding_json AS TEXT)
+            FROM connector_instances WHERE connector_id = ? ORDER BY 1
+        """
+        return {name: msgspec.json.decode(json) for name, json in self.db.query(sql, [connector])}
+
+    def remember(self, connector: str, connection: str, source: dict[str, Any]) -> None:
+        sql = """
+            INSERT INTO connector_instances
+                (connector_instance_id, connector_id, source_binding_json)
+            VALUES (?, ?, ?) ON CONFLICT (connector_instance_id)
+            DO UPDATE SET source_binding_json = excluded.source_binding_json
+        """
+        self.db.query(sql, [connection, connector, msgspec.json.encode(source).decode()])
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("postgresql://", "postgres://"))
+
+
+def _connect(location: str, access: Access) -> Database:
+    if not is_url(location):
+        if "://" in location or "password=" in location or not location.strip():
+            raise StoreError("The store must be a file or a postgresql:// URL. Check --store.")
+        return Sqlite(Path(location).expanduser(), access)
+    from runner.store.postgres import Postgres  # psycopg takes a fifth of a second to import
+
+    return Postgres(location, access)

@@ -1,0 +1,55 @@
+"""What the store needs of a database. Statements use `?` for parameters."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal, Protocol
+
+from protocol.scope import Row
+
+# `read` writes only to record a killed run. `inspect` never writes, and so may also look at a
+# database that Highwater did not create.
+Access = Literal["write", "read", "inspect"]
+
+
+class Database(Protocol):
+    # Safe to show: never holds a password.
+    name: str
+    # The words that differ between the two dialects of the schema.
+    dialect: dict[str, str]
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]: ...
+
+    def transaction(self, *, durable: bool = True) -> AbstractContextManager[None]:
+        """One that is not durable may be lost in a power cut, but never out of order."""
+
+    def tables(self) -> set[str]: ...
+
+    def begin_setup(self) -> None:
+        """Inside a transaction, wait for anyone else who is creating the schema."""
+
+    def routines(self) -> Sequence[str]:
+        """The statements that create triggers and functions."""
+
+    def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
+        """Write rows with distinct keys, inside a transaction."""
+
+    def try_lock(self, connection: str) -> bool:
+        """The lock is freed by `unlock`, by closing, or by the death of this process."""
+
+    def unlock(self, connection: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+COLUMNS = (
+    "connector_id, connector_instance_id, "
+    "stream, record_key, record_json, emitted_at, resource, semantic_time"
+)
+# `{differs}` compares the two payloads. A trigger keeps the version that this replaces.
+ON_CONFLICT = """
+    ON CONFLICT (connector_instance_id, stream, record_key) DO UPDATE SET
+        record_json = excluded.record_json, emitted_at = excluded.emitted_at,
+        resource = excluded.resource, semantic_time = excluded.semantic_time,
+        version = records.version + 1, deleted = FALSE, deleted_at = NULL
+    WHERE records.deleted OR ({differs})
+"""

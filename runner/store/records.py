@@ -1,0 +1,164 @@
+"""Writing and reading records."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from msgspec import Struct
+
+from protocol.scope import Row
+from runner.store.database import Database
+
+_LIVE = "connector_instance_id = ? AND stream = ? AND NOT deleted"
+# Repeats the condition of the partial index, which neither planner would infer.
+_OF_RESOURCE = f"{_LIVE} AND resource > '' AND resource = ?"
+_IN_WINDOW = f"{_OF_RESOURCE} AND semantic_time >= ? AND semantic_time < ?"
+_DELETE = f"""
+    UPDATE records SET deleted = TRUE, deleted_at = ?, version = version + 1
+    WHERE {_LIVE} AND record_key = ?
+"""
+_PAGE_SIZES = (32, 256, 2_048)
+
+
+class Window(Struct, frozen=True):
+    """ISO times, compared as text: `since` is inclusive and `until` exclusive."""
+
+    since: str = ""
+    until: str = "~"
+
+
+class Stored(Struct, gc=False):
+    key: str
+    json: str
+    emitted_at: str
+    time: str
+
+
+class Extent(Struct):
+    count: int
+    first_key: str | None
+    last_key: str | None
+
+
+class Records:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def write(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
+        """A record that is already there changes nothing; a replaced one keeps its old version."""
+        for part in _distinct_runs(rows):
+            with self._db.transaction(durable=False):
+                self._db.upsert(connector, connection, [row for row in part if not row.deleted])
+                for row in part:
+                    if row.deleted:
+                        self._db.query(_DELETE, [row.emitted_at, connection, row.stream, row.key])
+
+    def page(
+        self,
+        connection: str,
+        stream: str,
+        limit: int,
+        after: str = "",
+        before: str | None = None,
+        equal: Mapping[str, str] | None = None,
+    ) -> list[Stored]:
+        """Records in key order between two keys, whose text fields have the given values."""
+        conditions, values = [_LIVE, "record_key > ?"], [connection, stream, after]
+        if before is not None:
+            conditions.append("record_key < ?")
+            values.append(before)
+        for name, value in (equal or {}).items():
+            conditions.append(f"{self._db.dialect['field']} = ?")
+            values += name, value
+        return self._select(
+            f"{' AND '.join(conditions)} ORDER BY record_key LIMIT ?", [*values, limit]
+        )
+
+    def all(self, connection: str, stream: str) -> Iterator[Stored]:
+        after = ""
+        while page := self.page(connection, stream, _PAGE_SIZES[-1], after):
+            yield from page
+            after = page[-1].key
+
+    def get(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
+        found = []
+        for start in range(0, len(keys), 500):
+            part = keys[start : start + 500]
+            condition = f"{_LIVE} AND record_key IN ({','.join('?' * len(part))})"
+            found += self._select(condition, [connection, stream, *part])
+        return found
+
+    def newest_first(
+        self, connection: str, stream: str, resource: str, window: Window
+    ) -> Iterator[Stored]:
+        condition = f"""
+            {_IN_WINDOW} AND (semantic_time < ? OR record_key < ?)
+            ORDER BY semantic_time DESC, record_key DESC LIMIT ?
+        """
+        sizes = iter(_PAGE_SIZES)
+        until, time, key = window.until, window.until, ""
+        while True:
+            size = next(sizes, _PAGE_SIZES[-1])
+            values = [connection, stream, resource, window.since, until, time, key, size]
+            page = self._select(condition, values)
+            yield from page
+            if len(page) < size:
+                return
+            time, key = page[-1].time, page[-1].key
+            until = f"{time}~"
+
+    def resources(self, connection: str, stream: str) -> list[str]:
+        """Hops from one to the next in the index, where DISTINCT would read all of it."""
+        sql = f"""
+            WITH RECURSIVE hop(name) AS (
+                SELECT min(resource) FROM records WHERE {_LIVE} AND resource > ''
+                UNION ALL
+                SELECT (
+                    SELECT min(resource) FROM records
+                    WHERE {_LIVE} AND resource > hop.name AND resource > ''
+                ) FROM hop WHERE name IS NOT NULL
+            )
+            SELECT name FROM hop WHERE name IS NOT NULL
+        """
+        return [name for (name,) in self._db.query(sql, [connection, stream] * 2)]
+
+    def extent(self, connection: str, stream: str, resource: str, window: Window) -> Extent:
+        edge = f"SELECT record_key FROM records WHERE {_IN_WINDOW} ORDER BY"
+        sql = f"""
+            SELECT (SELECT count(*) FROM records WHERE {_IN_WINDOW}),
+                   ({edge} semantic_time, record_key LIMIT 1),
+                   ({edge} semantic_time DESC, record_key DESC LIMIT 1)
+        """
+        [row] = self._db.query(sql, [connection, stream, resource, window.since, window.until] * 3)
+        return Extent(*row)
+
+    def counts(
+        self, connection: str, stream: str, resource: str, edges: Sequence[str]
+    ) -> list[int]:
+        """How many records lie between each time and the next."""
+        spans = list(pairwise(edges))
+        sql = ", ".join([f"(SELECT count(*) FROM records WHERE {_IN_WINDOW})"] * len(spans))
+        values = [value for span in spans for value in (connection, stream, resource, *span)]
+        return list(self._db.query(f"SELECT {sql}", values)[0])
+
+    def count_by(self, connection: str, stream: str, field: str) -> dict[str | None, int]:
+        """Reads the payloads and no index of ours, so it works on a reference database too."""
+        sql = f"SELECT {self._db.dialect['field']}, count(*) FROM records WHERE {_LIVE} GROUP BY 1"
+        return dict(self._db.query(sql, [field, connection, stream]))
+
+    def _select(self, condition: str, values: Sequence[object]) -> list[Stored]:
+        columns = "record_key, CAST(record_json AS TEXT), emitted_at, semantic_time"
+        rows = self._db.query(f"SELECT {columns} FROM records WHERE {condition}", values)
+        return [Stored(*row) for row in rows]
+
+
+def _distinct_runs(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    """Cut wherever a key repeats, so that each of its versions is written in turn."""
+    seen: set[tuple[str, str]] = set()
+    start = 0
+    for index, row in enumerate(rows):
+        if (row.stream, row.key) in seen:
+            yield rows[start:index]
+            seen, start = set(), index
+        seen.add((row.stream, row.key))
+    if rows:
+        yield rows[start:]

@@ -1,0 +1,169 @@
+"""Runs, their timelines and the lock that allows one at a time for each connection."""
+
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from protocol import times
+from protocol.messages import Action, RecoveryHint, Scope
+from runner.errors import RunActive
+from runner.store.database import Database
+
+Json = dict[str, Any]
+# A reader holds the lock for an instant while it checks on an active run.
+_LOCK_TRIES, _LOCK_PAUSE_SECONDS = 3, 0.03
+
+
+class Failure(Struct, omit_defaults=True):
+    code: str
+    message: str
+    recovery_hint: Action | RecoveryHint | None = None
+    stderr: str | None = None
+
+
+class Run(Struct, tag_field="object", tag="run_status"):
+    run_id: str
+    connector_id: str
+    connection_id: str
+    trigger: str
+    scope: Scope
+    collection_mode: str
+    started_at: str
+    completed_at: str | None = None
+    status: Literal["active", "completed", "failed"] = "active"
+    outcome: Literal["clean", "partial", "failed"] | None = None
+    records: int = 0
+    known_gaps: list[Json] = []
+    failure: Failure | None = None
+
+
+class Event(Struct):
+    event_type: str
+    occurred_at: str
+    data: Json
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._held: set[str] = set()
+
+    def begin(self, connector: str, connection: str, trigger: str, scope: Scope, mode: str) -> Run:
+        """Take the connection's lock and record an active run. `release` frees the lock."""
+        self._lock(connection)
+        run_id = f"run_{time.time_ns() // 1_000_000}_{secrets.token_hex(3)}"
+        run = Run(run_id, connector, connection, trigger, scope, mode, times.now())
+        try:
+            self._fail_active(connection)
+            with self._db.transaction():
+                self._db.query(
+                    """INSERT INTO connector_instances (connector_instance_id, connector_id)
+                    VALUES (?, ?) ON CONFLICT DO NOTHING""",
+                    [connection, connector],
+                )
+                self._db.query(
+                    """INSERT INTO runs (run_id, connector_instance_id, status, run_json)
+                    VALUES (?, ?, ?, ?)""",
+                    [run_id, connection, run.status, _json(run)],
+                )
+                self._event(run, "run.started", trigger=trigger, scope=scope, collection_mode=mode)
+        except BaseException:
+            self.release(run)
+            raise
+        return run
+
+    def finish(
+        self, run: Run, cursors: Mapping[str, str], interactions: Sequence[Json] = ()
+    ) -> None:
+        """The cursors and the run's ending are committed together, after the records."""
+        run.completed_at = times.now()
+        run.status = "failed" if run.failure else "completed"
+        run.outcome = "failed" if run.failure else "partial" if run.known_gaps else "clean"
+        with self._db.transaction():
+            for interaction in interactions:
+                self._event(run, "run.interaction_completed", **interaction)
+            for gap in run.known_gaps:
+                self._event(run, "run.stream_skipped", **gap)
+            for stream, json in cursors.items():
+                self._db.query(
+                    """INSERT INTO connector_state
+                        (connector_id, connector_instance_id, stream, state_json, updated_at)
+                    VALUES (?, ?, ?, ?, ?) ON CONFLICT (connector_instance_id, stream) DO UPDATE
+                    SET state_json = excluded.state_json, updated_at = excluded.updated_at""",
+                    [run.connector_id, run.connection_id, stream, json, run.completed_at],
+                )
+                self._event(run, "run.state_advanced", stream=stream)
+            self._event(
+                run,
+                f"run.{run.status}",
+                outcome=run.outcome,
+                records=run.records,
+                failure=run.failure,
+            )
+            self._db.query(
+                "UPDATE runs SET status = ?, run_json = ? WHERE run_id = ?",
+                [run.status, _json(run), run.run_id],
+            )
+
+    def release(self, run: Run) -> None:
+        self._held.discard(run.connection_id)
+        self._db.unlock(run.connection_id)
+
+    def get(self, run_id: str) -> Run | None:
+        self._fail_killed()
+        return next(iter(self._select("run_id = ?", [run_id])), None)
+
+    def latest(self, connection: str, limit: int) -> list[Run]:
+        self._fail_killed()
+        condition = "connector_instance_id = ? ORDER BY position DESC LIMIT ?"
+        return self._select(condition, [connection, limit])
+
+    def timeline(self, run_id: str) -> list[Event]:
+        sql = """
+            SELECT event_type, occurred_at, data_json FROM run_events
+            WHERE run_id = ? ORDER BY position
+        """
+        rows = self._db.query(sql, [run_id])
+        return [Event(kind, at, msgspec.json.decode(json)) for kind, at, json in rows]
+
+    def _lock(self, connection: str) -> None:
+        for _ in range(_LOCK_TRIES):
+            if connection not in self._held and self._db.try_lock(connection):
+                self._held.add(connection)
+                return
+            time.sleep(_LOCK_PAUSE_SECONDS)
+        raise RunActive(connection)
+
+    def _fail_killed(self) -> None:
+        """A run is active in name only if nobody holds its lock."""
+        for connection in {run.connection_id for run in self._select("status = 'active'", [])}:
+            if connection not in self._held and self._db.try_lock(connection):
+                try:
+                    self._fail_active(connection)
+                finally:
+                    self._db.unlock(connection)
+
+    def _fail_active(self, connection: str) -> None:
+        for run in self._select("status = 'active' AND connector_instance_id = ?", [connection]):
+            message = "The runner was killed or lost its store. Run again; nothing is lost."
+            run.failure = Failure("run_abandoned", message)
+            self.finish(run, {})
+
+    def _select(self, condition: str, values: Sequence[object]) -> list[Run]:
+        rows = self._db.query(f"SELECT run_json FROM runs WHERE {condition}", values)
+        return [msgspec.json.decode(json, type=Run) for (json,) in rows]
+
+    def _event(self, run: Run, event_type: str, /, **data: object) -> None:
+        self._db.query(
+            """INSERT INTO run_events (run_id, event_type, occurred_at, data_json)
+            VALUES (?, ?, ?, ?)""",
+            [run.run_id, event_type, times.now(), _json(data)],
+        )
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
