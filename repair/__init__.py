@@ -1,0 +1,1 @@
+"""Seeds channel cursors in Postgres from the messages that it has retained."""
