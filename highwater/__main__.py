@@ -1,0 +1,3 @@
+from highwater.cli import main
+
+main()

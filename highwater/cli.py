@@ -1,0 +1,274 @@
+"""The `highwater` command. Each command imports what it needs, so that answers come quickly."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Annotated, Any, NoReturn
+
+import msgspec
+import typer
+
+from connector import __version__
+from highwater import dates, resources, terminal, views
+from highwater.connection import DEFAULT, Connection, Source, absolute, default_store
+from highwater.coverage import Coverage
+from highwater.errors import InvalidRequest, Refused
+from highwater.search import search
+from protocol.errors import Error, quoted
+from repair.cli import repair
+from runner.store import Store
+
+CLEAN, FAILED, USAGE, GAPS = range(4)
+MAX_LIMIT = 10_000_000
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit status: 0 clean, 1 failed, 2 usage, 3 done but with gaps.",
+)
+
+
+def _option(name: str, metavar: str | None, text: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False, **more)
+
+
+StoreOption = Annotated[
+    str | None,
+    _option(
+        "--store",
+        "FILE|URL",
+        "A SQLite file or a postgresql:// URL. Default: a file in your data folder.",
+        envvar="HIGHWATER_STORE",
+    ),
+]
+ConnectionOption = Annotated[str, _option("--connection", "ID", "One for each workspace.")]
+JsonOption = Annotated[bool, _option("--json", None, "Print JSON.")]
+ArchiveOption = Annotated[
+    str | None, _option("--archive", "PATH", "A slackdump archive.", envvar="SLACK_ARCHIVE")
+]
+SinceOption = Annotated[str | None, _option("--since", "DATE", "From this ISO time, in UTC.")]
+UntilOption = Annotated[str | None, _option("--until", "DATE", "Up to but not including this.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"highwater {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        _option("--version", None, "Print the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Load Slack archives into a store: every message is delivered, or a gap names its channel."""
+
+
+@app.command()
+def collect(
+    archive: ArchiveOption = None,
+    narrowed: Annotated[
+        str | None, _option("--resources", "MAP", "Only these, as 'messages:C1|C2'.")
+    ] = None,
+    full: Annotated[bool, _option("--full", None, "Send everything again.")] = False,
+    live: Annotated[bool, _option("--live", None, "Fetch with slackdump from now on.")] = False,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Bring the store up to date, from an archive or from Slack."""
+    with _command(store, connection, json) as target:
+        if live and archive:
+            raise InvalidRequest("--live fetches from Slack and --archive does not. Choose one.")
+        wanted = None if narrowed is None else resources.from_option(narrowed)
+        if wanted and any(wanted.get("messages", ())):
+            with _reading(target) as known:
+                wanted["messages"] = known.channels(filter(None, wanted["messages"]))
+        source = Source(absolute(archive)) if archive else Source() if live else None
+        _run(target, wanted, json, trigger="cli", source=source, full=full)
+
+
+@app.command()
+def backfill(
+    channels: Annotated[list[str], typer.Argument(metavar="CHANNEL...", help="Ids or names.")],
+    old_archive: Annotated[
+        str | None, _option("--from", "ARCHIVE", "Copy from this backup or converted export.")
+    ] = None,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Fetch channels again from their beginning, or recover them from another archive."""
+    from highwater.backfill import prepare
+
+    with _command(store, connection, json) as target:
+        plan = prepare(target, channels, absolute(old_archive) if old_archive else None)
+        wanted = {"messages": plan.channels}
+        _run(target, wanted, json, trigger="backfill", full=plan.full, offline=plan.offline)
+
+
+@app.command()
+def runs(
+    run_id: Annotated[str | None, typer.Argument(metavar="[RUN_ID]")] = None,
+    limit: Annotated[int, _option("--limit", "N", "Default: 50.", min=1, max=MAX_LIMIT)] = 50,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """List the latest runs, or show one with its timeline."""
+    with _command(store, connection, json) as target, Store(target.store, "read") as opened:
+        if run_id is None:
+            latest = opened.runs.latest(target.id, limit)
+            return terminal.say_json({"data": latest}) if json else views.runs(latest)
+        if not run_id.isprintable() or not (run := opened.runs.get(run_id)):
+            raise Error(f"There is no run {quoted(run_id)}. `{target.command('runs')}` lists them.")
+        events = opened.runs.timeline(run_id)
+        if json:
+            return terminal.say_json(msgspec.to_builtins(run) | {"timeline": events})
+        return views.timeline(run, events)
+
+
+@app.command()
+def coverage(
+    channels: Annotated[
+        list[str] | None, typer.Argument(metavar="[CHANNEL]...", help="Ids or names.")
+    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    everything: Annotated[bool, _option("--all", None, "List every complete channel.")] = False,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Show how far each channel can be trusted, worst first."""
+    with _command(store, connection, json) as target, _reading(target) as known:
+        period = dates.period(since, until)
+        report = known.report(known.channels(channels), period)
+        if json:
+            terminal.say_json(report)
+        else:
+            views.coverage_table(report, known, period, everything=everything or bool(channels))
+        _exit(sound=report.verdict == "complete")
+
+
+@app.command()
+def messages(
+    channels: Annotated[
+        list[str] | None, _option("--channel", "CHANNEL", "An id or a name. May be repeated.")
+    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    grep: Annotated[str | None, _option("--grep", "TEXT", "Literal, in any letter case.")] = None,
+    limit: Annotated[int, _option("--limit", "N", "Default: 50.", min=1, max=MAX_LIMIT)] = 50,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Read or search the newest messages. Every answer ends with its coverage."""
+    with _command(store, connection, json) as target, _reading(target) as known:
+        answer = search(known, known.channels(channels), dates.period(since, until), grep, limit)
+        if json:
+            terminal.say_json(answer)
+        else:
+            views.messages(answer, known, searched=bool(grep))
+        _exit(sound=answer.coverage.verdict == "complete")
+
+
+@app.command()
+def audit(
+    archive: ArchiveOption = None,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Compare the archives with the store, or with a PDPP server's Postgres. Reads only."""
+    from highwater import audit as auditing
+
+    with _command(store, connection, json) as target, Store(target.store, "inspect") as opened:
+        result = auditing.audit(opened, target, absolute(archive) if archive else None)
+        if json:
+            terminal.say_json(result)
+        else:
+            views.audit(result)
+        _exit(sound=result.sound)
+
+
+app.command()(repair)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, _option("--host", "HOST", "Default: 127.0.0.1.")] = "127.0.0.1",
+    port: Annotated[int, _option("--port", "N", "Default: 7670.", min=0, max=65535)] = 7670,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Serve the run, record and coverage routes, behind HIGHWATER_OWNER_TOKEN."""
+    from highwater import server
+
+    with _command(store, connection, json) as target:
+        server.serve(target, host, port, json=json)
+
+
+@contextmanager
+def _command(store: str | None, connection: str, json: bool) -> Iterator[Connection]:
+    """Turns every expected error into a message and an exit status."""
+    try:
+        is_file = bool(store) and "://" not in str(store) and "password=" not in str(store)
+        yield Connection(absolute(str(store)) if is_file else store or default_store(), connection)
+    except Error as error:
+        terminal.say(("Error: ", "bold red"), str(error), error=True)
+        if json:
+            code = getattr(error, "code", "failed")
+            terminal.say_json({"error": {"code": code, "message": str(error)}})
+        misused = isinstance(error, InvalidRequest) and not isinstance(error, Refused)
+        raise typer.Exit(USAGE if misused else FAILED) from None
+
+
+@contextmanager
+def _reading(target: Connection) -> Iterator[Coverage]:
+    with Store(target.store, "read") as store:
+        yield Coverage(store, target)
+
+
+def _run(target: Connection, wanted: resources.Resources | None, json: bool, **how: Any) -> None:
+    from highwater.controller import run_now
+    from highwater.watching import watch
+
+    run = watch(partial(run_now, target, wanted, **how))
+    if json:
+        terminal.say_json(run)
+    elif run.outcome == "partial":
+        with _reading(target) as known:
+            views.run(run, known)
+    if run.failure or (not json and run.outcome == "clean"):
+        views.run(run, None)
+    raise typer.Exit(FAILED if run.failure else GAPS if run.known_gaps else CLEAN)
+
+
+def _exit(*, sound: bool) -> NoReturn:
+    raise typer.Exit(CLEAN if sound else GAPS)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            app(prog_name="highwater")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            terminal.say(f"Error: {error}. Check the disk and its permissions.", error=True)
+        sys.exit(FAILED)

@@ -1,0 +1,81 @@
+"""A connection: one Slack workspace in one store, and where its archive is."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from connector.cursor import MessagesCursor
+from connector.manifest import CONNECTOR_KEY
+from connector.settings import data_folder
+from highwater.errors import InvalidRequest, Refused
+from protocol.errors import quoted
+from runner.store import Store, is_url
+
+DEFAULT = "default"
+_ID = re.compile(r"\w[\w.:@-]{0,127}")
+
+
+def default_store() -> str:
+    return str(data_folder() / "store.sqlite")
+
+
+class Source(Struct, omit_defaults=True):
+    """Either an archive that is read as it is, or a workspace that is collected live."""
+
+    archive: str | None = None
+    workspace: str | None = None
+    root: str | None = None
+
+
+@dataclass(frozen=True)
+class Connection:
+    store: str
+    id: str
+
+    def __post_init__(self) -> None:
+        if not _ID.fullmatch(self.id):
+            raise InvalidRequest(
+                f"{quoted(self.id)} cannot be a connection id. Use letters, digits and . _ : @ -"
+            )
+
+    def source(self, store: Store) -> Source:
+        return msgspec.convert(store.connections(CONNECTOR_KEY).get(self.id, {}), Source)
+
+    def cursor(self, store: Store) -> MessagesCursor:
+        json = store.state(self.id).get("messages")
+        return MessagesCursor(json.encode() if json else None)
+
+    def command(self, *words: str) -> str:
+        """A `highwater` command for this connection, safe to print and ready to paste."""
+        options = [] if self.id == DEFAULT else ["--connection", self.id]
+        if is_url(self.store):
+            url = re.sub(r"(://[^:/]*):.*@", r"\1@", self.store)
+            options += "--store", re.sub(r"password=[^&]*&?", "", url).rstrip("?&")
+        elif self.store != default_store():
+            options += "--store", self.store
+        return shlex.join(["highwater", *words, *options])
+
+
+def absolute(path: str | Path) -> str:
+    try:
+        text = str(Path(path).expanduser().absolute())
+        text.encode()
+    except (UnicodeError, RuntimeError):
+        raise InvalidRequest(f"The path {quoted(str(path))} cannot be used. Rename it.") from None
+    return text
+
+
+def only_connection(store: Store, named: str | None) -> str:
+    """The connection that was named, or else the only one there is."""
+    known = list(store.connections(CONNECTOR_KEY))
+    listing = ", ".join(known[:10]) or "none yet; run `highwater collect` first"
+    if named in known or (named is None and len(known) == 1):
+        return named or known[0]
+    if named is None and known:
+        raise Refused(409, "ambiguous_connection", f"Name one of these connections: {listing}.")
+    message = f"There is no connection {quoted(named or DEFAULT)}. This store has: {listing}."
+    raise Refused(404, "connector_instance_not_found", message)

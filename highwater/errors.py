@@ -1,0 +1,18 @@
+"""Mistakes in what the owner asked for."""
+
+from protocol.errors import Error
+
+
+class InvalidRequest(Error):
+    """Exit status 2 on the command line, 400 over HTTP."""
+
+    code = "invalid_request"
+    status = 400
+
+
+class Refused(InvalidRequest):
+    """A request that names something absent or ambiguous."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
