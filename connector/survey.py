@@ -46,19 +46,19 @@ class Survey:
 
     def intent(self, channel: str, entry: Entry) -> tuple[bool, bool]:
         """Whether a fetch should have reached a channel, and whether it is left out on purpose."""
-        expected, excluded = channel in self.named, False
-        for name, evidence in self._evidence.items():
-            session, info = evidence.listing(channel)
-            if name == MAIN:
-                sweep = evidence.sweep.session if evidence.sweep else session
-                excluded = bool(sweep and sweep.leaves_out(channel, info))
-                # A channel that was only ever listed stays left out when the list is gone.
-                excluded |= entry.excluded and not entry.history.known and not session
-            if session and session.expects(channel, info):
-                expected = True
-            elif session and not entry.history.known and not entry.wrote:
-                excluded = True
-        return expected, excluded and channel not in self.named
+        listings = {name: evidence.listing(channel) for name, evidence in self._evidence.items()}
+        expecting = {
+            name for name, (by, info) in listings.items() if by and by.expects(channel, info)
+        }
+        if channel in self.named or expecting - {MAIN}:  # asked for by id, or backfilled
+            return True, False
+        listed_by, info = listings.get(MAIN, (None, None))
+        sweep = self._evidence[MAIN].sweep if MAIN in listings else None
+        if sweep and sweep.session.leaves_out(channel, info):
+            return bool(expecting), True
+        # One that was only ever listed stays left out when the list itself is gone.
+        only_listed = not (entry.history.known or entry.wrote or expecting)
+        return bool(expecting), only_listed and (listed_by is not None or entry.excluded)
 
     def _unread(self, basis: str | None) -> list[tuple[Evidence, int]]:
         """Each archive, and the chunk up to which its fetches are already in the history."""

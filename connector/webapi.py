@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from http.client import HTTPException
@@ -57,7 +58,8 @@ class Slack:
     def __init__(self, settings: Settings, output: Output) -> None:
         cookie = settings.cookie
         encoded = cookie if re.search(r"%[0-9A-Fa-f]{2}", cookie) else quote(cookie, safe="")
-        # slack_sdk logs response bodies, which must not reach stderr.
+        # slack_sdk logs response bodies and warns of old methods; neither belongs on stderr.
+        warnings.filterwarnings("ignore", module="slack_sdk")
         logger = logging.getLogger(__name__)
         logger.disabled = True
         self._output = output

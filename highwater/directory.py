@@ -74,11 +74,13 @@ class Directory:
             raise InvalidRequest(f"{quoted(text)} names {', '.join(matches)}. Give one of the ids.")
         if matches or name.upper() in self.channels:
             return matches[0] if matches else name.upper()
-        near = get_close_matches(name, current, n=3)
+        # Decomposed, a wrong accent costs one character and leaves the letter.
+        spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
+        near = get_close_matches(unicodedata.normalize("NFD", name), spellings, n=3)
         could_be_id = CHANNEL_ID.fullmatch(given.upper())
         if could_be_id and (given[1].isdigit() or (given.isupper() and not near)):
             return given.upper()
-        hint = f"Did you mean {' or '.join(self.label(current[n][0]) for n in near)}?"
+        hint = f"Did you mean {' or '.join(self.label(spellings[n]) for n in near)}?"
         raise InvalidRequest(
             f"No channel is named {quoted(text)}. "
             + (hint if near else "`highwater coverage --all` lists the channels.")

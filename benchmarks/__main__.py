@@ -1,0 +1,216 @@
+"""Times everything against a baseline measured in the same run, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import shlex
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+
+from benchmarks import workload
+from fixtures.archive import Archive, msg
+from repair.database import dry_run
+from scripts import postgres
+
+CONNECTOR = [sys.executable, "-P", "-m", "connector"]
+HIGHWATER = [sys.executable, "-P", "-m", "highwater"]
+STREAMS = [{"name": name} for name in ("messages", "reactions", "message_attachments")]
+# A child's peak memory starts from its parent's, so a small process does the measuring.
+MEASURE = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+open(sys.argv[1], "w").write(f"{time.perf_counter() - began} {usage.ru_maxrss}")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass(order=True)
+class Timing:
+    seconds: float
+    megabytes: float = 0
+
+
+class Bench:
+    def __init__(self, folder, repeats):
+        self.folder, self.repeats = folder, repeats
+        self.connectors = {"": CONNECTOR}
+        if peer := os.environ.get("PEER"):
+            self.connectors[" (peer)"] = shlex.split(peer)
+
+    def archive(self, name):
+        return self.folder / "slack" / name / "archive"
+
+    def best(self, measure):
+        return min(measure() for _ in range(self.repeats))
+
+    def command(self, words, stdin=b"", **environment):
+        """Output goes to a file, so that reading it takes no time from the command."""
+        report, output = self.folder / "timing", self.folder / "output"
+        with output.open("wb") as stdout:
+            launch = [sys.executable, "-S", "-c", MEASURE, report, *words]
+            done = subprocess.run(launch, input=stdin, stdout=stdout, env=os.environ | environment)
+        if done.returncode:
+            sys.exit(f"{shlex.join(map(str, words))} exited with {done.returncode}")
+        seconds, peak = map(float, report.read_text().split())
+        return Timing(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
+
+    def connector(self, words, workspace, state=None):
+        """The best timing of a run, its state and the number of its records."""
+        start = json.dumps({"type": "START", "scope": {"streams": STREAMS}, "state": state})
+        environment = {
+            "PDPP_CONNECTOR_ARTIFACT_ROOT": str(self.folder),
+            "PDPP_SLACK_SKIP_SLACKDUMP": "1",
+            "SLACK_WORKSPACE": workspace,
+            # The reference connector wants credentials even when it only reads.
+            "SLACK_TOKEN": "xoxc-unused",
+            "SLACK_COOKIE": "xoxd-unused",
+        }
+        timing = self.best(lambda: self.command(words, f"{start}\n".encode(), **environment))
+        with (self.folder / "output").open("rb") as output:
+            others = [json.loads(line) for line in output if b'"RECORD"' not in line[:40]]
+        state = {m["stream"]: m["cursor"] for m in others if m["type"] == "STATE"}
+        return timing, state, others[-1]["records_emitted"]
+
+    def baseline(self, workspace):
+        def read():
+            began = time.perf_counter()
+            with closing(sqlite3.connect(self.archive(workspace) / "slackdump.sqlite")) as db:
+                for (data,) in db.execute("SELECT DATA FROM MESSAGE"):
+                    json.loads(data)
+            return Timing(time.perf_counter() - began)
+
+        return self.best(read)
+
+    def workspace(self, size, server):
+        name = f"size{size}"
+        archive = self.archive(name)
+        workload.add(archive, size)
+        base = self.baseline(name)
+        heading(f"{size:,} messages")
+        row("Baseline", base, base)
+        states = {}
+        for label, words in self.connectors.items():
+            timing, states[label], records = self.connector(words, name)
+            row(f"First pass{label}, {records:,} records", timing, base)
+        stores = {"SQLite": lambda: f"{tempfile.mkdtemp(dir=self.folder)}/store.sqlite"}
+        if server:
+            stores["Postgres"] = server.new_database
+        for kind, new in stores.items():
+            self.store(kind, new, archive, base)
+        workload.add(archive, 1_000, first=size)
+        for label, words in self.connectors.items():
+            timing, _, records = self.connector(words, name, states[label])
+            row(f"After 1,000 new messages{label}, {records:,} records", timing, base)
+        shutil.rmtree(archive)
+
+    def store(self, kind, new, archive, base):
+        stores = []
+
+        def collect():
+            stores.append(new())
+            return self.command(
+                [*HIGHWATER, "collect", "--archive", archive, "--store", stores[-1]]
+            )
+
+        row(f"`collect` into {kind}", self.best(collect), base)
+        largest = ["messages", "--channel", "C00000000"]
+        for label, words in {
+            "`coverage`": ["coverage"],
+            "`messages`, largest channel": largest,
+            "The same with a `--grep` that finds nothing": [*largest, "--grep", "absent"],
+        }.items():
+            full = [*HIGHWATER, *words, "--store", stores[-1]]
+            row(f"{label}, {kind}", self.best(lambda full=full: self.command(full)), base)
+
+    def shapes(self, size):
+        heading("Other shapes")
+        workload.add(self.archive("giant"), size, channels=1)
+        timing, _, _ = self.connector(CONNECTOR, "giant")
+        row(f"First pass, {size:,} messages in one channel", timing, self.baseline("giant"))
+        shutil.rmtree(self.archive("giant"))
+        for channels in (2_000, 20_000):
+            name = f"channels{channels}"
+            self.one_fetch(name, channels, lambda i: [msg(i)])
+            states = {k: self.connector(words, name)[1] for k, words in self.connectors.items()}
+            self.one_fetch(name, channels, lambda i: [] if i else [msg(10**6)])
+            for label, words in self.connectors.items():
+                timing, _, _ = self.connector(words, name, states[label])
+                row(f"One new message, {channels:,} channels{label}", timing)
+
+    def one_fetch(self, workspace, channels, messages):
+        with Archive(self.archive(workspace)) as archive:
+            for i in range(channels):
+                archive.channel(f"C{i:08d}", messages(i))
+
+    def repair(self, server, size):
+        """The bare query takes the maximum as text, which is the cheapest that it can be."""
+        url = server.new_database()
+        with psycopg.connect(url, autocommit=True) as db:
+            db.execute(Path("fixtures/snapshot.sql").read_text())
+            db.execute(Path(__file__).with_name("retained.sql").read_text(), [size])
+            db.execute("VACUUM ANALYZE")
+
+            def group():
+                began = time.perf_counter()
+                db.execute(
+                    """SELECT record_json ->> 'channel_id', max(record_json ->> 'ts') FROM records
+                    WHERE connector_instance_id = 'cin_acme' AND stream = 'messages'
+                    AND NOT deleted GROUP BY 1"""
+                ).fetchall()
+                return Timing(time.perf_counter() - began)
+
+            def plan():
+                began = time.perf_counter()
+                dry_run(url, "cin_acme")
+                return Timing(time.perf_counter() - began)
+
+            heading(f"Repair, {size:,} retained messages")
+            row("Bare `GROUP BY`", base := self.best(group), base)
+            row("Planning", self.best(plan), base)
+            words = [sys.executable, "-P", "-m", "repair", "--database-url", url]
+            row(
+                "`python -m repair`, with its start-up",
+                self.best(lambda: self.command(words)),
+                base,
+            )
+
+
+def heading(title):
+    print(f"\n| {title} | Seconds | Ratio | Peak MB |\n|---|--:|--:|--:|", flush=True)
+
+
+def row(label, timing, base=None):
+    ratio = f"{timing.seconds / base.seconds:.2f}" if base else ""
+    memory = f"{timing.megabytes:.0f}" if timing.megabytes else ""
+    print(f"| {label} | {timing.seconds:.2f} | {ratio} | {memory} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=[200_000])
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        bench = Bench(Path(stack.enter_context(tempfile.TemporaryDirectory())), options.repeats)
+        server = stack.enter_context(postgres.throwaway()) if postgres.binaries() else None
+        for size in options.sizes:
+            bench.workspace(size, server)
+        bench.shapes(max(options.sizes))
+        if server:
+            bench.repair(server, min(5 * max(options.sizes), 1_000_000))
+        else:
+            print(f"\nSkipped everything that needs Postgres. {postgres.INSTALL}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""A throwaway Postgres on a private socket, from the binaries that are installed."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+
+INSTALL = "Install the Postgres server (on Debian or Ubuntu: apt-get install postgresql)."
+
+
+def binaries():
+    """The folder of the newest server, or None."""
+    debian = sorted(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda p: float(p.parts[-3])
+    )
+    found = debian[-1] if debian else shutil.which("initdb")
+    return Path(found).resolve().parent if found else None
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder = folder
+        self._numbers = count()
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres@/{database}?host={quote(str(self.folder), safe='')}"
+
+    def new_database(self):
+        name = f"db{next(self._numbers)}"
+        with psycopg.connect(self.url(), autocommit=True) as db:
+            db.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+@contextmanager
+def throwaway(*settings):
+    """`settings` are like `fsync=off`. Postgres refuses to run as root, so root lends `nobody`."""
+    tools = binaries()
+    user = "nobody" if os.geteuid() == 0 else None
+    # Not under TMPDIR: a socket's path must be short, and `nobody` must be able to reach it.
+    with tempfile.TemporaryDirectory(prefix="highwater-pg-", dir="/tmp") as name:
+        folder, data = Path(name), f"{name}/data"
+
+        def run(tool, *arguments):
+            command = [tools / tool, "-D", data, *arguments]
+            done = subprocess.run(command, user=user, cwd=folder, capture_output=True, text=True)
+            if done.returncode:
+                raise RuntimeError(f"{tool} failed: {done.stderr}")
+
+        if user:
+            shutil.chown(folder, user)
+        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        options = " ".join(f"-c {setting}" for setting in ("listen_addresses=", *settings))
+        run("pg_ctl", "start", "-w", "-l", f"{name}/log", "-o", f"-k {name} {options}")
+        try:
+            yield Server(folder)
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
+
+
+def _install():
+    """Where it can be done without asking: as root, or with sudo that needs no password."""
+    apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    apt = apt if os.geteuid() == 0 else ["sudo", "-n", *apt]
+    if not binaries() and shutil.which("apt-get") and shutil.which(apt[0]):
+        subprocess.run([*apt, "update"], check=False)
+        subprocess.run([*apt, "install", "-y", "postgresql"], check=False)
+    if not binaries():
+        print(
+            f"\n*** NO POSTGRES: everything that needs it is SKIPPED. {INSTALL}\n", file=sys.stderr
+        )
+
+
+if __name__ == "__main__":
+    _install()

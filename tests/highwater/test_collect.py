@@ -1,0 +1,167 @@
+"""`collect`, `backfill` and `runs`."""
+
+import os
+import pty
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from fixtures.archive import Archive, fetch, msg, ts
+from tests.stand_ins import COOKIE, TOKEN
+from tests.support import HIGHWATER, MISSING, Highwater
+
+
+def lose_c2(highwater, slack):
+    fetch(slack.main, C1=[1], C2=[2])
+    highwater("collect", "--archive", slack.main)
+    shutil.rmtree(slack.main)
+    fetch(slack.main, C1=[1])
+
+
+def texts(highwater, *words):
+    return [message["text"] for message in highwater.json("messages", *words)["data"]]
+
+
+def test_a_connection_remembers_its_archive(highwater, slack, tmp_path):
+    fetch(slack.main, C1=[1])
+    first = highwater.json("collect", "--archive", "slack/acme/archive", cwd=tmp_path)
+    assert (first["status"], first["outcome"], first["known_gaps"]) == ("completed", "clean", [])
+    assert (
+        highwater.json("collect", "--archive", tmp_path / "typo", status=1)["outcome"] == "failed"
+    )
+    fetch(slack.main, C1=[1, 2])
+    assert highwater.json("collect")["outcome"] == "clean"
+    assert texts(highwater) == ["message 1", "message 2"]
+    assert [run["outcome"] for run in highwater.json("runs")["data"]] == [
+        "clean",
+        "failed",
+        "clean",
+    ]
+    timeline = highwater.json("runs", first["run_id"])["timeline"]
+    assert (timeline[0]["data"]["trigger"], timeline[-1]["event_type"]) == ("cli", "run.completed")
+
+
+def test_it_needs_no_set_up(slack, tmp_path):
+    fetch(slack.main, C1=[1])
+    (tmp_path / "connector").mkdir()
+    (tmp_path / "connector" / "__init__.py").write_text("raise SystemExit('the wrong package')")
+    output = subprocess.check_output([*HIGHWATER, "collect", "--archive", slack.main], cwd=tmp_path)
+    assert output.startswith(b"clean: ")
+    assert list((tmp_path / "home").rglob("store.sqlite"))
+
+
+def test_a_run_with_a_gap_names_it_and_prints_a_command_that_mends_it(highwater, slack, tmp_path):
+    lose_c2(highwater, slack)
+    told = highwater("collect", status=3)
+    assert told.startswith("partial: ")
+    assert MISSING in told
+    fetch(tmp_path / "backup", C1=[7], C2=[2, 3])
+    before = {file: file.read_bytes() for file in (tmp_path / "backup").iterdir()}
+    mend = told.partition("mend: highwater ")[2].replace("OTHER_ARCHIVE", str(tmp_path / "backup"))
+    for _ in range(2):
+        subprocess.run([*HIGHWATER, *shlex.split(mend)], check=True, capture_output=True)
+    assert texts(highwater) == ["message 1", "message 2", "message 3"]
+    assert highwater.json("collect")["outcome"] == "clean"
+    assert {file: file.read_bytes() for file in (tmp_path / "backup").iterdir()} == before
+    assert list(slack.scoped("C2").parent.iterdir()) == [slack.scoped("C2")]
+
+
+def test_a_second_older_backup_adds_history_and_replaces_nothing(cli, slack, tmp_path):
+    fetch(tmp_path / "older", C2=[0, msg(3, "before")])
+    fetch(tmp_path / "newer", C2=[msg(3, "after")])
+    lose_c2(cli, slack)
+    cli("backfill", "#C2", "--from", tmp_path / "newer")
+    cli("backfill", "c2", "--from", tmp_path / "older")
+    assert texts(cli, "--channel", "C2") == ["message 0", "message 2", "after"]
+
+
+@pytest.mark.parametrize(
+    ("options", "channel", "status", "told"),
+    [
+        ({"mode": "convert"}, "C2", 0, "clean"),
+        ({"team": "T0OTHER"}, "C2", 1, "another workspace"),
+        ({"team": "T0OTHER", "mode": "convert"}, "C2", 1, "another workspace"),
+        ({}, "C1", 1, "holds no messages of C1"),
+    ],
+)
+def test_what_a_backfill_takes_from(cli, slack, tmp_path, options, channel, status, told):
+    lose_c2(cli, slack)
+    with Archive(tmp_path / "old", **options) as archive:
+        archive.channel("C2", [2])
+    assert told in cli("backfill", channel, "--from", tmp_path / "old", status=status)
+    assert slack.scoped(channel).exists() == (status == 0)
+
+
+def test_resources_narrow_the_run(cli, slack):
+    fetch(slack.main, C1=[1], C2=[2], C3=[3])
+    cli("collect", "--archive", slack.main, "--resources", "messages:C1| c2|C1|")
+    assert [m["ts"] for m in cli.json("messages", status=3)["data"]] == [ts(1), ts(2)]
+
+
+@pytest.mark.parametrize("resources", ["C1", "messages:", "mesages:C1", "messages:../x", ""])
+def test_bad_resources_start_no_run(cli, slack, resources):
+    fetch(slack.main, C1=[1])
+    assert "Error: " in cli("collect", "--archive", slack.main, "--resources", resources, status=2)
+    assert cli.json("runs") == {"data": []}
+
+
+def test_connections_keep_workspaces_apart(cli, slack, tmp_path):
+    fetch(slack.main, C1=[1])
+    with Archive(tmp_path / "club", team="T0CLUB") as archive:
+        archive.channel("C1", [2])
+    cli("collect", "--archive", slack.main)
+    assert "another workspace" in cli("collect", "--archive", tmp_path / "club", status=1)
+    cli("collect", "--archive", tmp_path / "club", "--connection", "club")
+    assert (texts(cli), texts(cli, "--connection", "club")) == (["message 1"], ["message 2"])
+
+
+def test_without_an_archive_or_credentials_it_says_what_to_do(cli):
+    assert "--archive" in cli("collect", status=1)
+
+
+def test_a_file_that_is_no_store(tmp_path):
+    (tmp_path / "notes.txt").write_text("my notes " * 99)
+    assert "not a Highwater store" in Highwater(str(tmp_path / "notes.txt"))("collect", status=1)
+    assert (tmp_path / "notes.txt").read_text() == "my notes " * 99
+
+
+def test_a_live_backfill_closes_interrupted_history(cli, world, api):
+    environment = os.environ | world.environment
+    world.set("C1", [0, 10**7])
+    world.fail(archive="interrupt")
+    cli("collect", env=environment, status=1)
+    world.fail()
+    assert "mend: highwater backfill C1 --store" in cli("collect", env=environment, status=3)
+    cli("backfill", "#c1", env=environment)
+    assert len(texts(cli)) == 2
+    assert {method for method, *_ in api.requests} == {
+        "stars.list",
+        "usergroups.list",
+        "reminders.list",
+    }
+
+
+def test_on_a_terminal_it_prompts_without_echo_and_draws_a_bar(cli, world, api):
+    names = ("STAND_IN_SLACK", "SLACKDUMP_BIN")
+    environment = os.environ | {name: world.environment[name] for name in names} | {"TERM": "xterm"}
+    keyboard, terminal = pty.openpty()
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    screen = b""
+    with subprocess.Popen(cli.words("collect"), env=environment, **pipes) as process:
+        for prompt, answer in (
+            (b"slack.com): ", "acme"),
+            (b"xoxc-", TOKEN),
+            (b"xoxd-", COOKIE),
+            (b"no gaps", ""),
+        ):
+            while prompt not in screen:
+                screen += os.read(keyboard, 4096)
+            os.write(keyboard, f"{answer}\n".encode())
+    os.close(keyboard)
+    os.close(terminal)
+    assert process.returncode == 0
+    assert b"secret" not in screen
+    assert "━".encode() in screen
+    assert "SLACK_WORKSPACE" not in cli("collect", env=environment, status=1)

@@ -1,0 +1,68 @@
+"""A model Slack, and a model slackdump that writes real archives from it."""
+
+from fixtures.archive import T0, Archive, msg, ts
+
+CHANNELS = ("C1", "C2", "C3")
+LOOKBACK = 4
+PAGE = 2
+
+
+class Slack:
+    def __init__(self):
+        self.now = 0
+        self.joined = {"C1", "C2"}
+        self.posts = {channel: {} for channel in CHANNELS}
+
+    def tick(self):
+        self.now += 1
+        return self.now
+
+    def post(self, channel, parent=None):
+        self.posts[channel][self.tick()] = {"text": "A", "reactions": set(), "parent": parent}
+
+    def history(self, channel):
+        return [n for n, post in self.posts[channel].items() if post["parent"] is None]
+
+    def replies(self, channel, parent):
+        return [n for n, post in self.posts[channel].items() if post["parent"] == parent]
+
+    def message(self, channel, n):
+        """Edits leave no `edited` mark here, so an edit can be taken back without a trace."""
+        post = self.posts[channel][n]
+        message = msg(n, post["text"])
+        if post["text"] == "B":
+            message["blocks"] = [{"block_id": str(self.now)}]
+        if users := sorted(post["reactions"]):
+            message["reactions"] = [{"name": "tada", "count": len(users), "users": users}]
+        if post["parent"]:
+            message["thread_ts"] = ts(post["parent"])
+        elif replies := self.replies(channel, n):
+            message |= {
+                "thread_ts": ts(n),
+                "reply_count": len(replies),
+                "latest_reply": ts(replies[-1]),
+            }
+        return message
+
+
+def dump(slack, folder, args, floors, stop_in=None):
+    """Fetch each channel's history above its floor. Returns the channels that it finished.
+
+    In the channel `stop_in` it is interrupted after one page, before any thread.
+    """
+    finished = set()
+    with Archive(folder, args, at=T0 + slack.tick() + 0.5) as archive:
+        for channel, floor in floors.items():
+            if channel not in slack.joined:
+                continue
+            history = [n for n in slack.history(channel) if n > floor]
+            if channel == stop_in:
+                page = [slack.message(channel, n) for n in history[::-1][:PAGE]]
+                archive.info(channel)
+                archive.page(channel, page, final=len(history) <= PAGE)
+                archive.finished = False
+                break
+            numbers = [m for n in history for m in (n, *slack.replies(channel, n))]
+            archive.channel(channel, [slack.message(channel, n) for n in numbers], page_size=PAGE)
+            finished.add(channel)
+    return finished

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from hypothesis import Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from connector import copies, history, sources
+from tests.model.machine import Promises
+
+SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
+
+
+def test_the_promises_hold():
+    examples = settings(max_examples=SOAK or 100, stateful_step_count=25, derandomize=not SOAK)
+    run_state_machine_as_test(Promises, settings=examples)
+
+
+def trust_every_mark(monkeypatch):
+    monkeypatch.setattr(sources.Sources, "holds", lambda *_: True)
+
+
+def compare_only_with_the_committed_copy(monkeypatch):
+    owed = copies.Item.owed
+    monkeypatch.setattr(
+        copies.Item,
+        "owed",
+        lambda item, at: [] if item.held(at) == item.records else owed(item, at),
+    )
+
+
+def let_any_last_page_close_a_hole(monkeypatch):
+    reach = history.Fetch.reach
+    monkeypatch.setattr(
+        history.Fetch, "reach", lambda f, hole: 0 if f.ending == "final" else reach(f, hole)
+    )
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "caught_as"),
+    [
+        (trust_every_mark, "not delivered|outdated|wrong reactions|silent hole|short thread|false"),
+        (compare_only_with_the_committed_copy, "outdated|wrong reactions"),
+        (let_any_last_page_close_a_hole, "silent hole"),
+    ],
+)
+def test_the_model_catches_a_broken_cursor(sabotage, caught_as, monkeypatch):
+    sabotage(monkeypatch)
+    first_failure = settings(
+        max_examples=1000,
+        stateful_step_count=25,
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
+    )
+    with pytest.raises(AssertionError, match=caught_as):
+        run_state_machine_as_test(Promises, settings=first_failure)
