@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from connector import queries
 from connector.errors import ConnectorError
+from connector.layout import MAIN
 from connector.receipts import Mark, tag
 from connector.sessions import Session
 from connector.timestamps import END
@@ -30,6 +31,8 @@ class Archive:
             self._db = _connect(path, at_rest)
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
+        # Also how much of a channel SQLite sorts in memory before it uses a temporary file.
+        self.row(f"PRAGMA cache_size = -{24_000 if name == MAIN else 2_000}")
         if missing := sorted(_TABLES.difference(self.column(queries.TABLE_NAMES))):
             self.close()
             raise ConnectorError(
@@ -162,7 +165,6 @@ def _begin(path: Path, options: str) -> sqlite3.Connection:
     try:
         if "vfs" in options:
             db.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL index in memory
-        db.execute("PRAGMA cache_size = -8000")
         db.execute("BEGIN")
         db.execute("SELECT count(*) FROM sqlite_master").fetchone()
     except sqlite3.Error:

@@ -88,10 +88,22 @@ def resolve(
 
     `fetched` is zero for a copy of unknown age: a merged, converted or orphaned one.
     """
-    first = copies[0]
-    if len(copies) == 1 or all(copy[CONTENT:] == first[CONTENT:] for copy in copies):
-        rendition = _attempt(render, first)
-        return Item(copies, rendition.records, rendition is UNREADABLE)
+    if len(copies) == 1 or _alike(copies):
+        try:
+            return Item(copies, render(copies[0]).records, False)
+        except Unreadable:
+            return Item(copies, [], True)
+    return _contested(copies, render, fetched)
+
+
+def _alike(copies: list[Copy]) -> bool:
+    content = copies[0][CONTENT:]
+    return all(copy[CONTENT:] == content for copy in copies)
+
+
+def _contested(
+    copies: list[Copy], render: Callable[[Copy], Rendition], fetched: Callable[[Copy], int]
+) -> Item:
     renditions: dict[Copy, Rendition] = {}
     versions: list[Version] = []
     clock: dict[str, int] = {}

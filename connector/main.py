@@ -1,6 +1,7 @@
 """The connector as a process: START on stdin, JSONL on stdout, an honest exit status."""
 
 import fcntl
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,8 @@ def main() -> int:
         for number in STOP_SIGNALS:
             signal.signal(number, _cancel)
         _widen_pipe()
+        # Rows and records die young and form no cycles, so collecting them often is wasted.
+        gc.set_threshold(50_000)
         return serve(sys.stdin.buffer, sys.stdout.buffer, os.environ)
     except BrokenPipeError:
         _silence()

@@ -87,7 +87,7 @@ class Message(Payload):
     reactions: list[Reaction] | None = None
     attachments: list[Attachment | None] | None = None
     files: list[Raw] | None = None
-    blocks: list[Raw] | None = None
+    blocks: Raw = Raw()
 
 
 class Icon(Payload):

@@ -51,7 +51,7 @@ def message(channel: str, copy: Copy) -> Rendition:
         len(m.files) if m.files else 0,
         bool(m.attachments),
         len(m.attachments) if m.attachments else None,
-        bool(m.blocks),
+        len(m.blocks) > len("null"),  # has_blocks: left undecoded, and `[]` is shorter still
         0,  # reaction_count
         bool(m.pinned_to),
         m.pinned_to,

@@ -10,8 +10,8 @@ END = 2**53 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TS = re.compile(r"([0-9]{1,10})(?:\.([0-9]{1,6}))?")
-_MINUTES = [f"T{hour:02d}:{minute:02d}:" for hour in range(24) for minute in range(60)]
-_SECONDS = [f"{second:02d}." for second in range(60)]
+_SIXTY = [f"{n:02d}" for n in range(60)]
+_PAST_THE_HOUR = [f"{minute}:{second}." for minute in _SIXTY for second in _SIXTY]
 
 
 def parse(ts: str | None) -> int | None:
@@ -46,10 +46,9 @@ def iso_epoch(seconds: int | None) -> str | None:
 
 def iso_parts(seconds: int, millis: str) -> str:
     """Table look-ups instead of datetime: this runs once for every message."""
-    minute = _MINUTES[seconds // 60 % 1440]
-    return f"{_day(seconds // 86400)}{minute}{_SECONDS[seconds % 60]}{millis}Z"
+    return f"{_hour(seconds // 3600)}{_PAST_THE_HOUR[seconds % 3600]}{millis}Z"
 
 
-@lru_cache(maxsize=8192)
-def _day(days: int) -> str:
-    return (date(1970, 1, 1) + timedelta(days)).isoformat()
+@lru_cache(maxsize=1 << 16)
+def _hour(hours: int) -> str:
+    return f"{date.fromordinal(_EPOCH.toordinal() + hours // 24)}T{_SIXTY[hours % 24]}:"

@@ -1,5 +1,6 @@
 """The `highwater` command. Each command imports what it needs, so that answers come quickly."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -259,6 +260,9 @@ def _exit(*, sound: bool) -> NoReturn:
 
 
 def main() -> None:
+    # The thread that writes to the store needs Python only in short turns, and should not wait.
+    sys.setswitchinterval(0.001)
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -16,10 +16,6 @@ from runner.store.records import Stored
 _MENTION = re.compile(r"<([@#])([A-Z0-9]+)(?:\|([^<>]*))?>")
 
 
-class _Text(Struct, gc=False):
-    text: str | None = None
-
-
 class Answer(Struct):
     data: list[dict[str, Any]]
     has_more: bool
@@ -32,20 +28,24 @@ def search(
     """The newest `limit` matches, oldest first."""
     directory, records = coverage.directory, coverage.store.records
     needle, window = fold(grep or ""), period.window
-    decode = msgspec.json.Decoder(_Text).decode
+    connection = coverage.connection.id
     # One more than the limit tells whether there are more.
-    newest: list[tuple[str, str, Stored]] = []
+    newest: list[tuple[str, str]] = []
+    since = window.since
     for channel in channels:
-        for row in records.newest_first(coverage.connection.id, "messages", channel, window):
-            if row.time < window.since:
+        rows = records.newest_first(
+            connection, "messages", channel, replace(window, since=since), "text"
+        )
+        for time, key, text in rows:
+            if time < since:
                 break
-            if needle and not _matches(needle, decode(row.json).text or "", directory):
-                continue
-            keep = heapq.heappush if len(newest) <= limit else heapq.heappushpop
-            keep(newest, (row.time, row.key, row))
-            if len(newest) > limit:
-                window = replace(window, since=newest[0][0])
-    data = [_named(row, directory) for _, _, row in sorted(newest)[-limit:]]
+            if not needle or _matches(needle, text or "", directory):
+                keep = heapq.heappush if len(newest) <= limit else heapq.heappushpop
+                keep(newest, (time, key))
+                since = newest[0][0] if len(newest) > limit else since
+    keys = [key for _, key in sorted(newest)[-limit:]]
+    found = {row.key: row for row in records.get(connection, "messages", keys)}
+    data = [_named(found[key], directory) for key in keys]
     return Answer(data, len(newest) > limit, coverage.summary(channels, period))
 
 

@@ -18,6 +18,8 @@ _encode = msgspec.json.Encoder().encode
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1), ord('"'): 0}
 _STRING = re.compile(rb'"[^"]*"')
+_SEPARATOR = re.compile(rb"\xe2\x80[\xa8\xa9]")
+_SUSPECT = re.compile(rb"\\u[0dD]")
 # An escaped backslash and a whole surrogate pair come first, so that they are passed over.
 _ESCAPE = re.compile(
     rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\u0000|\\ud[89a-f][0-9a-f]{2})",
@@ -48,24 +50,22 @@ def escape_separators(json: bytes) -> bytes:
     """Escape U+2028 and U+2029, on which JavaScript's line readers split."""
     if b"\xe2" not in json:
         return json
-    return json.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+    return _SEPARATOR.sub(lambda match: match[0].decode().encode("unicode_escape"), json)
 
 
 def storable(json: bytes) -> bytes:
     """Replace each escaped NUL and lone surrogate, which Postgres refuses, with U+FFFD."""
-    if b"\\" not in json or b"\\u" not in json:
+    if b"\\" not in json or not _SUSPECT.search(json):
         return json
     return _ESCAPE.sub(lambda match: b"\\ufffd" if match[1] else match[0], json)
 
 
 def too_deep(json: bytes) -> bool:
     """Whether brackets nest past the limit, found without parsing."""
-    structure = json.translate(None, _NOT_STRUCTURE)
-    if structure.count(b"{") + structure.count(b"[") <= MAX_DEPTH:
+    # Most lines have few brackets, and `replace` counts them several times faster than `count`.
+    if len(json) - len(json.replace(b"{", b"").replace(b"[", b"")) <= MAX_DEPTH:
         return False
-    if b"\\" in json:
-        unescaped = json.replace(b"\\\\", b"").replace(b'\\"', b"")
-        structure = unescaped.translate(None, _NOT_STRUCTURE)
+    structure = json.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     brackets = _STRING.sub(b"", structure.replace(b'""', b""))
     return MAX_DEPTH + 1 in accumulate(map(_STEP.__getitem__, brackets))
 

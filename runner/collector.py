@@ -21,6 +21,7 @@ from runner.store.runs import Failure, Run
 
 Mode = Literal["incremental", "full_refresh"]
 _BINDINGS = ("filesystem", "network")
+_MANY_RECORDS = 10_000
 
 
 async def collect(
@@ -75,6 +76,8 @@ async def collect(
 
 def _finish(store: Store, run: Run, cursors: dict[str, str], conversation: Conversation) -> None:
     try:
+        if run.records >= _MANY_RECORDS and not run.failure:
+            store.db.refresh_statistics()
         store.runs.finish(run, cursors, conversation.interactions)
     except StoreError as error:
         run.failure = run.failure or Failure(error.code, str(error))

@@ -19,7 +19,7 @@ from protocol.scope import Row
 from runner.errors import RunnerError
 from runner.process import Child, spawn
 
-BATCH_ROWS = 4_000
+BATCH_ROWS = 8_000
 BATCH_BYTES = 8 * 1024 * 1024
 MAX_GAPS = 200
 MAX_TEXT = 2_000

@@ -33,6 +33,9 @@ class Database(Protocol):
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """Write rows with distinct keys, inside a transaction."""
 
+    def refresh_statistics(self) -> None:
+        """Called after many records were written."""
+
     def try_lock(self, connection: str) -> bool:
         """The lock is freed by `unlock`, by closing, or by the death of this process."""
 
@@ -43,7 +46,7 @@ class Database(Protocol):
 
 COLUMNS = (
     "connector_id, connector_instance_id, "
-    "stream, record_key, record_json, emitted_at, resource, semantic_time"
+    "stream, record_key, emitted_at, resource, semantic_time, record_json"
 )
 # `{differs}` compares the two payloads. A trigger keeps the version that this replaces.
 ON_CONFLICT = """

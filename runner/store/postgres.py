@@ -6,6 +6,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import UniqueViolation
 
 from protocol.redaction import without_password
 from protocol.scope import Row
@@ -18,15 +19,24 @@ _SETTINGS = """
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SET jit = off
 """
+# Readers repeat a few index look-ups for each channel. Planning each anew costs more than it
+# runs, and a bitmap scan would read a whole channel to return its newest message.
+_READING = "SET plan_cache_mode = force_generic_plan; SET enable_bitmapscan = off"
 _STAGING = """
     CREATE TEMPORARY TABLE IF NOT EXISTS staging (
-        stream text, record_key text, record_json jsonb, emitted_at text, resource text, time text
+        connector text, connection text,
+        stream text, record_key text, emitted_at text, resource text, time text, record_json jsonb
     ) ON COMMIT DELETE ROWS
 """
 _MERGE = f"""
-    INSERT INTO records ({COLUMNS}) SELECT ?, ?, * FROM staging
+    INSERT INTO records ({COLUMNS}) SELECT * FROM staging
     {ON_CONFLICT.format(differs="records.record_json <> excluded.record_json")}
 """
+_COPY_ESCAPES = (
+    *((b"\\", b"\\\\"), (b"\t", b"\\t"), (b"\n", b"\\n"), (b"\r", b"\\r")),
+    *((b"\0", b"\t"), (b"\xff", b"\n")),
+)
+_ANY_RECORD = "SELECT 1 FROM records WHERE connector_instance_id = ? LIMIT 1"
 _ROUTINES = (
     f"""CREATE FUNCTION keep_earlier_version() RETURNS trigger LANGUAGE plpgsql
         AS $$ BEGIN {KEEP_EARLIER_VERSION}; RETURN NEW; END $$""",
@@ -41,6 +51,7 @@ _ROUTINES = (
 class Postgres:
     def __init__(self, url: str, access: Access) -> None:
         self._url = url
+        self._first_load: dict[str, bool] = {}
         self.name = "The Postgres store"
         self.dialect = {
             "json": "jsonb",
@@ -57,6 +68,8 @@ class Postgres:
         with self._errors("Check the URL, and that the server is running."):
             self._db = psycopg.connect(**options | {"client_encoding": "UTF8"}, autocommit=True)
             self._db.execute(_SETTINGS)
+            if access != "write":
+                self._db.execute(_READING)
             if access == "inspect":
                 self._db.execute("SET default_transaction_read_only = on")
 
@@ -86,13 +99,25 @@ class Postgres:
         return _ROUTINES
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
-        self.query(_STAGING)
-        with self._errors(), self._db.cursor().copy("COPY staging FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(
-                    (row.stream, row.key, row.json, row.emitted_at, row.resource, row.time)
-                )
-        self.query(_MERGE, [connector, connection])
+        """A connection's first load goes straight into the table, in half the time."""
+        data = _copy_text(connector, connection, rows)
+        if connection not in self._first_load:
+            self._first_load[connection] = not self.query(_ANY_RECORD, [connection])
+        with self._errors():
+            if self._first_load[connection]:
+                with suppress(UniqueViolation), self._db.transaction():
+                    self._copy(f"records ({COLUMNS})", data)
+                    return
+                self._first_load[connection] = False
+            self.query(_STAGING)
+            self._copy("staging", data)
+            self.query(_MERGE)
+
+    def refresh_statistics(self) -> None:
+        """Without them the planner reads a new table wrongly until autovacuum comes by."""
+        self.query(
+            "ANALYZE records (connector_instance_id, stream, record_key, resource, semantic_time, deleted)"
+        )
 
     def try_lock(self, connection: str) -> bool:
         """Held by the session that writes, so a run that has lost its lock cannot commit."""
@@ -106,6 +131,10 @@ class Postgres:
     def close(self) -> None:
         self._db.close()
 
+    def _copy(self, table: str, data: bytes) -> None:
+        with self._db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+            copy.write(data)
+
     @contextmanager
     def _errors(self, remedy: str = "Check the server and run again.") -> Iterator[None]:
         """Only the primary message is told: the detail and the context quote records."""
@@ -114,3 +143,15 @@ class Postgres:
         except psycopg.Error as error:
             cause = without_password(error.diag.message_primary or str(error), self._url)
             raise StoreError(f"{self.name} failed: {cause.rstrip('.')}. {remedy}") from None
+
+
+def _copy_text(connector: str, connection: str, rows: Sequence[Row]) -> bytes:
+    """COPY's text format, escaped in one go: no value holds NUL or 0xFF, so they can delimit."""
+    parts = []
+    for r in rows:
+        head = f"{connector}\0{connection}\0{r.stream}\0{r.key}\0{r.emitted_at}\0"
+        parts += f"{head}{r.resource}\0{r.time}\0".encode(), r.json, b"\xff"
+    data = b"".join(parts)
+    for special, escaped in _COPY_ESCAPES:
+        data = data.replace(special, escaped)
+    return data

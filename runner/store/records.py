@@ -1,7 +1,7 @@
 """Writing and reading records."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 
 from msgspec import Struct
 
@@ -30,7 +30,6 @@ class Stored(Struct, gc=False):
     key: str
     json: str
     emitted_at: str
-    time: str
 
 
 class Extent(Struct):
@@ -88,22 +87,22 @@ class Records:
         return found
 
     def newest_first(
-        self, connection: str, stream: str, resource: str, window: Window
-    ) -> Iterator[Stored]:
-        condition = f"""
-            {_IN_WINDOW} AND (semantic_time < ? OR record_key < ?)
-            ORDER BY semantic_time DESC, record_key DESC LIMIT ?
+        self, connection: str, stream: str, resource: str, window: Window, field: str
+    ) -> Iterator[tuple[str, str, str | None]]:
+        """Each record's time, its key and one text field of it."""
+        sql = f"""
+            SELECT semantic_time, record_key, {self._db.dialect["field"]} FROM records
+            WHERE {_IN_WINDOW} AND (semantic_time < ? OR record_key < ?)
+            ORDER BY semantic_time DESC, record_key DESC LIMIT
         """
-        sizes = iter(_PAGE_SIZES)
         until, time, key = window.until, window.until, ""
-        while True:
-            size = next(sizes, _PAGE_SIZES[-1])
-            values = [connection, stream, resource, window.since, until, time, key, size]
-            page = self._select(condition, values)
+        for size in chain(_PAGE_SIZES, repeat(_PAGE_SIZES[-1])):
+            values = [field, connection, stream, resource, window.since, until, time, key]
+            page = self._db.query(f"{sql} {size}", values)
             yield from page
             if len(page) < size:
                 return
-            time, key = page[-1].time, page[-1].key
+            time, key, _ = page[-1]
             until = f"{time}~"
 
     def resources(self, connection: str, stream: str) -> list[str]:
@@ -146,7 +145,7 @@ class Records:
         return dict(self._db.query(sql, [field, connection, stream]))
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Stored]:
-        columns = "record_key, CAST(record_json AS TEXT), emitted_at, semantic_time"
+        columns = "record_key, CAST(record_json AS TEXT), emitted_at"
         rows = self._db.query(f"SELECT {columns} FROM records WHERE {condition}", values)
         return [Stored(*row) for row in rows]
 

@@ -86,10 +86,13 @@ class Sqlite:
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):
             part = rows[start : start + _ROWS_PER_STATEMENT]
-            values = [connector, connection]
+            values: list[object] = [connector, connection]
             for row in part:
-                values += row.stream, row.key, row.json, row.emitted_at, row.resource, row.time
+                values += row.stream, row.key, row.emitted_at, row.resource, row.time, row.json
             self.query(_upsert(len(part)), values)
+
+    def refresh_statistics(self) -> None:
+        """SQLite picks the right indexes without any."""
 
     def try_lock(self, connection: str) -> bool:
         name = sha256(connection.encode()).hexdigest()[:12]
@@ -138,7 +141,7 @@ class Sqlite:
 
 @lru_cache(maxsize=4)
 def _upsert(rows: int) -> str:
-    values = ",".join(["(?,?,?,?,?,?)"] * rows)
+    values = ",".join(["(?,?,?,?,?,CAST(? AS TEXT))"] * rows)
     select = f"SELECT ?, ?, * FROM (VALUES {values}) WHERE TRUE"
     return f"INSERT INTO records ({COLUMNS}) {select} {ON_CONFLICT.format(differs=_DIFFERS)}"
 

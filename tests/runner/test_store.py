@@ -20,9 +20,8 @@ SCOPE = scopes.build(["notes"])
 
 
 def row(key, text="a", deleted=False, time="", raw=None):
-    return Row(
-        "notes", key, raw or json.dumps({"id": key, "text": text}), "2026", deleted, "b1", time
-    )
+    data = raw or json.dumps({"id": key, "text": text})
+    return Row("notes", key, data.encode(), "2026", deleted, "b1", time)
 
 
 @pytest.fixture
@@ -69,8 +68,8 @@ def test_text_stays_text_and_connections_stay_apart(store):
 def test_paging_by_time_survives_ties(store):
     rows = [row(f"n{i:04d}", time=f"2026-01-0{1 + i // 300}") for i in range(900)]
     store.records.write("toy", "c", rows)
-    found = store.records.newest_first("c", "notes", "b1", Window(until="2026-01-03"))
-    assert [r.key for r in found] == [r.key for r in rows[599::-1]]
+    found = store.records.newest_first("c", "notes", "b1", Window(until="2026-01-03"), "text")
+    assert [key for _, key, _ in found] == [r.key for r in rows[599::-1]]
     assert store.records.counts("c", "notes", "b1", ["", "2026-01-02", "~"]) == [300, 600]
 
 
