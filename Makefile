@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+CHANGE := fix-slack-channel-coverage-highwater
+
+.PHONY: demo test lint replay soak bench spec repair-dry-run postgres
+
+demo: $(READY)
+	@$(BIN)/python -m scripts.demo
+
+test: $(READY) postgres
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+replay: $(READY)
+	@$(BIN)/python -m scripts.replay
+
+soak: $(READY)
+	SOAK_EXAMPLES=$(or $(EXAMPLES),5000) $(BIN)/pytest -q --timeout 0 tests/model -k promises_hold
+
+bench: $(READY) postgres
+	@$(BIN)/python -m benchmarks $(SIZES)
+
+spec:
+	OPENSPEC_TELEMETRY=0 DO_NOT_TRACK=1 npx --yes @fission-ai/openspec@1.13.2 validate $(CHANGE) --strict
+
+# A live database needs no server here.
+repair-dry-run: $(READY) $(if $(SNAPSHOT),postgres,$(if $(PDPP_DATABASE_URL),,postgres))
+	@$(BIN)/python -m scripts.repair_dry_run
+
+postgres: $(READY)
+	@$(BIN)/python -m scripts.postgres
+
+$(READY): pyproject.toml constraints.txt
+	@echo "Installing into .venv …"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
