@@ -4,10 +4,11 @@ import random
 
 from fixtures.archive import Archive, msg
 
-WORDS = (
-    "the deploy is ready can you review my change before lunch café 日本語 build failed again "
-    "thanks looks good 🎉 ship it"
-).split()
+SENTENCES = """
+    the deploy is ready can you review my change before lunch café 日本語 build failed again
+    thanks looks good 🎉 ship it
+"""
+WORDS = SENTENCES.split()
 
 
 def add(folder, count, channels=200, first=0):

@@ -37,8 +37,8 @@ _EXITS: dict[int, tuple[str, Action, str]] = {
     10: ("slackdump_cancelled", "retry_by_runtime", "Run again; it resumes."),
 }
 _OTHER_EXIT: tuple[str, Action, str] = ("slackdump_failed", "unknown", "Run again.")
-# slackdump reads these, and they would redirect its logs or pick another workspace.
-_WITHHELD = {"SLACK_WORKSPACE", "DEBUG", "LOG_FILE", "TRACE_FILE"}
+# These would redirect slackdump's logs or pick another workspace. The last is not its to see.
+_WITHHELD = {"SLACK_WORKSPACE", "DEBUG", "LOG_FILE", "TRACE_FILE", "PDPP_OWNER_TOKEN"}
 _PR_SET_PDEATHSIG = 1
 
 

@@ -17,7 +17,7 @@ from litestar.datastructures import State
 from litestar.exceptions import HTTPException
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin
-from litestar.params import Parameter
+from litestar.params import QueryParameter
 from litestar.response.base import ASGIResponse
 from litestar.serialization import encode_json
 from litestar.types import ASGIApp, Receive, Scope, Send
@@ -37,6 +37,7 @@ from runner.store.runs import Event, Run
 
 AnyRequest = Request[Any, Any, Any]
 _log = logging.getLogger(__name__)
+_CODES = {400: "invalid_request", 413: "request_entity_too_large"}
 _TYPES = {401: "authentication_error", 404: "not_found_error", 409: "conflict_error"}
 
 
@@ -111,7 +112,7 @@ def records(
     connection_id: str | None = None,
     limit: str | None = None,
     cursor: str | None = None,
-    channel: Annotated[str | None, Parameter(query="filter[channel_id]")] = None,
+    channel: Annotated[str | None, QueryParameter(name="filter[channel_id]")] = None,
 ) -> listing.Page:
     """A page of records, with the coverage of the channels asked about."""
     query = request.query_params
@@ -139,10 +140,13 @@ async def openapi(request: AnyRequest) -> dict[str, Any]:
     return request.app.openapi_schema.to_schema()
 
 
+HANDLERS = [run_connection, run_connector, run_status, run_timeline, records, coverage, openapi]
+
+
 def application(location: str, token: str) -> ASGIApp:
     bearer = spec.SecurityScheme(type="http", scheme="bearer")
     routes = Litestar(
-        [run_connection, run_connector, run_status, run_timeline, records, coverage, openapi],
+        HANDLERS,
         state=State({"location": location}),
         lifespan=[_background_runs],
         exception_handlers={Exception: _error_response},
@@ -232,7 +236,7 @@ def _error_response(_: AnyRequest, error: Exception) -> Response[dict[str, Any]]
             )
         case HTTPException():
             status = error.status_code
-            code = "invalid_request" if status == 400 else HTTPStatus(status).name.lower()
+            code = _CODES.get(status) or HTTPStatus(status).name.lower()
             too_large = f"The body is larger than {resources.MAX_BODY_BYTES >> 20} MiB."
             body = _error(status, code, too_large if status == 413 else error.detail)
         case _:

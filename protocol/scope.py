@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import msgspec
 
@@ -46,11 +46,11 @@ class Allowance:
     @cached_property
     def _decode(self) -> Callable[[bytes], dict[str, Any]]:
         """Decodes only the fields that are checked, which is three times as fast as all."""
-        shape: Any = dict[str, Any]
-        if self.declared and not self.fields:
-            names = filter(None, [*self._key_fields, self._resource_field, self._time_field])
-            shape = TypedDict("Checked", dict.fromkeys(names, Any), total=False)  # type: ignore[operator]
-        return msgspec.json.Decoder(shape).decode
+        if not self.declared or self.fields:
+            return msgspec.json.Decoder(dict[str, Any]).decode
+        names = filter(None, [*self._key_fields, self._resource_field, self._time_field])
+        checked = cast(Any, TypedDict)("Checked", dict.fromkeys(names, Any), total=False)
+        return msgspec.json.Decoder(checked).decode
 
     def spans(self, moment: datetime) -> bool:
         return not ((self.since and moment < self.since) or (self.until and moment >= self.until))

@@ -14,13 +14,18 @@ from fixtures import text
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        own = {k: v for k, v in os.environ.items() if not k.startswith(("HIGHWATER", "SLACK", "PDPP"))}
+        own = {
+            k: v for k, v in os.environ.items() if not k.startswith(("HIGHWATER", "SLACK", "PDPP"))
+        }
         environment = own | {"HOME": name, "XDG_DATA_HOME": name}
 
         def highwater(line, status):
             print(f"$ highwater {line}", flush=True)
             command = [sys.executable, "-P", "-m", "highwater", *shlex.split(line)]
-            if subprocess.run(command, cwd=folder, env=environment, check=False).returncode != status:
+            if (
+                subprocess.run(command, cwd=folder, env=environment, check=False).returncode
+                != status
+            ):
                 sys.exit(f"The demo expected exit status {status}.")
 
         text.build("acme", folder / "acme")

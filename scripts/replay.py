@@ -35,7 +35,9 @@ def replay(name, root):
         "SLACK_ARCHIVE": "",
     }
     start = (FOLDER / f"{name}.start.json").read_bytes()
-    run = subprocess.run(CONNECTOR, input=start, env=environment, stdout=subprocess.PIPE, check=False)
+    run = subprocess.run(
+        CONNECTOR, input=start, env=environment, stdout=subprocess.PIPE, check=False
+    )
     checker = [sys.executable, "-P", "-m", "protocol", "--exit-status", str(run.returncode)]
     if not run.returncode:  # a START that the connector refused would fail the manifest's checks
         (root / "manifest.json").write_bytes(subprocess.check_output([*CONNECTOR, "--manifest"]))
@@ -58,8 +60,14 @@ def main():
         if "--update" in sys.argv:
             expected(name).write_text(transcript, "utf-8")
         before, after = expected(name).read_text("utf-8").splitlines(), transcript.splitlines()
-        difference = list(difflib.unified_diff(before, after, "expected", "actual", lineterm="", n=0))
-        print(f"{name:<16}{'DIFFERS' if difference else 'as expected'}; {verdict}", *difference, sep="\n")
+        difference = list(
+            difflib.unified_diff(before, after, "expected", "actual", lineterm="", n=0)
+        )
+        print(
+            f"{name:<16}{'DIFFERS' if difference else 'as expected'}; {verdict}",
+            *difference,
+            sep="\n",
+        )
         differing += bool(difference)
     return int(differing > 0)
 

@@ -115,9 +115,8 @@ class Postgres:
 
     def refresh_statistics(self) -> None:
         """Without them the planner reads a new table wrongly until autovacuum comes by."""
-        self.query(
-            "ANALYZE records (connector_instance_id, stream, record_key, resource, semantic_time, deleted)"
-        )
+        keys = "connector_instance_id, stream, record_key, resource, semantic_time, deleted"
+        self.query(f"ANALYZE records ({keys})")
 
     def try_lock(self, connection: str) -> bool:
         """Held by the session that writes, so a run that has lost its lock cannot commit."""
@@ -147,7 +146,7 @@ class Postgres:
 
 def _copy_text(connector: str, connection: str, rows: Sequence[Row]) -> bytes:
     """COPY's text format, escaped in one go: no value holds NUL or 0xFF, so they can delimit."""
-    parts = []
+    parts: list[bytes] = []
     for r in rows:
         head = f"{connector}\0{connection}\0{r.stream}\0{r.key}\0{r.emitted_at}\0"
         parts += f"{head}{r.resource}\0{r.time}\0".encode(), r.json, b"\xff"

@@ -147,7 +147,8 @@ class Answers(Operator):
     ],
 )
 def test_interactions(store, operator, question, told):
-    script = f"say({question}); r = json.loads(input()); sys.exit(f\"{{r['status']}} {{r.get('data')}}\")"
+    reply = "r = json.loads(input()); sys.exit(r['status'] + ' ' + str(r.get('data')))"
+    script = f"say({question}); {reply}"
     run = anyio.run(collect(store, python(script), operator=operator))
     assert run.failure.stderr == told
     assert "sesame" not in str(store.runs.timeline(run.run_id))

@@ -1,0 +1,68 @@
+"""The docs say what the product does, the fixtures replay, and the wheel works."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import typer
+
+from connector import gaps, settings
+from fixtures.archive import fetch
+from highwater import cli, routes, verdicts
+from scripts import replay
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+DOCS = "".join(page.read_text() for page in PAGES)
+
+
+def test_every_command_and_option_is_documented():
+    for name, command in typer.main.get_command(cli.app).commands.items():
+        assert f"## {name}\n" in DOCS
+        for option in (word for parameter in command.params for word in parameter.opts):
+            assert not option.startswith("--") or re.search(rf"`{option}\b", DOCS), option
+
+
+def test_every_variable_reason_and_verdict_is_documented():
+    names = [*settings.VARIABLES, *gaps.SUMMARIES, *verdicts.SEVERITY]
+    assert [name for name in names if f"`{name}" not in DOCS] == []
+
+
+def test_every_route_is_documented():
+    paths = [path for handler in routes.HANDLERS for path in handler.paths]
+    assert [path for path in paths if path.replace(":str", "") not in DOCS] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = (page.parent / file if file else page).read_text().lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    output = subprocess.check_output([sys.executable, "-m", "scripts.demo"], cwd=ROOT, text=True)
+    assert f"```console\n{output}```" in DOCS
+
+
+@pytest.mark.parametrize("name", replay.CASES)
+def test_replay(name, tmp_path):
+    verdict, transcript = replay.replay(name, tmp_path)
+    assert verdict.startswith("valid")
+    assert transcript == replay.expected(name).read_text()
+
+
+def test_the_wheel_holds_all_that_a_collect_needs(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+        packages = {name.partition("/")[0] for name in wheel.namelist() if name.endswith(".py")}
+    assert packages == {"protocol", "connector", "runner", "repair", "highwater"}
+    fetch(tmp_path / "archive", C1=[1])
+    command = [sys.executable, "-P", "-m", "highwater", "collect", "--archive", "archive"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
+    assert subprocess.check_output(command, cwd=tmp_path, env=environment).startswith(b"clean")
