@@ -17,6 +17,8 @@ from connector.layout import IMPORTED
 from connector.sessions import Session
 from connector.timestamps import END
 
+HISTORY, THREAD = 0, 1
+
 
 class Sweep(Struct):
     """An archive's latest finished fetch of the whole workspace."""
@@ -30,15 +32,20 @@ class Evidence:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self._above: dict[int, dict[str, list[Fetch]]] = {}
+        self._exports: dict[int, int] = {}
 
-    def fetches(self, channel: str, above: int) -> list[Fetch]:
-        """A channel's fetches after a chunk. All channels are read at the first call."""
+    def fetches(self, channel: str, above: int = 0) -> list[Fetch]:
+        """A channel's fetches after a chunk, oldest first.
+
+        Recent fetches are few, and are read for all channels at once. All there ever were can
+        be millions, so those are read channel by channel.
+        """
+        if not above:
+            found = self._read("WHERE CHANNEL_ID = ?", channel).get(channel, [])
+            return found if self._compacted else list(_with_known_bounds(found))
         if above not in self._above:
-            self._above[above] = self._read("NOT INDEXED WHERE ID > ?", above, from_start=not above)
+            self._above[above] = self._read("NOT INDEXED WHERE ID > ?", above)
         return self._above[above].get(channel, [])
-
-    def all_fetches(self, channel: str) -> list[Fetch]:
-        return self._read("WHERE CHANNEL_ID = ?", channel, from_start=True).get(channel, [])
 
     def listing(self, channel: str) -> tuple[Session | None, payloads.Channel | None]:
         """The last fetch that listed a channel, and what is said of the channel there."""
@@ -65,15 +72,13 @@ class Evidence:
             session = self.archive.session(number)
             if not session.sweeps or not (first := self._first_chunk(number)):
                 continue
-            history, threads = (
-                self.archive.value(
-                    queries.HAS_PAGE, {"first": first[0], "session": number, "type": t}
-                )
-                for t in (0, 1)
-            )
-            if history or not threads:
+            # One that fetched only threads did not set out for the channels.
+            if self._has_page(number, HISTORY) or not self._has_page(number, THREAD):
                 return Sweep(session, *first)
         return None
+
+    def last_fetch_has_history(self) -> bool:
+        return self._has_page(self.archive.value(queries.LAST_SESSION), HISTORY)
 
     def passed_over(self, channel: str) -> bool:
         """Whether the sweep did not reach a channel that had messages before it."""
@@ -107,30 +112,35 @@ class Evidence:
         number, chunk, time = following(bisect_left(chunks, session, key=lambda c: following(c)[0]))
         return (chunk, min(max(time, 0), END)) if number == session else None
 
+    def _has_page(self, session: int, kind: int) -> bool:
+        first, _ = self._first_chunk(session) or (END, 0)
+        parameters = {"first": first, "session": session, "type": kind}
+        return bool(self.archive.value(queries.HAS_PAGE, parameters))
+
     def _has_message(self, channel: str, first: int, last: int, until: int = END) -> bool:
         parameters = {"channel": channel, "first": first, "last": last, "until": until}
         return bool(self.archive.value(queries.HAS_MESSAGE, parameters))
 
-    def _read(self, source: str, parameter: object, *, from_start: bool) -> dict[str, list[Fetch]]:
-        in_history = "0"
-        if self._compacted and self.archive.value(queries.HAS_THREAD_ONLY):
-            in_history = "THREAD_ONLY IS NOT TRUE"
+    def _read(self, source: str, parameter: object) -> dict[str, list[Fetch]]:
         sql = queries.FETCHES.format(
-            source=source, filled=queries.PAGE_IS_FILLED, in_history=in_history
+            source=source, filled=queries.PAGE_IS_FILLED, in_history=self._threads_that_count
         )
         fetches: dict[str, list[Fetch]] = defaultdict(list)
-        exported = 0
         for row in self.archive.rows(sql, [parameter]):
-            fetch = self._fetch(*row)
-            fetches[row[0]].append(fetch)
-            if fetch.kind == "export":
-                exported = max(exported, fetch.until)
-        for found in fetches.values():
-            # An export was made after the newest message of any of its channels.
-            found[:] = [replace(f, until=exported) if f.kind == "export" else f for f in found]
-            if from_start and not self._compacted:
-                found[:] = _with_known_bounds(found)
+            fetches[row[0]].append(self._fetch(*row))
         return fetches
+
+    @cached_property
+    def _threads_that_count(self) -> str:
+        """Thread pages stand for a history page only where dedupe may have removed one."""
+        has_column = self._compacted and self.archive.value(queries.HAS_THREAD_ONLY)
+        return "THREAD_ONLY IS NOT TRUE" if has_column else "FALSE"
+
+    def _export_time(self, session: int) -> int:
+        """An export was made no earlier than the newest message of any of its channels."""
+        if session not in self._exports:
+            self._exports[session] = self.archive.value(queries.NEWEST_OF_SESSION, [session, END])
+        return self._exports[session]
 
     def _fetch(
         self,
@@ -146,9 +156,10 @@ class Evidence:
     ) -> Fetch:
         session = self.archive.session(number)
         oldest, newest = (at if at and 0 < at < END else None for at in (oldest, newest))
+        if session.mode == "convert":
+            return Fetch("export", 0, self._export_time(number), END, 0, oldest, newest, "final")
         if not session.dated or ended <= 0:
-            copied: Literal["export", "merge"] = "export" if session.mode == "convert" else "merge"
-            return Fetch(copied, 0, newest or 0, END, 0, oldest, newest, "final")
+            return Fetch("merge", 0, newest or 0, END, 0, oldest, newest, "final")
         since, asked_to = session.named.get(channel) or (session.since, session.until)
         until = max(min(asked_to, started), newest or 0)
         resumed = session.mode == "resume" and channel not in session.named

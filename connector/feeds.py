@@ -18,6 +18,7 @@ from connector.threads import MAX_LISTED, ShortThread, ThreadWatch
 from connector.timestamps import END
 
 BATCH = 256
+BATCH_COPIES = 4_096
 # With more new rows than this in one channel, reading all of it takes less memory.
 MAX_CHANGES = 100_000
 # An entity is copied on every fetch. A whole read looks this far back for members who left.
@@ -174,11 +175,14 @@ def _resolved(
     copies: Iterator[Copy],
     render: Callable[[Copy], Rendition],
     fetched: Callable[[Copy], int],
-    size: int = BATCH,
+    most: int = BATCH,
 ) -> Iterator[list[Item]]:
-    groups = groupby(copies, _key)
+    """Batches shrink where items have many copies, as frequent resumes give them."""
+    groups, size = groupby(copies, _key), min(most, 16)
     while batch := [resolve(list(group), render, fetched) for _, group in islice(groups, size)]:
         yield batch
+        weight = sum([len(item.copies) for item in batch])
+        size = min(most, 1 + BATCH_COPIES * len(batch) // weight)
 
 
 def _json(keys: Iterable[object]) -> str:

@@ -67,7 +67,10 @@ class Fetcher:
             folder = self._layout.scoped_root / scope_digest(channels)
             # A bare id makes either command fetch the channel from its beginning.
             self._run(folder / DATABASE, [], sorted(channels))
-            (folder / IMPORTED).unlink(missing_ok=True)
+            with Archive("scoped", folder / DATABASE) as archive:
+                # An imported channel that Slack no longer has stays an import.
+                if Evidence(archive).last_fetch_has_history():
+                    (folder / IMPORTED).unlink(missing_ok=True)
             return {}
         self._fetch_main()
         unrefreshed: dict[str, int] = {}

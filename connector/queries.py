@@ -82,7 +82,7 @@ HAS_MESSAGE = """
 """
 
 # One row for each channel and invocation. Pages run newest first, so the first and the last
-# that have rows hold the extremes. Thread pages tell of a history page that dedupe removed.
+# that have rows hold the extremes.
 FETCHES = """
     WITH fetch AS (
         SELECT CHANNEL_ID AS channel, SESSION_ID AS session,
@@ -99,6 +99,10 @@ FETCHES = """
            (SELECT min(+ID) FROM MESSAGE WHERE CHUNK_ID IN (head, tail) AND +CHANNEL_ID = channel),
            (SELECT max(+ID) FROM MESSAGE WHERE CHUNK_ID IN (head, tail) AND +CHANNEL_ID = channel)
     FROM fetch ORDER BY session
+"""
+NEWEST_OF_SESSION = """
+    SELECT coalesce(max(+ID), 0) FROM MESSAGE
+    WHERE CHUNK_ID IN (SELECT ID FROM CHUNK WHERE SESSION_ID = ?) AND +ID < ?
 """
 PAGE_IS_FILLED = "EXISTS (SELECT 1 FROM MESSAGE WHERE CHUNK_ID = CHUNK.ID)"
 HAS_THREAD_ONLY = "SELECT count(*) FROM pragma_table_info('CHUNK') WHERE name = 'THREAD_ONLY'"

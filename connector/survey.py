@@ -30,7 +30,7 @@ class Survey:
         for evidence, above in self._unread(entry.read):
             found = evidence.fetches(channel, above)
             # Whether a resume closed a hole depends on what the archive held before it.
-            fetches += evidence.all_fetches(channel) if found and above and history.holes else found
+            fetches += evidence.fetches(channel) if found and above and history.holes else found
         for fetch in sorted(fetches, key=lambda f: END if f.kind == "merge" else f.fetched):
             history = history.after(fetch)
         return history

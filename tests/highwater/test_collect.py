@@ -165,3 +165,13 @@ def test_on_a_terminal_it_prompts_without_echo_and_draws_a_bar(cli, world, api):
     assert b"secret" not in screen
     assert "━".encode() in screen
     assert "SLACK_WORKSPACE" not in cli("collect", env=environment, status=1)
+
+
+def test_an_imported_channel_that_slack_lacks_is_not_refreshed(cli, world, api, tmp_path):
+    environment = os.environ | world.environment
+    fetch(tmp_path / "backup", C9=[1])
+    cli("collect", env=environment)
+    cli("backfill", "C9", "--from", tmp_path / "backup")
+    cli("backfill", "C9", env=environment)
+    assert cli.json("collect", env=environment)["outcome"] == "clean"
+    assert "archive-scoped" not in str(world.fetches[-1])
