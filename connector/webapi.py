@@ -47,6 +47,16 @@ class CallFailed(Exception):
 
 
 class _BoundedWait(RateLimitErrorRetryHandler):
+    """Gives up on a very long Retry-After, and tells the runtime of the others."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__(MAX_RETRIES)
+        self._output = output
+
+    def prepare_for_next_attempt(self, **arguments: Any) -> None:
+        self._output.progress("Waiting for Slack's rate limit")
+        super().prepare_for_next_attempt(**arguments)
+
     def _can_retry(self, *, response: Any = None, **others: Any) -> bool:
         if not super()._can_retry(response=response, **others):
             return False
@@ -67,7 +77,7 @@ class Slack:
             token=settings.token,
             base_url=settings.api_url,
             headers={"Cookie": f"d={encoded}"} if cookie else {},
-            retry_handlers=[ConnectionErrorRetryHandler(), _BoundedWait(MAX_RETRIES)],
+            retry_handlers=[ConnectionErrorRetryHandler(), _BoundedWait(output)],
             logger=logger,
         )
 

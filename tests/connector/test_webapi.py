@@ -72,7 +72,9 @@ def test_the_cookie_is_encoded_once(slack, api, cookie):
 def test_a_rate_limit_is_waited_out_more_than_once(slack, api):
     answers = iter([0, 0, {"ok": True, "reminders": [{"id": "Rm1"}]}])
     api.answers["reminders.list"] = lambda _: next(answers)
-    assert list(slack.run(["reminders"]).data("reminders")) == ["Rm1"]
+    result = slack.run(["reminders"])
+    assert list(result.data("reminders")) == ["Rm1"]
+    assert result.raw.count(b"Waiting for Slack's rate limit") == 2
 
 
 @pytest.mark.parametrize(
