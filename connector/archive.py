@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from connector import queries
-from connector.errors import ConnectorError
+from connector.errors import ArchiveDamaged, ConnectorError
 from connector.layout import MAIN
 from connector.receipts import Mark, tag
 from connector.sessions import Session
@@ -25,6 +25,7 @@ class Archive:
         self.name, self.path = name, path
         self.chunk = lru_cache(maxsize=1 << 15)(self._chunk)
         self._sessions: dict[int, Session] = {}
+        self._newest: dict[int, int] = {}
         self._marks: dict[tuple[str, int], Mark] = {}
         self._check_file()
         try:
@@ -101,10 +102,18 @@ class Archive:
             self._sessions[number] = Session(*row)
         return self._sessions[number]
 
-    def _chunk(self, number: int) -> tuple[int, str | None]:
-        """When a chunk was fetched, zero if that is not known, and its channel."""
+    def newest_message(self, session: int) -> int:
+        """What a merge or a conversion copied was fetched no earlier than this."""
+        if session not in self._newest:
+            self._newest[session] = self.value(queries.NEWEST_OF_SESSION, [session, END])
+        return self._newest[session]
+
+    def _chunk(self, number: int) -> tuple[int, bool, str | None]:
+        """When a chunk was fetched, whether that is more than an estimate, and its channel."""
         time, session, channel = self.row(queries.CHUNK, [number]) or (0, 0, None)
-        return time if time and self.session(session).dated else 0, channel
+        if not self.session(session).dated:
+            return self.newest_message(session), False, channel
+        return time, time > 0, channel
 
     def _check_file(self) -> None:
         try:
@@ -137,8 +146,8 @@ class Archive:
             return ConnectorError("disk_full", message)
         # Python quotes the value that it could not decode, which may be someone's text.
         cause = str(error).partition(" with text ")[0]
-        return ConnectorError(
-            "archive_unreadable",
+        return ArchiveDamaged(
+            self.name,
             f"Cannot read the archive ({cause}): {self.path}. Restore it from a backup, or move "
             "it aside and archive again.",
         )

@@ -16,6 +16,9 @@ KEY, ARCHIVE, CHUNK, CONTENT = range(4)
 # The highest chunk id that a read took in, by archive name.
 Limits = Mapping[str, int]
 Records = dict[str, Data]
+# When a copy was fetched, and whether that is known or, for a merged, converted or orphaned
+# one, only estimated.
+Age = tuple[int, bool]
 
 
 class Rendition(Struct, gc=False):
@@ -82,12 +85,9 @@ class Item(Struct, gc=False):
 
 
 def resolve(
-    copies: list[Copy], render: Callable[[Copy], Rendition], fetched: Callable[[Copy], int]
+    copies: list[Copy], render: Callable[[Copy], Rendition], fetched: Callable[[Copy], Age]
 ) -> Item:
-    """The most recently fetched real copy wins. If it is unreadable, the one before stands in.
-
-    `fetched` is zero for a copy of unknown age: a merged, converted or orphaned one.
-    """
+    """The most recently fetched real copy wins. If it is unreadable, the one before stands in."""
     if len(copies) == 1 or _alike(copies):
         try:
             return Item(copies, render(copies[0]).records, False)
@@ -102,19 +102,26 @@ def _alike(copies: list[Copy]) -> bool:
 
 
 def _contested(
-    copies: list[Copy], render: Callable[[Copy], Rendition], fetched: Callable[[Copy], int]
+    copies: list[Copy], render: Callable[[Copy], Rendition], fetched: Callable[[Copy], Age]
 ) -> Item:
     renditions: dict[Copy, Rendition] = {}
+    for copy in copies:
+        if copy[CONTENT:] not in renditions:
+            renditions[copy[CONTENT:]] = _attempt(render, copy)
     versions: list[Version] = []
     clock: dict[str, int] = {}
     for copy in sorted(copies, key=itemgetter(ARCHIVE, CHUNK)):
-        if (content := copy[CONTENT:]) not in renditions:
-            renditions[content] = _attempt(render, copy)
-        if (rendition := renditions[content]) is not STUB:
-            if time := fetched(copy):
-                # Within an archive a later fetch is newer even if the clock was set back.
-                time = clock[copy[ARCHIVE]] = max(time, clock.get(copy[ARCHIVE], 0))
-            versions.append(Version(copy, time or _last_event(rendition), rendition))
+        if (rendition := renditions[copy[CONTENT:]]) is STUB:
+            continue
+        time, exact = fetched(copy)
+        if exact:
+            # Within an archive a later fetch is newer even if the clock was set back.
+            time = clock[copy[ARCHIVE]] = max(time, clock.get(copy[ARCHIVE], 0))
+        else:
+            shown = _last_event(rendition)
+            is_behind = shown < max(map(_last_event, renditions.values()))
+            time = shown if is_behind else max(time, shown)
+        versions.append(Version(copy, time, rendition))
     versions.sort(key=attrgetter("fetched"))
     unreadable = bool(versions) and versions[-1].rendition is UNREADABLE
     return Item(copies, _latest(versions), unreadable, versions)
@@ -128,10 +135,12 @@ def _attempt(render: Callable[[Copy], Rendition], copy: Copy) -> Rendition:
 
 
 def _last_event(rendition: Rendition) -> int:
-    """A copy is at least as new as the last edit or reply that it shows."""
+    """A copy is at least as new as the last edit or reply that it shows. A tombstone is final."""
     message = rendition.records[0] if rendition.records else None
     if not isinstance(message, Message):
         return 0
+    if message.is_tombstone:
+        return timestamps.END
     return max(timestamps.parse(ts) or 0 for ts in (message.edited_ts, message.latest_reply))
 
 

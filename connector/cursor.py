@@ -61,6 +61,8 @@ class Ledger(Struct, omit_defaults=True):
     inherited: Inherited | None = None
     # For `messages`.
     channels: dict[str, Entry] = {}
+    # Whether slackdump was stopped before it ever had the whole list of channels.
+    partly_listed: bool = False
     # For the other archive streams.
     receipts: Receipts = ()
     # For the Web API streams: a tag of each record as it was sent.

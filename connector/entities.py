@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from connector import gaps, payloads, queries, records, render
 from connector.copies import Copy, Rendition
@@ -16,7 +17,9 @@ from protocol.messages import State
 
 
 def collect(request: Request, sources: Sources, output: Output) -> None:
-    run = partial(_follow, request, sources, output)
+    def run(*what: Any) -> None:
+        sources.surviving(partial(_follow, request, sources, output, *what))
+
     today = output.now[:10]
     run(queries.WORKSPACES, records.Workspace, render.workspace)
     run(queries.CHANNELS, records.Channel, render.channel)
@@ -29,7 +32,7 @@ def collect(request: Request, sources: Sources, output: Output) -> None:
     run(queries.USERS, records.User, render.user)
     run(queries.FILES, records.File, render.file)
     if records.Canvas.stream in request.scope:
-        pinned = dict(_pinned_canvases(sources))
+        pinned = sources.surviving(lambda: dict(_pinned_canvases(sources)))
         run(queries.CANVASES, records.Canvas, partial(render.canvas, pinned), pinned)
 
 

@@ -16,5 +16,11 @@ class ConnectorError(Error):
         return Failure(message, retryable, self.code, RecoveryHint(self.action, retryable))
 
 
+class ArchiveDamaged(ConnectorError):
+    def __init__(self, archive: str, message: str) -> None:
+        super().__init__("archive_unreadable", message)
+        self.archive = archive
+
+
 class Cancelled(BaseException):
     """SIGINT or SIGTERM. Not an Exception, so that no library's retry loop swallows it."""

@@ -32,7 +32,6 @@ class Evidence:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self._above: dict[int, dict[str, list[Fetch]]] = {}
-        self._exports: dict[int, int] = {}
 
     def fetches(self, channel: str, above: int = 0) -> list[Fetch]:
         """A channel's fetches after a chunk, oldest first.
@@ -58,10 +57,16 @@ class Evidence:
         return None, info
 
     @cached_property
+    def asked_for(self) -> frozenset[str]:
+        """The channels given by id to the last `archive`, and to the last invocation of all."""
+        numbers = map(self.archive.value, (queries.LAST_ARCHIVE_SESSION, queries.LAST_SESSION))
+        return frozenset(c for number in numbers for c in self.archive.session(number).named)
+
+    @cached_property
     def named(self) -> frozenset[str]:
-        """The channels that the last invocation was asked for by id."""
-        session = self.archive.session(self.archive.value(queries.LAST_SESSION))
-        return frozenset(session.named) - session.excluded
+        """Those of them that have not been excluded since."""
+        last = self.archive.session(self.archive.value(queries.LAST_SESSION))
+        return self.asked_for - last.excluded
 
     @cached_property
     def sweep(self) -> Sweep | None:
@@ -76,6 +81,12 @@ class Evidence:
             if self._has_page(number, HISTORY) or not self._has_page(number, THREAD):
                 return Sweep(session, *first)
         return None
+
+    def partly_listed(self) -> bool:
+        """Whether every fetch that listed the workspace was interrupted. A resume lists nothing."""
+        sessions = map(self.archive.session, self.archive.column(queries.LISTING_SESSIONS))
+        finished = [session.finished for session in sessions if session.sweeps]
+        return bool(finished) and not any(finished)
 
     def last_fetch_has_history(self) -> bool:
         return self._has_page(self.archive.value(queries.LAST_SESSION), HISTORY)
@@ -136,12 +147,6 @@ class Evidence:
         has_column = self._compacted and self.archive.value(queries.HAS_THREAD_ONLY)
         return "THREAD_ONLY IS NOT TRUE" if has_column else "FALSE"
 
-    def _export_time(self, session: int) -> int:
-        """An export was made no earlier than the newest message of any of its channels."""
-        if session not in self._exports:
-            self._exports[session] = self.archive.value(queries.NEWEST_OF_SESSION, [session, END])
-        return self._exports[session]
-
     def _fetch(
         self,
         channel: str,
@@ -155,13 +160,18 @@ class Evidence:
         newest: int | None,
     ) -> Fetch:
         session = self.archive.session(number)
-        oldest, newest = (at if at and 0 < at < END else None for at in (oldest, newest))
+        oldest, newest = (
+            at if isinstance(at, int) and 0 < at < END else None for at in (oldest, newest)
+        )
         if session.mode == "convert":
-            return Fetch("export", 0, self._export_time(number), END, 0, oldest, newest, "final")
+            made = self.archive.newest_message(number)
+            return Fetch("export", 0, made, END, 0, oldest, newest, "final")
         if not session.dated or ended <= 0:
             return Fetch("merge", 0, newest or 0, END, 0, oldest, newest, "final")
         since, asked_to = session.named.get(channel) or (session.since, session.until)
         until = max(min(asked_to, started), newest or 0)
+        # Only a fetch that finished can leave a reply for later; this one may have missed it.
+        asked_to = asked_to if session.finished else min(max(asked_to, ended), END)
         resumed = session.mode == "resume" and channel not in session.named
         ending: Literal["final", "interrupted", "erased"] = "final" if final else "interrupted"
         if not final and (not has_history or self._erased(session, channel, last_page, oldest)):

@@ -11,6 +11,7 @@ import msgspec
 from connector import payloads, queries
 from connector.archive import Archive
 from connector.errors import ConnectorError
+from connector.evidence import Evidence
 from connector.layout import DATABASE, IMPORTED, Layout, scope_digest
 from connector.locks import lock_archives
 from connector.sources import other_workspace
@@ -53,14 +54,16 @@ def extract(source: Path, channels: Collection[str], layout: Layout, team: str |
     """An existing scoped archive is never written to: another import gets a folder beside it."""
     with Archive("source", Layout(source).database, at_rest=True) as archive:
         _check_workspace(archive, team)
-        if absent := sorted(set(channels) - archive.with_messages):
+        # An empty history counts: it shows that there is nothing to recover.
+        unfetched = {channel for channel in channels if not Evidence(archive).fetches(channel)}
+        if absent := sorted(unfetched - archive.with_messages):
             message = f"{source} holds no messages of {', '.join(absent)}. Try another backup."
             raise ConnectorError("channel_not_in_archive", message)
         seal, digest = archive.mark("MESSAGE").seal, scope_digest(channels)
         try:
             with lock_archives(layout):
                 stamps = layout.scoped_root.glob(f"{digest}*/{IMPORTED}")
-                if not any(stamp.read_text() == seal for stamp in stamps):
+                if not any(stamp.read_text().startswith(seal) for stamp in stamps):
                     _import(archive, channels, layout.scoped_root, digest, seal)
         except (OSError, sqlite3.Error) as error:
             raise ConnectorError(
@@ -79,7 +82,7 @@ def _import(
         folder.mkdir(mode=0o700)
         with closing(sqlite3.connect(folder / DATABASE)) as target, target:
             _copy(archive, channels, target)
-        (folder / IMPORTED).write_text(seal)
+        (folder / IMPORTED).write_text(" ".join([seal, *sorted(channels)]))
         folder.rename(root / (f"{digest}-{seal}" if (root / digest).exists() else digest))
 
 

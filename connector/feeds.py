@@ -12,7 +12,7 @@ import msgspec
 
 from connector import payloads, queries, records, render
 from connector.archive import Archive
-from connector.copies import ARCHIVE, CHUNK, KEY, Copy, Item, Limits, Rendition, resolve
+from connector.copies import ARCHIVE, CHUNK, KEY, Age, Copy, Item, Limits, Rendition, resolve
 from connector.sources import Sources
 from connector.threads import MAX_LISTED, ShortThread, ThreadWatch
 from connector.timestamps import END
@@ -97,10 +97,10 @@ class MessageFeed:
             yield batch
         self.short = tuple(watch.short())
 
-    def _fetched(self, copy: Copy) -> int:
+    def _fetched(self, copy: Copy) -> Age:
         # After `tools cleanup`, an orphaned row's chunk id may belong to another channel.
-        time, channel = self._sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])
-        return time if channel in (self._channel, None) else 0
+        time, exact, channel = self._sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])
+        return (time, exact) if channel in (self._channel, None) else (0, False)
 
 
 class EntityFeed:
@@ -160,8 +160,8 @@ def _copies(
         )
 
 
-def _fetched(sources: Sources, copy: Copy) -> int:
-    return sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])[0]
+def _fetched(sources: Sources, copy: Copy) -> Age:
+    return sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])[:2]
 
 
 def _merged(streams: Iterable[Iterator[Copy]]) -> Iterator[Copy]:
@@ -174,7 +174,7 @@ def _merged(streams: Iterable[Iterator[Copy]]) -> Iterator[Copy]:
 def _resolved(
     copies: Iterator[Copy],
     render: Callable[[Copy], Rendition],
-    fetched: Callable[[Copy], int],
+    fetched: Callable[[Copy], Age],
     most: int = BATCH,
 ) -> Iterator[list[Item]]:
     """Batches shrink where items have many copies, as frequent resumes give them."""

@@ -50,7 +50,7 @@ class Sighting(Struct, gc=False):
 
 
 def causes(entry: Entry, seen: Sighting) -> tuple[Cause, ...]:
-    """Every reason not to trust a channel. `entry` is already up to date with this run."""
+    """Every reason not to trust a channel. All of `entry` but its `gaps` is up to date."""
     found: list[Cause] = []
     if not seen.has_messages and not entry.excluded:
         if not seen.present:
@@ -62,6 +62,9 @@ def causes(entry: Entry, seen: Sighting) -> tuple[Cause, ...]:
     if seen.present and seen.history.holes:
         found.append("interrupted")
     if seen.has_messages:
+        # A thread fetched by itself is not the channel's history.
+        if "never_fetched" in entry.gaps and not seen.history.known:
+            found.append("never_fetched")
         if entry.short and overdue(entry.short, seen.history):
             found.append("replies_missing")
         if entry.missed > seen.history.fetched and not entry.excluded:

@@ -8,6 +8,7 @@ import msgspec
 DATABASE = "slackdump.sqlite"
 MAIN = "main"
 # Marks a scoped archive that was copied from a backup, and so is not refreshed from Slack.
+# It holds the backup's seal and then the channel ids, separated by spaces.
 IMPORTED = "imported"
 
 
@@ -15,6 +16,11 @@ def scope_digest(channels: Iterable[str]) -> str:
     from hashlib import sha256
 
     return sha256(msgspec.json.encode(sorted(set(channels)))).hexdigest()[:12]
+
+
+def has_content(database: Path) -> bool:
+    """slackdump can fail after creating the file and before writing anything."""
+    return database.exists() and database.stat().st_size > 0
 
 
 class Layout:
@@ -33,4 +39,8 @@ class Layout:
         """Each scoped archive's database, by folder name."""
         folders = sorted(self.scoped_root.iterdir()) if self.scoped_root.exists() else []
         found = {folder.name: folder / DATABASE for folder in folders if folder.is_dir()}
-        return {name: path for name, path in found.items() if path.exists() and name[0] != "."}
+        return {name: path for name, path in found.items() if has_content(path) and name[0] != "."}
+
+    def imported_channels(self) -> frozenset[str]:
+        stamps = self.scoped_root.glob(f"*/{IMPORTED}")
+        return frozenset(channel for stamp in stamps for channel in stamp.read_text().split()[1:])

@@ -12,7 +12,7 @@ from connector.archive import Archive
 from connector.cursor import CHANNEL_ID
 from connector.errors import ConnectorError
 from connector.evidence import Evidence
-from connector.layout import DATABASE, IMPORTED, MAIN, Layout, scope_digest
+from connector.layout import DATABASE, IMPORTED, MAIN, Layout, has_content, scope_digest
 from connector.locks import lock_archives
 from connector.output import Output
 from connector.settings import Settings
@@ -82,7 +82,7 @@ class Fetcher:
     def _fetch_main(self) -> None:
         database = self._layout.database
         filters = [*self._member_only, "-chan-types", ",".join(self._types)]
-        if not _exists(database):
+        if not has_content(database):
             self._run(database, filters, self._allowlist)
             return
         # `resume -refresh` would find new channels too, but it ignores -member-only.
@@ -90,6 +90,7 @@ class Fetcher:
         with Archive(MAIN, database) as archive:
             resumable = set(archive.column(queries.RESUMABLE_CHANNELS))
             unwanted = self._unwanted(archive, resumable - wanted)
+            unwanted += sorted(Evidence(archive).asked_for - wanted - resumable)
             entities = [*sorted(wanted - resumable), *self._exclusions(archive, unwanted)]
         self._run(database, filters, entities, resume=bool(wanted or resumable))
 
@@ -143,7 +144,7 @@ class Fetcher:
         before = _last_finished(database)
         flags = [*self._signed_in, "-log-json", "-api-config", str(self._limits), self._files]
         place = str(database.parent if database.name == DATABASE else database)
-        if resume and _exists(database):
+        if resume and has_content(database):
             threads = ["-threads", "-skip-stale-threads", f"p{self._thread_days}d"]
             command = ["resume", *flags, *filters, "-lookback", f"p{self._lookback}d", *threads]
         else:
@@ -159,12 +160,8 @@ class Fetcher:
             )
 
 
-def _exists(database: Path) -> bool:
-    return database.exists() and database.stat().st_size > 0
-
-
 def _last_finished(database: Path) -> int:
-    if not _exists(database):
+    if not has_content(database):
         return 0
     with Archive(MAIN, database) as archive:
         return int(archive.value(queries.FINISHED_SESSIONS) or 0)

@@ -40,7 +40,9 @@ def main() -> int:
         _widen_pipe()
         # Rows and records die young and form no cycles, so collecting them often is wasted.
         gc.set_threshold(50_000)
-        return serve(sys.stdin.buffer, sys.stdout.buffer, os.environ)
+        # Under PYTHONUNBUFFERED, stdout would drop the rest of a write that a signal cut short.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            return serve(sys.stdin.buffer, stdout, os.environ)
     except BrokenPipeError:
         _silence()
     except OSError as error:

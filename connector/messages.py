@@ -26,13 +26,17 @@ _EVERYTHING = Slice(dict.fromkeys(MESSAGE_STREAMS, WHOLE))
 
 
 class MessagesRun:
-    """`unrefreshed` holds the channels that this run tried and failed to fetch, and when."""
+    """`unrefreshed` has the channels that a live run failed to fetch, and when. None if offline."""
 
     def __init__(
-        self, request: Request, sources: Sources, output: Output, unrefreshed: Mapping[str, int]
+        self,
+        request: Request,
+        sources: Sources,
+        output: Output,
+        unrefreshed: Mapping[str, int] | None,
     ) -> None:
         self._request, self._sources, self._output = request, sources, output
-        self._unrefreshed = unrefreshed
+        self._live, self._unrefreshed = unrefreshed is not None, unrefreshed or {}
         self._cursor, self._ledger = request.messages, request.messages.ledger
         self._scoped = request.channels is not None
         self._now = sources.basis("MESSAGE", request.message_slice(sources.within))
@@ -63,6 +67,7 @@ class MessagesRun:
             self._output.message(skip)
         if not self._scoped:
             self._ledger.inherited = None
+            self._ledger.partly_listed = self._survey.partly_listed and not self._live
             self._cursor.advance_last(self._newest)
             self._cursor.archive_dir = str(self._sources.layout.home)
         self._cursor.fetched_at = self._output.now

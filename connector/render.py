@@ -23,7 +23,7 @@ def message(channel: str, copy: Copy) -> Rendition:
         if m.thread_ts:
             return STUB
         raise Unreadable
-    if not 0 < at < END or ts[-7:-6] != "." or ts.replace(".", "") != str(at):
+    if ts[-7:-6] != "." or ts.replace(".", "") != str(at) or not 0 < at < END:
         raise Unreadable
     key, edit, thread = f"{channel}:{ts}", m.edited, m.thread_ts or None
     # Positional, in the order of the struct: keywords cost a tenth of a first pass.

@@ -26,7 +26,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
     if not request.scope:
         return
     request.require("filesystem")
-    unrefreshed: Mapping[str, int] = {}
+    unrefreshed: Mapping[str, int] | None = None
     with ExitStack() as stack:
         if settings.live:
             from connector import credentials, live
@@ -39,12 +39,12 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
         else:
             layout = settings.layout(request.messages.archive_dir)
         sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
-        team = sources.team(request.team)
+        team = sources.surviving(lambda: sources.team(request.team))
         for cursor in (request.messages, *request.cursors.values()):
             cursor.ledger.team = team
         entities.collect(request, sources, output)
         if request.scope.keys() & MESSAGE_STREAMS:
-            MessagesRun(request, sources, output, unrefreshed).collect()
+            sources.surviving(lambda: MessagesRun(request, sources, output, unrefreshed).collect())
         if request.scope.keys() & WEB_STREAMS:
             from connector import webapi
 

@@ -23,9 +23,9 @@ _TIME = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?(?:\.\d+)?) ?([+-]\d
 
 class Session:
     def __init__(
-        self, mode: str, args: str | None, since: object, until: object, finished: object
+        self, mode: str, args: bytes | None, since: object, until: object, finished: object
     ) -> None:
-        words = (args or "").split("|")
+        words = (args or b"").decode(errors="replace").split("|")
         self.mode = words[0] if words[0] in ("archive", "resume") else mode
         self.finished = bool(finished)
         self.since, self.until = _time(since) or 0, _time(until) or END
@@ -34,7 +34,7 @@ class Session:
         self.excluded: set[str] = set()
         self._selective = False
         if self.fetches:
-            self._parse(words)
+            self._parse(words[1:] if words[0] == self.mode else words)
 
     @property
     def fetches(self) -> bool:
@@ -70,11 +70,14 @@ class Session:
 
     def _parse(self, words: list[str]) -> None:
         rest = iter(words)
+        awaits_folder = self.mode == "resume"
         for word in rest:
             if word.startswith("-"):
                 name, equals, value = word.lstrip("-").partition("=")
                 takes_next = not equals and name in _FLAGS_WITH_VALUE
                 self.flags[name] = next(rest, "") if takes_next else value
+            elif awaits_folder:
+                awaits_folder = False
             elif word.startswith("@"):
                 self._selective = True
             elif entity := _ENTITY.fullmatch(word):

@@ -154,7 +154,13 @@ class Settings:
         return self.environment.get(name, "").strip()
 
     def _path(self, name: str) -> Path | None:
-        return Path(self.environment[name]).expanduser() if self._text(name) else None
+        try:
+            self._text(name).encode()
+            return Path(self.environment[name]).expanduser() if self._text(name) else None
+        except (UnicodeError, RuntimeError):
+            raise _invalid(
+                name, "must be a UTF-8 path, with no ~ but that of a known user"
+            ) from None
 
     def _list(self, name: str) -> list[str]:
         return list(dict.fromkeys(self._text(name).replace(",", " ").split()))

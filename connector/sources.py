@@ -1,13 +1,15 @@
 """The archives that one run reads."""
 
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Callable, Iterator
+from typing import Self, TypeVar
 
 from connector import queries
 from connector.archive import Archive
-from connector.errors import ConnectorError
+from connector.errors import ArchiveDamaged, ConnectorError
 from connector.layout import MAIN, Layout
 from connector.receipts import Basis, Mark, Slice
+
+T = TypeVar("T")
 
 
 class Sources:
@@ -16,17 +18,11 @@ class Sources:
     def __init__(self, layout: Layout, within: str | None = None) -> None:
         self.layout, self.within = layout, within
         self.archives: dict[str, Archive] = {}
+        self._damaged: list[Archive] = []
         for name, path in {MAIN: layout.database, **layout.scoped()}.items():
-            archive = None
             try:
-                archive = Archive(name, path)
-                if not self._needs(name):
-                    archive.mark("MESSAGE")  # reads enough to find most damage
-                    _ = archive.listed, archive.with_messages
-                self.archives[name] = archive
+                self.archives[name] = Archive(name, path)
             except ConnectorError:
-                if archive:
-                    archive.close()
                 if self._needs(name):
                     self.close()
                     raise
@@ -41,13 +37,23 @@ class Sources:
         return iter(self.archives.values())
 
     def close(self) -> None:
-        for archive in self:
+        for archive in (*self, *self._damaged):
             archive.close()
 
     @property
     def own(self) -> list[Archive]:
         """The archives whose contents this run sends."""
         return [archive for archive in self if self._needs(archive.name)]
+
+    def surviving(self, read: Callable[[], T]) -> T:
+        """Call `read`, and again without any archive that only helps and proves damaged."""
+        while True:
+            try:
+                return read()
+            except ArchiveDamaged as error:
+                if self._needs(error.archive):
+                    raise
+                self._damaged.append(self.archives.pop(error.archive))
 
     def team(self, known: str | None) -> str | None:
         """The workspace's id. An archive of another workspace is refused."""

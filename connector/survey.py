@@ -22,6 +22,7 @@ class Survey:
         self.sent = _union(archive.listed | archive.with_messages for archive in sources.own)
         main = self._evidence.get(MAIN)
         self.named = main.named if main else frozenset()
+        self.partly_listed = bool(main and main.partly_listed())
 
     def history(self, channel: str, entry: Entry) -> History:
         """The remembered history, and every fetch since."""

@@ -50,6 +50,6 @@ class ThreadWatch:
         if len(found) > MAX_LISTED:
             rest = found[MAX_LISTED:]
             missing = sum(thread.missing for thread in rest)
-            # With no latest reply it is never taken for pending, and spans all later time.
-            found[MAX_LISTED:] = [ShortThread(rest[0].parent, 0, missing)]
+            first_due = min(thread.latest_reply for thread in rest)
+            found[MAX_LISTED:] = [ShortThread(rest[0].parent, first_due, missing)]
         return found

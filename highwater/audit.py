@@ -7,13 +7,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from connector import timestamps
 from connector.feeds import MessageFeed, channel_payloads
 from connector.layout import Layout
 from connector.records import Data
 from connector.sources import Sources
 from highwater.connection import DEFAULT, Connection, Source, default_store, only_connection
 from highwater.directory import Directory
+from highwater.edits import has_later_edit
 from highwater.errors import InvalidRequest
 from protocol.lines import storable
 from runner.store import Store
@@ -93,10 +93,9 @@ def _outdated(stored: dict[str, Any], archived: Data) -> bool:
     if stored.items() <= asdict(archived).items():
         return False
     fields = msgspec.json.decode(storable(msgspec.json.encode(archived)))
-    ours, theirs = (timestamps.parse(str(m.get("edited_ts"))) or 0 for m in (stored, fields))
     # `sent_at` follows from the key, and the reference connector rounds it through a float.
     names = (stored.keys() & fields.keys()) - {"sent_at"}
-    return ours <= theirs and any(stored[name] != fields[name] for name in names)
+    return any(stored[n] != fields[n] for n in names) and not has_later_edit(stored, fields)
 
 
 def _stored_team(store: Store, connection: Connection) -> str | None:

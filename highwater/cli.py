@@ -18,7 +18,7 @@ from highwater.coverage import Coverage
 from highwater.errors import InvalidRequest, Refused
 from highwater.search import search
 from protocol.errors import Error, quoted
-from repair.cli import repair
+from repair.cli import refuse_misplaced_url, repair
 from runner.store import Store
 
 CLEAN, FAILED, USAGE, GAPS = range(4)
@@ -38,6 +38,13 @@ def _option(name: str, metavar: str | None, text: str, **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=text, show_default=False, **more)
 
 
+def _not_empty(value: str | None) -> str | None:
+    """An unset shell variable must not quietly select the default."""
+    if value is not None and not value.strip():
+        raise typer.BadParameter("it is empty.")
+    return value
+
+
 StoreOption = Annotated[
     str | None,
     _option(
@@ -45,12 +52,16 @@ StoreOption = Annotated[
         "FILE|URL",
         "A SQLite file or a postgresql:// URL. Default: a file in your data folder.",
         envvar="HIGHWATER_STORE",
+        callback=_not_empty,
     ),
 ]
 ConnectionOption = Annotated[str, _option("--connection", "ID", "One for each workspace.")]
 JsonOption = Annotated[bool, _option("--json", None, "Print JSON.")]
 ArchiveOption = Annotated[
-    str | None, _option("--archive", "PATH", "A slackdump archive.", envvar="SLACK_ARCHIVE")
+    str | None,
+    _option(
+        "--archive", "PATH", "A slackdump archive.", envvar="SLACK_ARCHIVE", callback=_not_empty
+    ),
 ]
 SinceOption = Annotated[str | None, _option("--since", "DATE", "From this ISO time, in UTC.")]
 UntilOption = Annotated[str | None, _option("--until", "DATE", "Up to but not including this.")]
@@ -100,7 +111,10 @@ def collect(
 def backfill(
     channels: Annotated[list[str], typer.Argument(metavar="CHANNEL...", help="Ids or names.")],
     old_archive: Annotated[
-        str | None, _option("--from", "ARCHIVE", "Copy from this backup or converted export.")
+        str | None,
+        _option(
+            "--from", "ARCHIVE", "Copy from this backup or converted export.", callback=_not_empty
+        ),
     ] = None,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
@@ -247,11 +261,11 @@ def _run(target: Connection, wanted: resources.Resources | None, json: bool, **h
     run = watch(partial(run_now, target, wanted, **how))
     if json:
         terminal.say_json(run)
-    elif run.outcome == "partial":
+    if run.failure:
+        views.run(run, None)
+    elif not json:
         with _reading(target) as known:
             views.run(run, known)
-    if run.failure or (not json and run.outcome == "clean"):
-        views.run(run, None)
     raise typer.Exit(FAILED if run.failure else GAPS if run.known_gaps else CLEAN)
 
 
@@ -263,6 +277,7 @@ def main() -> None:
     # The thread that writes to the store needs Python only in short turns, and should not wait.
     sys.setswitchinterval(0.001)
     gc.set_threshold(50_000)
+    refuse_misplaced_url()
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -3,6 +3,9 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import anyio
 import msgspec
@@ -10,9 +13,12 @@ from anyio import to_thread
 from anyio.abc import TaskStatus
 
 from connector import manifest
+from connector.cursor import Public
+from connector.layout import Layout
 from connector.records import WEB_STREAMS
 from connector.settings import Settings
 from highwater.connection import Connection, Source, absolute
+from highwater.edits import without_regressions
 from highwater.resources import Resources, checked
 from protocol.messages import Interaction, Progress
 from runner import collector, scopes
@@ -48,9 +54,12 @@ async def run_now(
         with_web = settings.live and not resources
         streams = [s.name for s in declared.streams if with_web or s.name not in WEB_STREAMS]
         scope = scopes.build([] if only_named_streams and resources else streams, resources)
+        state = await to_thread.run_sync(store.state, connection.id)
         # A first run that is cut short should not leave the connection without a source.
-        if not await to_thread.run_sync(store.state, connection.id):
+        if not state:
             await to_thread.run_sync(_remember, store, connection, environment)
+        home = environment.get("SLACK_ARCHIVE") or _archive_dir(state)
+        has_backfills = home and Layout(Path(home)).scoped_root.exists()
         run = await collector.collect(
             store,
             connection.id,
@@ -59,11 +68,19 @@ async def run_now(
             trigger=trigger,
             mode="full_refresh" if full else "incremental",
             operator=_WorkspaceNoter(operator or Operator(), environment),
+            sift=partial(without_regressions, store, connection.id) if has_backfills else list,
             task_status=task_status,
         )
         if not run.failure:
             await to_thread.run_sync(_remember, store, connection, environment)
         return run
+
+
+def _archive_dir(state: Mapping[str, str]) -> str | None:
+    """A damaged cursor is for the connector to report."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(state.get("messages", "{}"), type=Public).archive_dir
+    return None
 
 
 def _environment(source: Source, *, chosen: bool) -> dict[str, str]:

@@ -1,15 +1,18 @@
 """Coverage reports: the verdicts, joined with names, counts and mending commands."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from connector import timestamps
+from connector.layout import Layout
 from highwater.connection import Connection
 from highwater.dates import Period, spoken
 from highwater.directory import Directory, label
+from highwater.terminal import count
 from highwater.verdicts import SEVERITY, Doubt, Remedy, Verdict, doubts, worst
 from runner.store import Store
 
@@ -45,6 +48,7 @@ class Counted(Judged):
 class Report(Struct):
     verdict: Verdict
     channels: list[Counted]
+    warnings: list[str]
 
 
 class Summary(Struct):
@@ -55,6 +59,7 @@ class Summary(Struct):
     as_of: str | None
     channel_count: int
     channels: list[Judged]
+    warnings: list[str]
 
 
 class Coverage:
@@ -63,8 +68,11 @@ class Coverage:
         # Read before any record, so that a run in progress can only add to what is vouched for.
         self.cursor = connection.cursor(store)
         self._live = not connection.source(store).archive
+        home = self.cursor.archive_dir
+        self._imported = Layout(Path(home)).imported_channels() if home else frozenset()
         entries = self.cursor.ledger.channels
         stored = store.records.resources(connection.id, "messages")
+        self._stored = set(stored)
         self.directory = Directory(store, connection.id, [*self.cursor.observed, *entries, *stored])
         left_out = {c for c, entry in entries.items() if entry.excluded and not entry.receipts}
         self._usual = sorted((self.directory.channels.keys() - left_out).union(stored))
@@ -87,7 +95,7 @@ class Coverage:
             ends = (key and key.partition(":")[2] for key in (extent.first_key, extent.last_key))
             fields: tuple[Any, ...] = (*astuple(judged), extent.count, *ends)
             rows.append(Counted(*fields))
-        return Report(worst((row.verdict for row in rows), "unknown"), rows)
+        return Report(worst((row.verdict for row in rows), "unknown"), rows, self.warnings())
 
     def summary(self, channels: Sequence[str], period: Period) -> Summary:
         judged = self.judge(channels, period)
@@ -95,19 +103,48 @@ class Coverage:
         verdict = worst((j.verdict for j in judged), "unknown")
         as_of = min((self._as_of(c) for c in channels if self._as_of(c)), default=0)
         if doubtful:
-            others = f", and {len(doubtful) - 1:,} more are not complete" if doubtful[1:] else ""
+            more = count(len(doubtful) - 1, "more channel is", "more channels are")
+            others = f", and {more} not complete" if doubtful[1:] else ""
             message = doubtful[0].gaps[0].message + others
         elif judged:
             subject = f"all {len(judged):,} channels are" if judged[1:] else f"{judged[0].label} is"
             message = f"{subject} complete as of {spoken(as_of)}"
         else:
-            message = "nothing has been collected yet"
-        return Summary(verdict, message, timestamps.iso(as_of), len(judged), doubtful)
+            message = (
+                "nothing has been collected yet" if self.cursor.foreign else "no channel is known"
+            )
+        return Summary(
+            verdict, message, timestamps.iso(as_of), len(judged), doubtful, self.warnings()
+        )
+
+    def warnings(self) -> list[str]:
+        """What concerns the whole connection, and so is in no channel's verdict."""
+        found = []
+        for run in self.store.runs.latest(self.connection.id, 1):
+            if run.failure:
+                found.append(
+                    f"the latest run failed; see `{self.connection.command('runs', run.run_id)}`"
+                )
+        if self.cursor.ledger.partly_listed:
+            found.append(
+                "slackdump was interrupted before it had listed the workspace, so whole channels "
+                "may be absent; run `slackdump archive` again"
+            )
+        return found
 
     def doubts(self, channel: str, period: Period) -> list[Doubt]:
         listing = self.directory.channels.get(channel)
         created = ((listing and listing.created) or 0) * timestamps.SECOND
-        return doubts(self.cursor, channel, period, created)
+        found = doubts(self.cursor, channel, period, created)
+        for doubt in found:
+            is_forgotten = doubt.reason == "never_observed" and channel in self._stored
+            if is_forgotten:
+                doubt.text = "is in the store, but no run has vouched for it"
+            # Collecting does nothing for a channel that the main archive lacks.
+            lacking = channel in self._imported or (is_forgotten and not self.cursor.foreign)
+            if lacking and doubt.remedy == "collect" and doubt.reason != "not_collected":
+                doubt.remedy = "backfill"
+        return found
 
     def fix(self, remedy: Remedy, channel: str) -> str:
         if remedy != "backfill":

@@ -33,7 +33,9 @@ def fold(text: str) -> str:
     """The form in which letter case and the composition of accents make no difference."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    folded = unicodedata.normalize("NFD", text).casefold()
+    # Turkish pairs I with a dotless i, and i with a dotted I, so all four must be one letter.
+    return unicodedata.normalize("NFC", folded.replace("i\u0307", "i").replace("\u0131", "i"))
 
 
 class Directory:

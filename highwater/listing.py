@@ -44,12 +44,12 @@ def page(location: str, stream: str, query: Mapping[str, str]) -> Page:
         connection = Connection(location, only_connection(store, query.get("connection_id")))
         coverage = Coverage(store, connection)
         channels = coverage.channels([equal["channel_id"]] if "channel_id" in equal else None)
-        before = None
+        prefix = ""
         if "channel_id" in equal:
             equal["channel_id"] = channels[0]
             if stream in MESSAGE_STREAMS:  # their keys begin with the channel
-                after, before = max(after, f"{channels[0]}:"), f"{channels[0]};"
-        rows = store.records.page(connection.id, stream, limit + 1, after, before, equal)
+                prefix = f"{channels[0]}:"
+        rows = store.records.page(connection.id, stream, limit + 1, after, prefix, equal)
         data = [
             Listed(row.key, stream, msgspec.json.decode(row.json), row.emitted_at, connection.id)
             for row in rows[:limit]
@@ -58,7 +58,10 @@ def page(location: str, stream: str, query: Mapping[str, str]) -> Page:
         cursor = (
             base64.urlsafe_b64encode(data[-1].id.encode()).decode().rstrip("=") if more else None
         )
-        return Page(data, more, cursor, coverage.summary(channels, Period()))
+        summary = coverage.summary(channels, Period())
+        if ("messages" if stream in MESSAGE_STREAMS else stream) not in store.state(connection.id):
+            summary.verdict, summary.message = "unknown", f"{stream} has never been collected"
+        return Page(data, more, cursor, summary)
 
 
 def _filters(stream: str, query: Mapping[str, str]) -> dict[str, str]:

@@ -18,7 +18,9 @@ Resources = dict[str, list[str]]
 _EXAMPLE = '{"resources": {"messages": ["C0123ABCD"]}}'
 
 
-class _Body(msgspec.Struct):
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    """A misspelt `resources` must not start a run of everything."""
+
     resources: Resources | None = None
     # The reference server's way past its cool-downs. Highwater has none.
     force: bool | None = None

@@ -123,6 +123,7 @@ def records(
 
 @get("/v1/owner/connections/{connection_id:str}/coverage", sync_to_thread=True)
 def coverage(
+    request: AnyRequest,
     state: State,
     connection_id: str,
     channel: list[str] | None = None,
@@ -130,6 +131,10 @@ def coverage(
     until: str | None = None,
 ) -> Report:
     """How far each channel can be trusted."""
+    if unknown := sorted(set(request.query_params) - {"channel", "since", "until"}):
+        raise InvalidRequest(
+            f"Unknown parameter {quoted(unknown[0])}. Use channel, since or until."
+        )
     with Store(state.location, "read") as store:
         known = Coverage(store, Connection(state.location, only_connection(store, connection_id)))
         return known.report(known.channels(channel), dates.period(since, until))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from connector import gaps
 from connector.cursor import Entry, MessagesCursor
+from connector.threads import MAX_LISTED
 from connector.timestamps import END
 from highwater.dates import Period, spoken
 
@@ -61,7 +62,8 @@ def _gaps(entry: Entry, trusted: int) -> Iterator[Doubt]:
         yield Doubt("incomplete", gaps.INCOMPLETE, text, "backfill", hole.since + 1, hole.until)
     for thread in gaps.overdue(entry.short, history) if "replies_missing" in entry.gaps else ():
         text = f"lacks replies to a thread of {spoken(thread.parent)}"
-        until = max(thread.latest_reply, thread.parent) + 1 if thread.latest_reply else END
+        is_open_ended = not thread.latest_reply or thread in entry.short[MAX_LISTED:]
+        until = END if is_open_ended else max(thread.latest_reply, thread.parent) + 1
         yield Doubt("incomplete", gaps.INCOMPLETE, text, "backfill", thread.parent, until)
     if "unreadable" in entry.gaps:
         yield Doubt("incomplete", gaps.UNREADABLE, "has rows that cannot be decoded", "backfill")

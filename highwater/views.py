@@ -29,24 +29,23 @@ def _badge(word: str, width: int = 0) -> tuple[str, str]:
 
 def run(result: Run, coverage: Coverage | None) -> None:
     """`coverage` names the channels behind the gaps. Without it, the gaps speak for themselves."""
-    records, gaps = count(result.records, "record"), result.known_gaps
+    gaps, entries = result.known_gaps, coverage.cursor.ledger.channels if coverage else {}
+    judged = coverage.judge([c for c, e in entries.items() if e.gaps], Period()) if coverage else []
     if result.failure:
         say(_badge("failed"), f": {result.failure.message}", error=True)
         for line in (result.failure.stderr or "").splitlines()[-10:]:
             say(f"  {line}", error=True)
     else:
-        say(
-            _badge(result.outcome or result.status),
-            f": {records}, {count(len(gaps), 'gap') if gaps else 'no gaps'}",
-        )
-    entries = coverage.cursor.ledger.channels if coverage else {}
-    judged = coverage.judge([c for c, e in entries.items() if e.gaps], Period()) if coverage else []
+        holes = f"gaps in {count(len(judged), 'channel')}" if judged else "with gaps"
+        records = count(result.records, "record")
+        say(_badge(result.outcome or result.status), f": {records}, {holes if gaps else 'no gaps'}")
     for gap in gaps:
         named = [j for j in judged if any(g.reason == gap["reason"] for g in j.gaps)]
         if gap["stream"] != "messages" or not named:
             say(f"  {gap['reason']}: {gap.get('message', gap['stream'])}")
     if coverage and gaps:
         _mending(judged, coverage)
+    _warn(coverage.warnings() if coverage else ())
 
 
 def runs(results: Sequence[Run]) -> None:
@@ -76,11 +75,9 @@ def timeline(result: Run, events: Iterable[Event]) -> None:
 
 def coverage_table(report: Report, coverage: Coverage, period: Period, *, everything: bool) -> None:
     if not report.channels:
-        say(
-            _badge("unknown"),
-            f": nothing has been collected yet. Run `{coverage.fix('collect', '')}`.",
-        )
-        return
+        say(_badge("unknown"), f": {coverage.summary([], period).message}")
+        say("  mend: ", (coverage.fix("collect", ""), "bold"))
+        return _warn(report.warnings)
     doubtful = [row for row in report.channels if row.verdict != "complete"]
     complete = sorted(report.channels[len(doubtful) :], key=lambda row: -row.messages)
     rows = doubtful + (complete if everything else complete[:SHOWN])
@@ -109,6 +106,7 @@ def coverage_table(report: Report, coverage: Coverage, period: Period, *, everyt
         _badge(report.verdict), ": " + ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())
     )
     _explain_other_archive(doubtful)
+    return _warn(report.warnings)
 
 
 def messages(answer: Answer, coverage: Coverage, *, searched: bool) -> None:
@@ -124,6 +122,8 @@ def messages(answer: Answer, coverage: Coverage, *, searched: bool) -> None:
         )
         for line in rest:
             say(f"    {line}")
+        for line in "\n".join(message["attachment_texts"]).splitlines():
+            say(f"    | {line}")
     summary, found = answer.coverage, len(answer.data)
     noun = ("match", "matches") if searched else ("message", "messages")
     lead = count(found, *noun) if found else f"no {noun[1]}"
@@ -132,6 +132,7 @@ def messages(answer: Answer, coverage: Coverage, *, searched: bool) -> None:
     joint = "; " if summary.verdict == "complete" else ", but "
     say((f"{lead}{joint}{summary.message}", _badge(summary.verdict)[1]))
     _mending(summary.channels, coverage, first_is_told=True)
+    _warn(summary.warnings)
 
 
 def audit(result: "Audit") -> None:
@@ -176,6 +177,11 @@ def _mending(
 def _explain_other_archive(channels: Iterable[Judged]) -> None:
     if any(OTHER_ARCHIVE in (judged.fix or "") for judged in channels):
         say(f"{OTHER_ARCHIVE} is a backup, or a new `slackdump archive -o FOLDER CHANNEL_ID`.")
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(_badge("warning"), f": {warning}")
 
 
 def _minute(iso: str) -> str:

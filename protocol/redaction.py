@@ -1,7 +1,8 @@
 """Keeping another program's diagnostics short and free of secrets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from urllib.parse import quote, unquote
 
 REDACTED = "[redacted]"
@@ -27,6 +28,19 @@ def without_password(text: str, url: str) -> str:
     for piece in sorted(filter(None, pieces), key=len, reverse=True):
         text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", REDACTED, text)
     return redact(text.strip().partition("\n")[0], passwords)
+
+
+def misplaced_password(arguments: Sequence[str], *options: str) -> bool:
+    """Whether a database URL with a password is on a command line, and follows none of `options`.
+
+    Whatever took it for something else would quote it in its error.
+    """
+    return any(
+        re.search(r"postgres(ql)?://([^/]*:.*@|.*password=)", word, re.IGNORECASE)
+        and before not in options
+        and word.partition("=")[0] not in options
+        for before, word in pairwise(["", *arguments])
+    )
 
 
 class Tail:

@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
 import typer
 
+from protocol.redaction import misplaced_password
 from repair.plan import Plan, RepairError
 
 
@@ -58,10 +60,16 @@ def repair(
         typer.echo("Dry run: nothing was changed." if plans else "There is no Slack instance here.")
 
 
+def refuse_misplaced_url() -> None:
+    if misplaced_password(sys.argv[1:], "--store", "--database-url"):
+        typer.echo("Error: a database URL goes after --store or --database-url.", err=True)
+        sys.exit(2)
+
+
 def _describe(plan: Plan, *, dry_run: bool) -> Iterator[str]:
     name = repr(plan.connector_instance_id)[1:-1]
-    messages, channels = plan.retained_messages, plan.retained_channels
-    yield f"{name}: {messages:,} messages retained in {channels:,} channels"
+    yield name
+    yield f"  retained messages: {plan.retained_messages:,} (channels: {plan.retained_channels:,})"
     yield f"  rows with no usable channel: {plan.rows_without_channel:,}"
     yield f"  rows with no usable timestamp: {plan.rows_without_timestamp:,}"
     if plan.blocked:

@@ -1,8 +1,7 @@
 """One run from end to end: lock, record, converse, commit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Literal
 
 import anyio
@@ -13,7 +12,7 @@ from anyio.abc import TaskStatus
 from protocol.errors import Error, ProtocolError
 from protocol.messages import Scope, Start
 from protocol.run import Ending
-from protocol.scope import allowances
+from protocol.scope import Row, allowances
 from runner.conversation import Connector, Conversation, Operator
 from runner.errors import RunnerError, StoreError
 from runner.store import Store
@@ -33,12 +32,13 @@ async def collect(
     trigger: str,
     mode: Mode = "incremental",
     operator: Operator | None = None,
+    sift: Callable[[list[Row]], list[Row]] = list,
     task_status: TaskStatus[Run] = anyio.TASK_STATUS_IGNORED,
 ) -> Run:
     """Raises only before the run is recorded. After that, the run itself says how it ended.
 
     `task_status` gets the run as soon as it is recorded; it is updated in place, also when
-    this task is cancelled.
+    this task is cancelled. `sift` picks the rows of each batch that are written.
     """
     operator, manifest = operator or Operator(), connector.manifest
     bindings = [*_BINDINGS, "interactive"] if operator.interactive else _BINDINGS
@@ -47,7 +47,9 @@ async def collect(
         raise RunnerError("binding_unavailable", message)
     allowances(scope, manifest)
     kind = manifest.connector_key or manifest.connector_id
-    conversation = Conversation(connector, operator, partial(store.records.write, kind, connection))
+    conversation = Conversation(
+        connector, operator, lambda rows: store.records.write(kind, connection, sift(rows))
+    )
     run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
     cursors: dict[str, str] = {}
     run.failure = Failure("cancelled", "The run was interrupted. Run again; nothing is lost.")

@@ -30,9 +30,7 @@ def as_sql(snapshot, folder):
             return snapshot
     tool = [postgres.binaries() / "pg_restore", "--no-owner", "--no-privileges"]
     if subprocess.run([*tool, "--file", folder / "restored", snapshot], check=False).returncode:
-        sys.exit(
-            "The snapshot cannot be restored. Use a Postgres as new as the one that dumped it."
-        )
+        sys.exit("The snapshot is damaged, or from a newer Postgres than the one here.")
     return folder / "restored"
 
 

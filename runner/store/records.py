@@ -57,14 +57,14 @@ class Records:
         stream: str,
         limit: int,
         after: str = "",
-        before: str | None = None,
+        prefix: str = "",
         equal: Mapping[str, str] | None = None,
     ) -> list[Stored]:
-        """Records in key order between two keys, whose text fields have the given values."""
-        conditions, values = [_LIVE, "record_key > ?"], [connection, stream, after]
-        if before is not None:
+        """Records in key order, whose keys have a prefix and whose text fields have some values."""
+        conditions, values = [_LIVE, "record_key > ?"], [connection, stream, max(after, prefix)]
+        if prefix:
             conditions.append("record_key < ?")
-            values.append(before)
+            values.append(prefix[:-1] + chr(ord(prefix[-1]) + 1))
         for name, value in (equal or {}).items():
             conditions.append(f"{self._db.dialect['field']} = ?")
             values += name, value
@@ -72,10 +72,12 @@ class Records:
             f"{' AND '.join(conditions)} ORDER BY record_key LIMIT ?", [*values, limit]
         )
 
-    def all(self, connection: str, stream: str) -> Iterator[Stored]:
+    def all(self, connection: str, stream: str, prefix: str = "") -> Iterator[Stored]:
         after = ""
-        while page := self.page(connection, stream, _PAGE_SIZES[-1], after):
+        while page := self.page(connection, stream, _PAGE_SIZES[-1], after, prefix):
             yield from page
+            if len(page) < _PAGE_SIZES[-1]:
+                return
             after = page[-1].key
 
     def get(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:

@@ -202,3 +202,21 @@ def test_unchanged_entities_are_not_sent_again(slack):
     result = slack.run(streams)
     assert {record["key"] for record in result.of("RECORD")} == {"U0001", "F1", "C1:U1", "C1:U3"}
     assert result.deleted == ["C1:U1"]
+
+
+def test_merge_and_dedupe_do_not_bring_back_an_older_copy(slack):
+    with Archive(slack.main, at=T0 + 10) as archive:
+        archive.channel("C1", [1, msg(2, "v1", edited={"ts": ts(5)})])
+    for options in ({"at": T0 + 30}, {"mode": "merge"}):
+        with Archive(slack.main, **options) as archive:
+            stale = [msg(2, "v0")] if "mode" in options else []
+            archive.channel("C1", [reacted(1, "U1"), 20, *stale])
+        slack.run()
+    dedupe(slack.main)
+    assert slack.run().quiet
+
+
+def test_a_merged_tombstone_wins(collected):
+    with Archive(collected.main, mode="merge") as archive:
+        archive.channel("C1", [msg(1, subtype="tombstone")])
+    assert collected.run().data()[f"C1:{ts(1)}"]["is_tombstone"]

@@ -33,6 +33,9 @@ def test_listed_but_never_fetched(slack):
         archive.channel("C1", [1])
         archive.info("C2", CHANNEL_LIST)
     assert named_twice(slack, {INCOMPLETE: ["C2"]})
+    with Archive(slack.main, f"archive|C2:{ts(5)}") as archive:
+        archive.thread("C2", thread(5, 6), thread_only=True)
+    assert named_twice(slack, {INCOMPLETE: ["C2"]})
     fetch(slack.main, C1=[1], C2=[])
     assert slack.run().quiet
 
@@ -40,6 +43,8 @@ def test_listed_but_never_fetched(slack):
 def test_asked_for_by_id_but_never_reached(slack):
     fetch(slack.main, "archive|-o|DUMP|C1|C2", C1=[1])
     assert named_twice(slack, {INCOMPLETE: ["C2"]})
+    fetch(slack.main, "resume|DUMP", C1=[1])
+    assert slack.run().gaps == {INCOMPLETE: ["C2"]}
     fetch(slack.main, "archive|-o|DUMP|C1", C1=[1])
     assert slack.run().quiet
 
@@ -275,3 +280,19 @@ def test_an_archive_from_slackdump_3_1(slack):
     execute(slack.main, "ALTER TABLE CHUNK DROP COLUMN THREAD_ONLY; DROP INDEX chunks_by_channel")
     result = slack.run()
     assert (result.sent, result.gaps) == ({"C1": [1, 2]}, {})
+
+
+@pytest.mark.parametrize(("finished", "gaps"), [(True, {}), (False, {INCOMPLETE: ["C1"]})])
+def test_only_a_finished_fetch_leaves_replies_pending(slack, finished, gaps):
+    with Archive(slack.main, bounds=(None, "2023-11-14 22:20:00"), finished=finished) as archive:
+        archive.channel("C1", [thread(n, 1000 + n)[0] for n in range(60)])
+    assert slack.run().gaps == gaps
+
+
+@pytest.mark.parametrize("change", ["ID = 'text'", "ID = -1", "TS = 'soon'"])
+def test_a_row_with_a_bad_key(slack, change):
+    fetch(slack.main, C1=[1, 2])
+    execute(slack.main, f"UPDATE MESSAGE SET {change} WHERE TS = '{ts(2)}'")
+    execute(slack.main, "UPDATE SESSION SET ARGS = CAST(x'ff' AS TEXT)")
+    result = slack.run()
+    assert (result.sent, result.gaps) == ({"C1": [1]}, {UNREADABLE: ["C1"]})

@@ -177,6 +177,7 @@ def test_missing_credentials_are_asked_for(slack, world, status):
     [
         ("SLACK_WORKSPACE", "../acme"),
         ("SLACK_WORKSPACE", "-y"),
+        ("PDPP_CONNECTOR_ARTIFACT_ROOT", "~no-such-user/x"),
         ("SLACK_CHANNEL_ALLOWLIST", "C1,-o"),
         ("SLACK_CHANNEL_TYPES", "secret"),
         ("SLACK_MEMBER_ONLY", "maybe"),
@@ -272,3 +273,10 @@ def test_slackdump_does_not_outlive_a_killed_connector(world, hanging):
 
 def test_two_runs_never_write_one_archive(slack, hanging):
     assert slack.run(ok=False).error["code"] == "archive_locked"
+
+
+def test_a_mistyped_allowlist_entry_is_a_gap_until_it_is_taken_out(slack, world):
+    slack.environment["SLACK_CHANNEL_ALLOWLIST"] = "C1,C9"
+    assert slack.run().gaps == slack.run().gaps == {INCOMPLETE: ["C9"]}
+    del slack.environment["SLACK_CHANNEL_ALLOWLIST"]
+    assert slack.run().gaps == slack.run().gaps == {}

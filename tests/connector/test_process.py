@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import zipfile
@@ -195,6 +196,7 @@ def test_a_read_only_mount(slack, tmp_path, with_wal):
 def running(slack):
     """A connector that has sent its first record and is stuck on a full pipe."""
     fetch(slack.main, C1=range(6000), C2=[1])
+    slack.environment["PYTHONUNBUFFERED"] = "1"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(CONNECTOR, env=os.environ | slack.environment, **pipes) as process:
         process.stdin.write(start())
@@ -214,6 +216,18 @@ def test_sigterm_ends_it_with_an_exact_count(running):
     running.terminate()
     result = Transcript(running.head + running.stdout.read(), running.wait(), start())
     assert (result.done["status"], result.cursors) == ("cancelled", {})
+
+
+def test_being_suspended_in_mid_write_loses_nothing(running):
+    for _ in range(20):
+        running.send_signal(signal.SIGSTOP)
+        os.waitpid(running.pid, os.WUNTRACED)
+        running.send_signal(signal.SIGCONT)
+        running.head += running.stdout.read(100_000)
+    assert (
+        len(Transcript(running.head + running.stdout.read(), running.wait(), start()).data())
+        == 6001
+    )
 
 
 def test_a_write_during_the_read_is_left_for_the_next_run(slack, running):

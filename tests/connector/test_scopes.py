@@ -191,3 +191,22 @@ def test_a_named_archive_without_a_scoped_one_is_filtered(slack):
     slack.environment = {"SLACK_ARCHIVE": str(slack.main)}
     assert slack.run(resources=["C2"]).sent == {"C2": [2]}
     assert slack.run().sent == {"C1": [1]}
+
+
+def test_a_scoped_run_survives_damage_deep_in_the_main_archive(slack):
+    fetch(slack.main, C1=range(2, 900))
+    file = slack.main / "slackdump.sqlite"
+    pages = bytearray(file.read_bytes())
+    start = pages.index(b'"message 500"') // 4096 * 4096
+    pages[start : start + 4096] = bytes(4096)
+    file.write_bytes(pages)
+    fetch(slack.scoped("C1"), "archive|C1", C1=[1])
+    assert slack.run(["users", "messages"], resources=["C1"]).sent == {"C1": [1]}
+    assert slack.run(ok=False).error["code"] == "archive_unreadable"
+
+
+def test_a_backfill_that_wrote_nothing_does_not_block_later_runs(slack):
+    fetch(slack.main, C1=[1])
+    slack.scoped("C2").mkdir(parents=True)
+    (slack.scoped("C2") / "slackdump.sqlite").touch()
+    assert slack.run().sent == {"C1": [1]}

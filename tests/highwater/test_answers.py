@@ -119,7 +119,7 @@ def test_a_near_miss_gets_a_suggestion(answers):
 
 def test_nothing_collected_is_unknown_and_not_empty(cli):
     assert "nothing has been collected" in cli("messages", status=3)
-    assert cli.json("coverage", status=3) == {"verdict": "unknown", "channels": []}
+    assert cli.json("coverage", status=3) == {"verdict": "unknown", "channels": [], "warnings": []}
 
 
 def test_time_before_a_bounded_archive_is_never_complete(cli, slack):
@@ -159,10 +159,19 @@ def test_every_gap_is_listed_but_not_every_healthy_channel(cli, slack):
 
 
 def test_search(highwater, slack):
-    texts = ["STRASSE 100%", "Привет <@U0002>", "R&amp;D a.b", "ΟΔΟΣ", "cafe\u0301"]
+    texts = ["STRASSE 100%", "Привет <@U0002>", "R&amp;D a.b", "ΟΔΟΣ", "cafe\u0301", "İstanbul"]
     fetch(slack.main, C1=[msg(n, text) for n, text in enumerate(texts)], C2=[msg(2, "1000 axb")])
     highwater("collect", "--archive", slack.main)
-    needles = {"straße": 0, "0%": 0, "привет @deploy": 1, "r&d": 2, "a.b": 2, "οδος": 3, "CAFÉ": 4}
+    needles = {
+        "straße": 0,
+        "0%": 0,
+        "привет @deploy": 1,
+        "r&d": 2,
+        "a.b": 2,
+        "οδος": 3,
+        "CAFÉ": 4,
+        "istanbul": 5,
+    }
     for needle, n in needles.items():
         assert [m["text"] for m in highwater.json("messages", "--grep", needle)["data"]] == [
             texts[n]
@@ -246,3 +255,37 @@ def test_audit_reads_a_reference_database(database, slack):
         pdpp.json("audit", "--archive", slack.main, "--connection", "cin_club", status=3)
     ) == (1, 0, 0)
     assert "did not create" in pdpp("collect", "--archive", slack.main, status=1)
+
+
+def test_what_a_bot_says_in_an_attachment_is_found_and_shown(highwater, slack):
+    alert = msg(1, "", attachments=[{"title": "Pager", "text": "Disk &amp; CPU outage"}])
+    fetch(slack.main, C1=[alert, 2], C10=[1])
+    highwater("collect", "--archive", slack.main)
+    [found] = highwater.json("messages", "--grep", "OUTAGE")["data"]
+    assert (found["id"], found["attachment_texts"]) == (f"C1:{ts(1)}", ["Pager\nDisk & CPU outage"])
+    assert "| Disk & CPU outage" in highwater("messages")
+
+
+def test_answers_warn_of_a_failed_run_and_of_an_unfinished_listing(cli, slack, tmp_path):
+    with Archive(slack.main, finished=False) as archive:
+        archive.channel("C1", [1])
+    fetch(slack.main, C1=[1])
+    assert "whole channels may be absent" in cli("collect", "--archive", slack.main)
+    fetch(slack.main, "archive", C1=[1])
+    assert "warning" not in cli("collect")
+    cli("collect", "--archive", tmp_path / "typo", status=1)
+    assert "warning: the latest run failed" in cli("messages")
+    assert len(cli.json("coverage")["warnings"]) == 1
+
+
+def test_a_stored_channel_that_the_cursor_never_knew_is_told_to_backfill(cli, slack):
+    fetch(slack.main, C1=[1], C2=[2])
+    cli("collect", "--archive", slack.main)
+    with Store(cli.store) as store:
+        store.db.query("UPDATE connector_state SET state_json = '{}'")
+    shutil.rmtree(slack.main)
+    fetch(slack.main, C1=[1])
+    cli("collect")
+    told = cli("coverage", status=3)
+    assert "#c2 is in the store, but no run has vouched for it" in told
+    assert "mend: highwater backfill C2" in told

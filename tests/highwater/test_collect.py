@@ -175,3 +175,36 @@ def test_an_imported_channel_that_slack_lacks_is_not_refreshed(cli, world, api, 
     cli("backfill", "C9", env=environment)
     assert cli.json("collect", env=environment)["outcome"] == "clean"
     assert "archive-scoped" not in str(world.fetches[-1])
+
+
+def test_an_old_backup_does_not_undo_an_edit_that_only_the_store_has(highwater, slack, tmp_path):
+    fetch(tmp_path / "backup", C2=[1, msg(2, "meet at 3"), 3])
+    gone = msg(3, "deleted", subtype="tombstone")
+    fetch(slack.main, C1=[0], C2=[msg(2, "meet at 5", edited={"ts": ts(9)}), gone])
+    highwater("collect", "--archive", slack.main)
+    shutil.rmtree(slack.main)
+    fetch(slack.main, C1=[0])
+    highwater("backfill", "C2", "--from", tmp_path / "backup")
+    highwater("collect", "--full")
+    assert texts(highwater, "--channel", "C2") == ["message 1", "meet at 5", "deleted"]
+    assert highwater.json("audit")["outdated"] == 0
+    assert "mend: highwater backfill C2" in highwater(
+        "coverage", "C2", "--since", "2200-01-01", status=3
+    )
+
+
+def test_an_empty_history_closes_a_never_fetched_gap(cli, slack, tmp_path):
+    with Archive(slack.main) as archive:
+        archive.info("C1")
+    cli("collect", "--archive", slack.main, status=3)
+    fetch(tmp_path / "again", "archive|C1", C1=[])
+    assert cli.json("backfill", "C1", "--from", tmp_path / "again")["outcome"] == "clean"
+
+
+@pytest.mark.parametrize("words", [["repair"], ["runs"], ["collect", "--archive"]])
+def test_a_misplaced_url_is_refused_without_its_password(cli, words):
+    assert "hunter2" not in cli(*words, "postgresql://me:hunter2@127.0.0.1:9/db", status=2)
+
+
+def test_an_empty_option_does_not_select_the_default(cli):
+    assert "it is empty" in cli("collect", "--archive", "", status=2)

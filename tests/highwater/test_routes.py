@@ -105,6 +105,7 @@ def test_all_four_routes_start_a_scoped_run(highwater, slack):
         '{"resources": {"mesages": ["C1"]}}',
         '{"resources": {"users": ["\\u0000"]}}',
         '{"force": "yes"}',
+        '{"resource": {"messages": ["C1"]}}',
         pytest.param("[" * 100_000, id="nested"),
     ],
 )
@@ -144,6 +145,7 @@ def test_every_route_needs_the_token(idle, header):
         ("GET", "/_ref/runs/nope/timeline", 404, "not_found"),
         ("GET", "/v1/streams/nope/records", 404, "not_found"),
         ("GET", "/nope", 404, "not_found"),
+        ("GET", "/v1/owner/connections/default/coverage?snce=2024-01-01", 400, "invalid_request"),
         ("GET", "/v1/streams/messages/records?limit=0", 400, "invalid_request"),
         ("GET", "/v1/streams/messages/records?cursor=%25", 400, "invalid_request"),
         ("GET", "/v1/streams/messages/records?filter[nope]=1", 400, "invalid_request"),
@@ -153,6 +155,11 @@ def test_every_route_needs_the_token(idle, header):
 def test_errors(idle, method, path, status, code):
     response = idle.request(method, path)
     assert (response.status_code, response.json()["error"]["code"]) == (status, code)
+
+
+def test_a_stream_that_was_never_collected_is_not_complete(idle):
+    pages = {s: idle.get(f"/v1/streams/{s}/records").json() for s in ("stars", "files")}
+    assert [page["coverage"]["verdict"] for page in pages.values()] == ["unknown", "complete"]
 
 
 def test_keyset_paging(idle):
