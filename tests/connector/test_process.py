@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import time
 import zipfile
 from contextlib import closing
 
@@ -219,7 +220,8 @@ def test_sigterm_ends_it_with_an_exact_count(running):
 
 
 def test_being_suspended_in_mid_write_loses_nothing(running):
-    for _ in range(20):
+    for _ in range(10):
+        time.sleep(0.1)  # for it to fill the pipe
         running.send_signal(signal.SIGSTOP)
         os.waitpid(running.pid, os.WUNTRACED)
         running.send_signal(signal.SIGCONT)
