@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -53,10 +54,9 @@ class Bench:
     def best(self, measure):
         return min(measure() for _ in range(self.repeats))
 
-    def command(self, words, stdin=b"", **environment):
-        """Output goes to a file, so that reading it takes no time from the command."""
-        report, output = self.folder / "timing", self.folder / "output"
-        with output.open("wb") as stdout:
+    def command(self, words, stdin=b"", output=os.devnull, **environment):
+        report = self.folder / "timing"
+        with Path(output).open("wb") as stdout:
             launch = [sys.executable, "-S", "-c", MEASURE, report, *words]
             done = subprocess.run(launch, input=stdin, stdout=stdout, env=os.environ | environment)
         if done.returncode:
@@ -75,7 +75,10 @@ class Bench:
             "SLACK_TOKEN": "xoxc-unused",
             "SLACK_COOKIE": "xoxd-unused",
         }
-        timing = self.best(lambda: self.command(words, f"{start}\n".encode(), **environment))
+        run = partial(self.command, words, f"{start}\n".encode(), **environment)
+        # One run is kept, for its state. The timed ones write to nowhere.
+        run(output=self.folder / "output")
+        timing = self.best(run)
         with (self.folder / "output").open("rb") as output:
             others = [json.loads(line) for line in output if b'"RECORD"' not in line[:40]]
         state = {m["stream"]: m["cursor"] for m in others if m["type"] == "STATE"}

@@ -20,7 +20,7 @@ from protocol.messages import State
 
 # A cursor grows with the channels, so the records between two STATEs do too.
 STATE_RECORDS = 2_000
-STATE_RECORDS_PER_CHANNEL = 25
+STATE_RECORDS_PER_CHANNEL = 100
 
 _EVERYTHING = Slice(dict.fromkeys(MESSAGE_STREAMS, WHOLE))
 

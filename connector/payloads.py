@@ -69,6 +69,7 @@ class Attachment(Payload):
 
 class Message(Payload):
     type: str | None = None
+    ts: str | None = None
     subtype: str | None = None
     user: str | None = None
     bot_id: str | None = None

@@ -7,25 +7,28 @@ from collections.abc import Mapping
 
 from msgspec.structs import astuple
 
-from connector import payloads, records
+from connector import payloads, records, timestamps
 from connector.copies import STUB, Copy, Rendition
 from connector.payloads import Unreadable
-from connector.timestamps import END, SECOND, iso_epoch, iso_parts
+from connector.timestamps import END, HOUR, HOURS, PAST_THE_HOUR, SECOND, iso_epoch
 
 CANVAS_MODE = "quip"
 EMPTIED_THREAD = "0000000000.000000"
 
 
 def message(channel: str, copy: Copy) -> Rendition:
-    at, _, _, ts, data = copy
+    at, _, _, data = copy
     m = payloads.message(data)
     if not (m.type or m.user or m.text or m.subtype or m.bot_id):
         if m.thread_ts:
             return STUB
         raise Unreadable
-    if ts[-7:-6] != "." or ts.replace(".", "") != str(at) or not 0 < at < END:
+    # The row's id is its timestamp without the point.
+    ts = m.ts or timestamps.text(at)
+    if not SECOND <= at < END or ts[-7:-6] != "." or ts.replace(".", "") != f"{at}":
         raise Unreadable
     key, edit, thread = f"{channel}:{ts}", m.edited, m.thread_ts or None
+    attachments = len(m.attachments) if m.attachments else 0
     # Positional, in the order of the struct: keywords cost a tenth of a first pass.
     record = records.Message(
         key,
@@ -35,7 +38,7 @@ def message(channel: str, copy: Copy) -> Rendition:
         m.team or m.team_id or None,
         m.client_msg_id or None,
         ts,
-        iso_parts(at // SECOND, ts[-6:-3]),  # sent_at
+        f"{HOURS[at // HOUR]}{PAST_THE_HOUR[at // SECOND % 3600]}{ts[-6:-3]}Z",  # sent_at
         thread,
         m.parent_user_id or None,
         bool(m.reply_count) or (thread == ts and m.latest_reply != EMPTIED_THREAD),
@@ -49,8 +52,8 @@ def message(channel: str, copy: Copy) -> Rendition:
         edit.user or None if edit else None,
         m.files is not None,
         len(m.files) if m.files else 0,
-        bool(m.attachments),
-        len(m.attachments) if m.attachments else None,
+        attachments > 0,
+        attachments or None,
         len(m.blocks) > len("null"),  # has_blocks: left undecoded, and `[]` is shorter still
         0,  # reaction_count
         bool(m.pinned_to),

@@ -1,17 +1,18 @@
 """Slack timestamps as whole microseconds, which compare as numbers and never round."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from datetime import UTC, datetime, timedelta
+
+from protocol import times
 
 SECOND = 1_000_000
+HOUR = 3600 * SECOND
 # The largest integer that survives a JavaScript runtime, and a time in the year 2255.
 END = 2**53 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TS = re.compile(r"([0-9]{1,10})(?:\.([0-9]{1,6}))?")
 _SIXTY = [f"{n:02d}" for n in range(60)]
-_PAST_THE_HOUR = [f"{minute}:{second}." for minute in _SIXTY for second in _SIXTY]
 
 
 def parse(ts: str | None) -> int | None:
@@ -37,18 +38,19 @@ def moment(micros: int) -> datetime:
 
 def iso(micros: int) -> str | None:
     """Milliseconds are cut, not rounded. A zero or absurd time is None."""
-    return iso_parts(micros // SECOND, f"{micros % SECOND:06d}"[:3]) if 0 < micros < END else None
+    return times.iso(moment(micros)) if 0 < micros < END else None
 
 
 def iso_epoch(seconds: int | None) -> str | None:
     return iso((seconds or 0) * SECOND)
 
 
-def iso_parts(seconds: int, millis: str) -> str:
-    """Table look-ups instead of datetime: this runs once for every message."""
-    return f"{_hour(seconds // 3600)}{_PAST_THE_HOUR[seconds % 3600]}{millis}Z"
+class _Hours(dict[int, str]):
+    def __missing__(self, hour: int) -> str:
+        self[hour] = prefix = f"{moment(hour * HOUR):%Y-%m-%dT%H:}"
+        return prefix
 
 
-@lru_cache(maxsize=1 << 16)
-def _hour(hours: int) -> str:
-    return f"{date.fromordinal(_EPOCH.toordinal() + hours // 24)}T{_SIXTY[hours % 24]}:"
+# `iso` in two look-ups, for the one caller that runs for every message.
+HOURS = _Hours()
+PAST_THE_HOUR = [f"{minute}:{second}." for minute in _SIXTY for second in _SIXTY]

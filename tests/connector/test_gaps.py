@@ -289,7 +289,7 @@ def test_only_a_finished_fetch_leaves_replies_pending(slack, finished, gaps):
     assert slack.run().gaps == gaps
 
 
-@pytest.mark.parametrize("change", ["ID = 'text'", "ID = -1", "TS = 'soon'"])
+@pytest.mark.parametrize("change", ["ID = 'text'", "ID = -1", "ID = ID + 1"])
 def test_a_row_with_a_bad_key(slack, change):
     fetch(slack.main, C1=[1, 2])
     execute(slack.main, f"UPDATE MESSAGE SET {change} WHERE TS = '{ts(2)}'")

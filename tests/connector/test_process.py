@@ -128,7 +128,9 @@ def spoil(folder, how):
         case "no table" | "no column":
             execute(
                 folder,
-                "DROP TABLE S_USER" if how == "no table" else "ALTER TABLE MESSAGE DROP COLUMN TS",
+                "DROP TABLE S_USER"
+                if how == "no table"
+                else "ALTER TABLE MESSAGE DROP COLUMN DATA",
             )
         case "unpacked export":
             file.rename(folder / "channels.json")
