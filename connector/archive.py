@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from operator import sub
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,8 @@ class Archive:
         """With `at_rest`, a backup is read without creating SQLite's side files next to it."""
         self.name, self.path = name, path
         self.chunk = lru_cache(maxsize=1 << 15)(self._chunk)
+        self._counts = cache(lambda table: self.row(queries.COUNTS.format(table=table)))
+        self._sorting = False
         self._sessions: dict[int, Session] = {}
         self._newest: dict[int, int] = {}
         self._marks: dict[tuple[str, int], Mark] = {}
@@ -32,8 +35,6 @@ class Archive:
             self._db = _connect(path, at_rest)
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
-        # Also how much of a channel SQLite sorts in memory before it uses a temporary file.
-        self.row(f"PRAGMA cache_size = -{24_000 if name == MAIN else 2_000}")
         if missing := sorted(_TABLES.difference(self.column(queries.TABLE_NAMES))):
             self.close()
             raise ConnectorError(
@@ -91,10 +92,18 @@ class Archive:
             chunk = self.value(queries.TOP.format(table=table))
         if (table, chunk) not in self._marks:
             names = {"table": table, "content": queries.sealed_content(table)}
-            statements = (queries.SEAL_COUNTS, queries.SEAL_CHUNK, queries.SEAL_ROWS)
+            statements = (queries.COUNTS_ABOVE, queries.SEAL_CHUNK, queries.SEAL_ROWS)
             seal = [list(self.rows(sql.format(**names), {"chunk": chunk})) for sql in statements]
+            seal[0] = [tuple(map(sub, self._counts(table), seal[0][0]))]
             self._marks[table, chunk] = Mark(chunk, tag(seal))
         return self._marks[table, chunk]
+
+    def prepare_to_sort(self) -> None:
+        """The cache is also how much SQLite sorts in memory. A run that sorts nothing starts
+        faster without, and scoped archives can be many."""
+        if self.name == MAIN and not self._sorting:
+            self._sorting = True
+            self.row("PRAGMA cache_size = -24000")
 
     def session(self, number: int) -> Session:
         if number not in self._sessions:

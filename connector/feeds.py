@@ -60,6 +60,8 @@ class MessageFeed:
         self._archives = [archive for archive in sources if channel in archive.with_messages]
 
     def everything(self) -> Iterator[list[Item]]:
+        for archive in self._archives:
+            archive.prepare_to_sort()
         return self._items(self._copies(queries.MESSAGES))
 
     def moved(self, limits: Limits) -> bool:

@@ -91,7 +91,7 @@ class MessagesRun:
         self._remember(entry, history, whole=whole and present)
         entry.missed = max(entry.missed, survey.missed(channel, history))
         entry.missed = max(entry.missed, self._unrefreshed.get(channel, 0))
-        if entry.missed <= entry.history.fetched:
+        if entry.missed <= entry.history.fetched or not present:
             entry.missed = 0
         doubtful = entry.missed or not has_messages
         expected, entry.excluded = survey.intent(channel, entry) if doubtful else (True, False)

@@ -29,9 +29,10 @@ LAST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE UNIX_TS > 0 ORDER BY I
 # Orphaned rows can lie above the last chunk.
 TOP = "SELECT max((SELECT coalesce(max(CHUNK_ID), 0) FROM {table}), (" + LAST_CHUNK + "))"
 # A bare count(*) counts pages, not rows, so subtracting is much faster than filtering.
-SEAL_COUNTS = """
-    SELECT (SELECT count(*) FROM CHUNK) - (SELECT count(*) FROM CHUNK WHERE ID > :chunk),
-           (SELECT count(*) FROM {table}) - (SELECT count(*) FROM {table} WHERE CHUNK_ID > :chunk)
+COUNTS = "SELECT (SELECT count(*) FROM CHUNK), (SELECT count(*) FROM {table})"
+COUNTS_ABOVE = """
+    SELECT (SELECT count(*) FROM CHUNK WHERE ID > :chunk),
+           (SELECT count(*) FROM {table} WHERE CHUNK_ID > :chunk)
 """
 SEAL_CHUNK = """
     SELECT ID, CREATED_AT, UNIX_TS, SESSION_ID, TYPE_ID, CHANNEL_ID FROM CHUNK

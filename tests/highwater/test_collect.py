@@ -5,6 +5,7 @@ import pty
 import shlex
 import shutil
 import subprocess
+from importlib.metadata import version
 
 import pytest
 
@@ -208,3 +209,23 @@ def test_a_misplaced_url_is_refused_without_its_password(cli, words):
 
 def test_an_empty_option_does_not_select_the_default(cli):
     assert "it is empty" in cli("collect", "--archive", "", status=2)
+
+
+def test_a_backup_closes_the_gap_of_a_channel_that_went_stale_and_then_missing(
+    cli, slack, tmp_path
+):
+    fetch(slack.main, C1=[1], C2=[2])
+    shutil.copytree(slack.main, tmp_path / "backup")
+    fetch(slack.main, C1=[1])
+    cli("collect", "--archive", slack.main, status=3)
+    shutil.rmtree(slack.main)
+    fetch(slack.main, C1=[1])
+    cli("collect", status=3)
+    assert cli.json("backfill", "C2", "--from", tmp_path / "backup")["outcome"] == "clean"
+
+
+def test_version():
+    assert (
+        subprocess.check_output([*HIGHWATER, "--version"], text=True)
+        == f"highwater {version('highwater')}\n"
+    )

@@ -58,11 +58,13 @@ class Promises(RuleBasedStateMachine):
     def folders(self):
         return [self.main, *(self.workspace.scoped(channel) for channel in CHANNELS)]
 
-    @initialize(interrupted=st.none() | channels)
-    def begin(self, interrupted):
+    @initialize(interrupted=st.none() | channels, resumed=st.booleans())
+    def begin(self, interrupted, resumed):
         for channel in CHANNELS * 3:
             self.slack.post(channel)
         self.archive([], interrupted)
+        if resumed:
+            self.resume([], None, then="whole", commit=True)
 
     def happen(self, events):
         for kind, channel, pick in events:
