@@ -37,7 +37,7 @@ def main() -> int:
             return _describe(sys.argv[1:])
         for number in STOP_SIGNALS:
             signal.signal(number, _cancel)
-        _widen_pipe()
+        _prepare_pipes()
         # Rows and records die young and form no cycles, so collecting them often is wasted.
         gc.set_threshold(50_000)
         # Under PYTHONUNBUFFERED, stdout would drop the rest of a write that a signal cut short.
@@ -118,8 +118,11 @@ def _cancel(*_: object) -> NoReturn:
     raise Cancelled
 
 
-def _widen_pipe() -> None:
-    """Where the system allows it, so that we read on while the runtime stores a batch."""
+def _prepare_pipes() -> None:
+    # Node, which the reference runtime starts us from, can leave them non-blocking.
+    for pipe in (sys.stdin, sys.stdout):
+        os.set_blocking(pipe.fileno(), True)
+    # Wider where the system allows it, so that we read on while the runtime stores a batch.
     with suppress(AttributeError, OSError):
         fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
 

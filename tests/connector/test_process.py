@@ -234,6 +234,23 @@ def test_being_suspended_in_mid_write_loses_nothing(running):
     )
 
 
+def test_pipes_that_were_left_non_blocking(slack):
+    def as_node_leaves_them():
+        for pipe in (0, 1):
+            os.set_blocking(pipe, False)
+
+    fetch(slack.main, C1=range(6000))
+    options = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "preexec_fn": as_node_leaves_them,
+    }
+    with subprocess.Popen(CONNECTOR, env=os.environ | slack.environment, **options) as process:
+        time.sleep(0.5)  # for it to find stdin empty
+        output, _ = process.communicate(start())
+    assert len(Transcript(output, process.returncode, start()).data()) == 6000
+
+
 def test_a_write_during_the_read_is_left_for_the_next_run(slack, running):
     with Archive(slack.main) as archive:
         archive.channel("C1", [])
