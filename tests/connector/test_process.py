@@ -22,7 +22,7 @@ from tests.support import CONNECTOR, ENTITIES, FAMILY, MANIFEST, Transcript, sta
 
 def without_clock(records):
     text = json.dumps(sorted((r["stream"], r["key"], r["data"]) for r in records), sort_keys=True)
-    return json.loads(re.sub(r'20[23][6-9]-\d\d-\d\d(T[\d:.]+Z)?(?=")', "NOW", text))
+    return json.loads(re.sub(r'20(2[6-9]|[3-9]\d)-\d\d-\d\d(T[\d:.]+Z)?(?=")', "NOW", text))
 
 
 @pytest.mark.parametrize(("sample", "count"), [("every-field", 37), ("real-channel", 1973)])
