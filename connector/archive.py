@@ -75,8 +75,9 @@ class Archive:
         return [row[0] for row in self.rows(sql, parameters)]
 
     @cached_property
-    def listed(self) -> frozenset[str]:
-        return frozenset(self.column(queries.LISTED_CHANNELS))
+    def channels(self) -> frozenset[str]:
+        """Those that are listed or have messages."""
+        return self.with_messages.union(self.column(queries.LISTED_CHANNELS))
 
     @cached_property
     def with_messages(self) -> frozenset[str]:
@@ -85,6 +86,11 @@ class Archive:
     @cached_property
     def last_fetch(self) -> int:
         return min(self.value(queries.LAST_FETCH_TIME) or 0, END)
+
+    def has_message(self, channel: str, first: int = 0, last: int = END, until: int = END) -> bool:
+        """Whether a chunk from `first` and before `last` holds a message no newer than `until`."""
+        parameters = {"channel": channel, "first": first, "last": last, "until": until}
+        return bool(self.value(queries.HAS_MESSAGE, parameters))
 
     def mark(self, table: str, chunk: int | None = None) -> Mark:
         """The mark of a table at a chunk, by default the highest."""

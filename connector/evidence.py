@@ -97,9 +97,9 @@ class Evidence:
             return False
         first = self.sweep.first_chunk
         # Dedupe removes a page whose rows were all copied again later.
-        if self._compacted and self._has_message(channel, first, END):
+        if self._compacted and self.archive.has_message(channel, first, END):
             return False
-        return self._has_message(channel, 0, first)
+        return self.archive.has_message(channel, 0, first)
 
     @cached_property
     def _reached(self) -> frozenset[str]:
@@ -127,10 +127,6 @@ class Evidence:
         first, _ = self._first_chunk(session) or (END, 0)
         parameters = {"first": first, "session": session, "type": kind}
         return bool(self.archive.value(queries.HAS_PAGE, parameters))
-
-    def _has_message(self, channel: str, first: int, last: int, until: int = END) -> bool:
-        parameters = {"channel": channel, "first": first, "last": last, "until": until}
-        return bool(self.archive.value(queries.HAS_MESSAGE, parameters))
 
     def _read(self, source: str, parameter: object) -> dict[str, list[Fetch]]:
         sql = queries.FETCHES.format(
@@ -185,7 +181,7 @@ class Evidence:
         return (
             session.finished
             and self._compacted
-            and self._has_message(channel, last_page, END, older)
+            and self.archive.has_message(channel, last_page, END, older)
         )
 
 

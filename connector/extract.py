@@ -55,8 +55,8 @@ def extract(source: Path, channels: Collection[str], layout: Layout, team: str |
     with Archive("source", Layout(source).database, at_rest=True) as archive:
         _check_workspace(archive, team)
         # An empty history counts: it shows that there is nothing to recover.
-        unfetched = {channel for channel in channels if not Evidence(archive).fetches(channel)}
-        if absent := sorted(unfetched - archive.with_messages):
+        evidence, empty = Evidence(archive), set(channels) - archive.with_messages
+        if absent := sorted(channel for channel in empty if not evidence.fetches(channel)):
             message = f"{source} holds no messages of {', '.join(absent)}. Try another backup."
             raise ConnectorError("channel_not_in_archive", message)
         seal, digest = archive.mark("MESSAGE").seal, scope_digest(channels)

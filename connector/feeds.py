@@ -82,8 +82,7 @@ class MessageFeed:
         return self._items(self._copies(queries.MESSAGES_BY_ID, keys=_json(keys)))
 
     def has_message_until(self, until: int) -> bool:
-        parameters = {"channel": self._channel, "first": 0, "last": END, "until": until}
-        return any(archive.value(queries.HAS_MESSAGE, parameters) for archive in self._archives)
+        return any(archive.has_message(self._channel, until=until) for archive in self._archives)
 
     def _copies(self, sql: str, **more: str) -> Iterator[Copy]:
         parameters = {"channel": self._channel, **more}

@@ -119,7 +119,7 @@ class Fetcher:
 
     def _refresh(self, database: Path) -> dict[str, int]:
         with Archive("scoped", database) as archive:
-            held = set(filter(CHANNEL_ID.fullmatch, archive.listed | archive.with_messages))
+            held = set(filter(CHANNEL_ID.fullmatch, archive.channels))
             empty = held.difference(archive.column(queries.RESUMABLE_CHANNELS))
         try:
             if held:

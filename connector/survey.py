@@ -17,9 +17,9 @@ class Survey:
         self._evidence = {archive.name: Evidence(archive) for archive in sources}
         self._read: dict[str | None, list[tuple[Evidence, int]]] = {}
         self.with_messages = _union(archive.with_messages for archive in sources)
-        self.present = self.with_messages | _union(archive.listed for archive in sources)
+        self.present = _union(archive.channels for archive in sources)
         # The channels of the archives whose contents this run sends.
-        self.sent = _union(archive.listed | archive.with_messages for archive in sources.own)
+        self.sent = _union(archive.channels for archive in sources.own)
         main = self._evidence.get(MAIN)
         self.named = main.named if main else frozenset()
         self.partly_listed = bool(main and main.partly_listed())

@@ -52,5 +52,6 @@ def prepare(connection: Connection, given: list[str], old_archive: str | None) -
 
 def _listings(path: str) -> dict[str, Listing]:
     with Archive("source", Layout(Path(path)).database, at_rest=True) as archive:
-        infos = {c: Evidence(archive).listing(c)[1] for c in archive.listed | archive.with_messages}
+        evidence = Evidence(archive)
+        infos = {channel: evidence.listing(channel)[1] for channel in archive.channels}
     return {channel: Listing(info.name if info else None) for channel, info in infos.items()}

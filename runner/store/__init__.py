@@ -22,7 +22,6 @@ class Store:
         To a reader, a store that does not exist yet is an empty one whose `exists` is false.
         """
         self.db = _connect(location, access)
-        self.name = self.db.name
         try:
             self.exists = access == "write" or bool(self.db.tables())
             if not self.exists:
