@@ -3,12 +3,13 @@ BIN := .venv/bin
 READY := .venv/ready
 CHANGE := fix-slack-channel-coverage-highwater
 
-.PHONY: demo test lint replay soak bench spec repair-dry-run postgres
+.PHONY: demo test lint replay soak bench spec repair-dry-run postgres slackdump
 
 demo: $(READY)
 	@$(BIN)/python -m scripts.demo
 
 test: $(READY) postgres
+	@$(BIN)/python -m scripts.slackdump --if-possible
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 lint: $(READY)
@@ -35,6 +36,9 @@ repair-dry-run: $(READY) $(if $(SNAPSHOT),postgres,$(if $(PDPP_DATABASE_URL),,po
 
 postgres: $(READY)
 	@$(BIN)/python -m scripts.postgres
+
+slackdump: $(READY)
+	@$(BIN)/python -m scripts.slackdump
 
 $(READY): pyproject.toml constraints.txt
 	@echo "Installing into .venv …"

@@ -1,6 +1,7 @@
 """One slackdump archive, opened read only and read in one transaction."""
 
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from operator import sub
@@ -28,6 +29,7 @@ class Archive:
         self._counts = cache(lambda table: self.row(queries.COUNTS.format(table=table)))
         self._sorting = False
         self._sessions: dict[int, Session] = {}
+        self._chunk_ranges: dict[int, range] = {}
         self._newest: dict[int, int] = {}
         self._marks: dict[tuple[str, int], Mark] = {}
         self._check_file()
@@ -114,8 +116,20 @@ class Archive:
     def session(self, number: int) -> Session:
         if number not in self._sessions:
             row = self.row(queries.SESSION, [number]) or ("unknown", None, None, None, False)
-            self._sessions[number] = Session(*row)
+            self._sessions[number] = Session(number, *row)
         return self._sessions[number]
+
+    def chunks_of(self, session: int) -> range:
+        """The ids between which a session's chunks lie. SESSION_ID has no index, but only rises."""
+
+        def session_from(chunk: int) -> int:
+            return int(self.value(queries.SESSION_FROM_CHUNK, [chunk]))
+
+        if session not in self._chunk_ranges:
+            chunks = range(self.value(queries.LAST_CHUNK) + 1)
+            ends = (bisect_left(chunks, n, 1, key=session_from) for n in (session, session + 1))
+            self._chunk_ranges[session] = range(*ends)
+        return self._chunk_ranges[session]
 
     def newest_message(self, session: int) -> int:
         """What a merge or a conversion copied was fetched no earlier than this."""
@@ -124,7 +138,7 @@ class Archive:
         return self._newest[session]
 
     def _chunk(self, number: int) -> tuple[int, bool, str | None]:
-        """When a chunk was fetched, whether that is more than an estimate, and its channel."""
+        """When a chunk was fetched, whether that is exact, and whose messages it holds, if any."""
         time, session, channel = self.row(queries.CHUNK, [number]) or (0, 0, None)
         if not self.session(session).dated:
             return self.newest_message(session), False, channel

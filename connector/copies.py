@@ -87,7 +87,10 @@ class Item(Struct, gc=False):
 def resolve(
     copies: list[Copy], render: Callable[[Copy], Rendition], fetched: Callable[[Copy], Age]
 ) -> Item:
-    """The most recently fetched real copy wins. If it is unreadable, the one before stands in."""
+    """The most recently fetched real copy wins. If it is unreadable, the one before stands in.
+
+    Each archive's `copies` are in the order that they were written.
+    """
     if len(copies) == 1 or _alike(copies):
         try:
             return Item(copies, render(copies[0]).records, False)
@@ -110,7 +113,7 @@ def _contested(
             renditions[copy[CONTENT:]] = _attempt(render, copy)
     versions: list[Version] = []
     clock: dict[str, int] = {}
-    for copy in sorted(copies, key=itemgetter(ARCHIVE, CHUNK)):
+    for copy in sorted(copies, key=itemgetter(ARCHIVE)):
         if (rendition := renditions[copy[CONTENT:]]) is STUB:
             continue
         time, exact = fetched(copy)

@@ -67,6 +67,8 @@ class Ledger(Struct, omit_defaults=True):
     receipts: Receipts = ()
     # For the Web API streams: a tag of each record as it was sent.
     sent: dict[str, str] = {}
+    # Slack's error code, if the plan or the token does not have the stream.
+    not_offered: str | None = None
 
     def trusted(self, entry: Entry) -> int:
         """The time up to which a channel's messages are taken on trust; zero if none are."""

@@ -1,11 +1,10 @@
 """What an archive's chunks and invocations show about how each channel was fetched."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,10 +13,10 @@ from connector import payloads, queries
 from connector.archive import Archive
 from connector.history import Fetch
 from connector.layout import IMPORTED
-from connector.sessions import Session
+from connector.sessions import Session, Trace
 from connector.timestamps import END
 
-HISTORY, THREAD = 0, 1
+HISTORY, THREAD, CHANNEL_LIST, CHANNEL_INFO = 0, 1, 4, 5
 
 
 class Sweep(Struct):
@@ -75,21 +74,34 @@ class Evidence:
             return None
         for (number,) in self.archive.rows(queries.FINISHED_SESSIONS):
             session = self.archive.session(number)
-            if not session.sweeps or not (first := self._first_chunk(number)):
-                continue
-            # One that fetched only threads did not set out for the channels.
-            if self._has_page(number, HISTORY) or not self._has_page(number, THREAD):
-                return Sweep(session, *first)
+            if session.fetches and self._is_sweep(session):
+                chunks = self.archive.chunks_of(number)
+                started = self.archive.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop])
+                if started is not None:
+                    return Sweep(session, chunks.start, min(max(started, 0), END))
         return None
 
     def partly_listed(self) -> bool:
-        """Whether every fetch that listed the workspace was interrupted. A resume lists nothing."""
-        sessions = map(self.archive.session, self.archive.column(queries.LISTING_SESSIONS))
-        finished = [session.finished for session in sessions if session.sweeps]
-        return bool(finished) and not any(finished)
+        """Whether slackdump was interrupted and may have had channels to go that it never named."""
+        workspace_unlisted = choices_unfinished = False
+        for session in map(self.archive.session, self.archive.column(queries.LISTING_SESSIONS)):
+            if self._lists_workspace(session):
+                if session.finished:
+                    return False
+                workspace_unlisted = True
+            elif session.hides_choices:
+                choices_unfinished = not session.finished
+        return workspace_unlisted or choices_unfinished
 
-    def last_fetch_has_history(self) -> bool:
-        return self._has_page(self.archive.value(queries.LAST_SESSION), HISTORY)
+    def leaves_out(self, session: Session, channel: str, info: payloads.Channel | None) -> bool:
+        """Whether a session was not meant to fetch a channel."""
+        # Whatever its filters say, a resume goes for every channel that has messages.
+        if session.mode == "resume" and channel in self.archive.with_messages:
+            return channel in session.excluded
+        chunks = self.archive.chunks_of(session.number)
+        types = self.archive.column(queries.LISTING_TYPES, [channel, chunks.start, chunks.stop])
+        trace: Trace = "begun" if CHANNEL_INFO in types else "listed" if types else "none"
+        return session.leaves_out(channel, info, trace)
 
     def passed_over(self, channel: str) -> bool:
         """Whether the sweep did not reach a channel that had messages before it."""
@@ -113,20 +125,20 @@ class Evidence:
             self.archive.value(queries.CHUNK_COUNT) < self.archive.value(queries.LAST_CHUNK)
         )
 
-    def _first_chunk(self, session: int) -> tuple[int, int] | None:
-        """An invocation's first chunk and its time. SESSION_ID has no index, but only rises."""
+    def _is_sweep(self, session: Session) -> bool:
+        """Ids given to `resume` only add to the channels that it goes for anyway."""
+        if session.mode == "archive":
+            return self._lists_workspace(session)
+        only_threads = self._has_chunk(session, THREAD) and not self._has_chunk(session, HISTORY)
+        return not only_threads and "skip-stale-channels" not in session.flags
 
-        def following(chunk: int) -> Any:
-            return self.archive.row(queries.NEXT_CHUNK, [chunk]) or (END, 0, 0)
+    def _lists_workspace(self, session: Session) -> bool:
+        hidden = session.hides_choices and self._has_chunk(session, CHANNEL_LIST)
+        return session.asked_for_workspace or hidden
 
-        chunks = range(self.archive.value(queries.LAST_CHUNK) + 1)
-        number, chunk, time = following(bisect_left(chunks, session, key=lambda c: following(c)[0]))
-        return (chunk, min(max(time, 0), END)) if number == session else None
-
-    def _has_page(self, session: int, kind: int) -> bool:
-        first, _ = self._first_chunk(session) or (END, 0)
-        parameters = {"first": first, "session": session, "type": kind}
-        return bool(self.archive.value(queries.HAS_PAGE, parameters))
+    def _has_chunk(self, session: Session, kind: int) -> bool:
+        chunks = self.archive.chunks_of(session.number)
+        return bool(self.archive.value(queries.HAS_CHUNK, [chunks.start, chunks.stop, kind]))
 
     def _read(self, source: str, parameter: object) -> dict[str, list[Fetch]]:
         sql = queries.FETCHES.format(
@@ -173,7 +185,11 @@ class Evidence:
         if not final and (not has_history or self._erased(session, channel, last_page, oldest)):
             ending = "erased"
         kind: Literal["resumed", "bounded"] = "resumed" if resumed else "bounded"
-        return Fetch(kind, since, until, asked_to, min(ended, END), oldest, newest, ending)
+        fetch = Fetch(kind, since, until, asked_to, min(ended, END), oldest, newest, ending)
+        is_from_list = session.has_list_file and channel not in session.named
+        if is_from_list and not (kind == "bounded" and self._has_chunk(session, CHANNEL_LIST)):
+            return replace(fetch, until=newest or until, bounds_known=False)
+        return fetch
 
     def _erased(self, session: Session, channel: str, last_page: int, oldest: int | None) -> bool:
         """Whether dedupe explains a missing last page: its older messages were copied again."""
@@ -189,7 +205,7 @@ def _with_known_bounds(fetches: Iterable[Fetch]) -> Iterable[Fetch]:
     """A finished resume went back at least to the newest message that the archive had before."""
     newest = None
     for fetch in fetches:
-        if fetch.kind == "resumed" and fetch.ending == "final":
+        if fetch.kind == "resumed" and fetch.ending == "final" and fetch.bounds_known:
             yield replace(fetch, resumed_from=fetch.since if newest is None else newest)
         else:
             yield fetch

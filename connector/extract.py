@@ -93,7 +93,7 @@ def _copy(archive: Archive, channels: Collection[str], target: sqlite3.Connectio
         target.execute(statement)
         if kind == "table" and name in _ROWS:
             sql = f"WITH author(id, chunk) AS ({_AUTHOR_ROWS}) SELECT * FROM {name} WHERE "
-            sql += _ROWS[name]
+            sql += f"{_ROWS[name]} ORDER BY rowid"
             for batch in archive.batches(sql, parameters):
                 target.executemany(
                     f"INSERT INTO {name} VALUES ({','.join('?' * len(batch[0]))})", batch

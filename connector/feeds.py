@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from connector import payloads, queries, records, render
+from connector import payloads, queries, records, render, timestamps
 from connector.archive import Archive
 from connector.copies import ARCHIVE, CHUNK, KEY, Age, Copy, Item, Limits, Rendition, resolve
 from connector.sources import Sources
@@ -25,6 +25,8 @@ MAX_CHANGES = 100_000
 RECENT_COPIES = 32
 
 _key = itemgetter(KEY)
+# A broadcast's copy of its parent, and when that was fetched.
+_Root = tuple[int, payloads.Root]
 
 
 class Movement:
@@ -76,10 +78,7 @@ class MessageFeed:
         if len(rows) >= MAX_CHANGES or len(self.short) > MAX_LISTED:
             return None
         threads = {parent or at for at, parent in rows} | {t.parent for t in self.short}
-        keys = threads.union(at for at, _ in rows)
-        for archive in self._archives:
-            keys.update(archive.column(queries.THREAD_MEMBERS, [self._channel, _json(threads)]))
-        return self._items(self._copies(queries.MESSAGES_BY_ID, keys=_json(keys)))
+        return self._items(self._thread_copies(threads, [at for at, _ in rows]))
 
     def has_message_until(self, until: int) -> bool:
         return any(archive.has_message(self._channel, until=until) for archive in self._archives)
@@ -88,18 +87,57 @@ class MessageFeed:
         parameters = {"channel": self._channel, **more}
         return _merged(a.rows(sql, {"archive": a.name, **parameters}) for a in self._archives)
 
+    def _thread_copies(self, threads: set[int], others: Iterable[int] = ()) -> Iterator[Copy]:
+        keys = threads.union(others)
+        for archive in self._archives:
+            keys.update(archive.column(queries.THREAD_MEMBERS, [self._channel, _json(threads)]))
+        return self._copies(queries.MESSAGES_BY_ID, keys=_json(keys))
+
+    def _resolved(self, copies: Iterator[Copy]) -> Iterator[list[Item]]:
+        return _resolved(copies, partial(render.message, self._channel), self._fetched)
+
     def _items(self, copies: Iterator[Copy]) -> Iterator[list[Item]]:
-        watch = ThreadWatch()
-        for batch in _resolved(copies, partial(render.message, self._channel), self._fetched):
+        watch, roots = ThreadWatch(), dict[str, _Root]()
+        for batch in self._resolved(copies):
             for item in batch:
                 message: Any = item.records and item.records[0]
                 if message and (message.thread_ts or message.reply_count):
                     watch.see(message)
+                    if message.subtype == "thread_broadcast" and message.thread_ts:
+                        self._note_root(message.thread_ts, item, roots)
             yield batch
+        self._count_by_roots(watch, roots)
         self.short = tuple(watch.short())
 
+    def _note_root(self, thread: str, broadcast: Item, roots: dict[str, _Root]) -> None:
+        for copy in broadcast.copies:
+            with suppress(payloads.Unreadable):
+                root, fetched = payloads.broadcast(copy[-1]).root, self._fetched(copy)[0]
+                if root and (thread not in roots or fetched >= roots[thread][0]):
+                    roots[thread] = fetched, root
+
+    def _count_by_roots(self, watch: ThreadWatch, roots: dict[str, _Root]) -> None:
+        """A broadcast carries a copy of its parent, and slackdump never follows it to the thread.
+
+        Where that copy is the newest there is, the thread's replies are counted again against it.
+        """
+        threads = {at: ts for ts in roots if (at := timestamps.parse(ts))}
+        if not threads:
+            return
+        for copy in self._copies(queries.MESSAGES_BY_ID, keys=_json(threads)):
+            if copy[KEY] in threads and self._fetched(copy)[0] >= roots[threads[copy[KEY]]][0]:
+                del threads[copy[KEY]]
+        for ts in threads.values():
+            _, root = roots[ts]
+            watch.expect(ts, root.reply_count, root.latest_reply)
+        for batch in self._resolved(self._thread_copies(set(threads))):
+            for item in batch:
+                message: Any = item.records and item.records[0]
+                if message and message.thread_ts not in (message.ts, None):
+                    watch.see(message)
+
     def _fetched(self, copy: Copy) -> Age:
-        # After `tools cleanup`, an orphaned row's chunk id may belong to another channel.
+        # `tools cleanup` leaves rows without their chunk, and its id is then used again.
         time, exact, channel = self._sources.archives[copy[ARCHIVE]].chunk(copy[CHUNK])
         return (time, exact) if channel in (self._channel, None) else (0, False)
 

@@ -53,6 +53,8 @@ class Fetch(Struct, frozen=True, gc=False):
     ending: Literal["final", "interrupted", "erased"]
     # A time that a resume is known to have gone back to.
     resumed_from: int = END
+    # A list file can give a channel time bounds of its own, and slackdump does not record them.
+    bounds_known: bool = True
 
     def reach(self, hole: Hole) -> int:
         """How far back this fetch is known to have got."""
@@ -72,6 +74,8 @@ class History(Struct, frozen=True, array_like=True, gc=False):
     fetched: Number = 0
     asked_to: Number = 0
     holes: tuple[Hole, ...] = ()
+    # Time that only a fetch with unknown bounds stands for. There is no evidence of a hole in it.
+    unproven: tuple[Hole, ...] = ()
 
     @property
     def known(self) -> bool:
@@ -94,7 +98,15 @@ class History(Struct, frozen=True, array_like=True, gc=False):
             max(self.fetched, fetch.fetched),
             max(self.asked_to, fetch.asked_to),
             joined(holes) if holes else (),
+            self._unproven_after(fetch, since) if self.unproven or not fetch.bounds_known else (),
         )
+
+    def _unproven_after(self, fetch: Fetch, since: int) -> tuple[Hole, ...]:
+        spans = list(self.unproven)
+        if not fetch.bounds_known:
+            spans += [*self.holes, *Hole(since, fetch.until).without(self.since, self.as_of)]
+            fetch = replace(fetch, kind="resumed")  # which proves nothing below its oldest message
+        return joined(piece for span in spans for piece in _rest(span, fetch))
 
 
 def joined(holes: Iterable[Hole]) -> tuple[Hole, ...]:

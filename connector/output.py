@@ -73,6 +73,11 @@ class Output:
             batch = [Record(data.stream, data.id, raw, self.now) for data, raw in pairs]
         self._write(lines.storable(lines.escape_separators(_encode_lines(batch))), len(batch))
 
+    def delete(self, stream: str, key: str) -> None:
+        """For a record of which only the key is left."""
+        record = Record(stream, key, Raw(encode({"id": key})), self.now, "delete")
+        self._write(lines.encode(record), 1)
+
     def _streams_like(self, change: Change) -> Sequence[str]:
         return MESSAGE_STREAMS if change.stream in MESSAGE_STREAMS else [change.stream]
 

@@ -91,6 +91,17 @@ class Message(Payload):
     blocks: Raw = Raw()
 
 
+class Root(Payload):
+    """The thread's parent, as a broadcast reply carries it."""
+
+    reply_count: int | None = None
+    latest_reply: str | None = None
+
+
+class Broadcast(Payload):
+    root: Root | None = None
+
+
 class Icon(Payload):
     image_230: str | None = None
     image_102: str | None = None
@@ -228,6 +239,7 @@ class File(Payload):
 
 
 message = decoder(Message)
+broadcast = decoder(Broadcast)
 workspace = decoder(Workspace)
 channel = decoder(Channel)
 members = decoder(list[str])

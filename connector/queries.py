@@ -17,13 +17,18 @@ SESSION = "SELECT MODE, CAST(ARGS AS BLOB), FROM_TS, TO_TS, FINISHED FROM SESSIO
 FINISHED_SESSIONS = "SELECT ID FROM SESSION WHERE FINISHED ORDER BY ID DESC"
 LISTING_SESSIONS = """
     SELECT ID FROM SESSION WHERE MODE = 'archive' OR ARGS LIKE 'archive%' OR ARGS LIKE '%-refresh%'
+    ORDER BY ID
 """
 LAST_ARCHIVE_SESSION = "SELECT coalesce(max(ID), 0) FROM SESSION WHERE MODE = 'archive'"
 LAST_SESSION = "SELECT coalesce(max(ID), 0) FROM SESSION"
 LAST_CHUNK = "SELECT coalesce(max(ID), 0) FROM CHUNK"
 CHUNK_COUNT = "SELECT count(*) FROM CHUNK"
-CHUNK = "SELECT UNIX_TS / 1000, SESSION_ID, CHANNEL_ID FROM CHUNK WHERE ID = ?"
-NEXT_CHUNK = "SELECT SESSION_ID, ID, UNIX_TS / 1000 FROM CHUNK WHERE ID >= ? ORDER BY ID LIMIT 1"
+CHUNK = """
+    SELECT UNIX_TS / 1000, SESSION_ID, CASE WHEN TYPE_ID IN (0, 1) THEN CHANNEL_ID ELSE '' END
+    FROM CHUNK WHERE ID = ?
+"""
+SESSION_FROM_CHUNK = "SELECT SESSION_ID FROM CHUNK WHERE ID >= ? ORDER BY ID LIMIT 1"
+FIRST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE ID >= ? AND ID < ? ORDER BY ID LIMIT 1"
 LAST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE UNIX_TS > 0 ORDER BY ID DESC LIMIT 1"
 
 # Orphaned rows can lie above the last chunk.
@@ -69,11 +74,13 @@ LISTINGS = f"""
     WHERE ID = ? ORDER BY CHUNK_ID DESC
 """
 
+# Copies come in the order that they were written. The chunk id does not always give it: a row
+# that `tools cleanup` left without its chunk seems to belong to whichever later one gets that id.
 _MESSAGE_COPY = f"SELECT ID + 0, :archive, CHUNK_ID, {_DATA} FROM MESSAGE"
-MESSAGES = f"{_MESSAGE_COPY} WHERE CHANNEL_ID = :channel ORDER BY +ID"
+MESSAGES = f"{_MESSAGE_COPY} WHERE CHANNEL_ID = :channel ORDER BY +ID, rowid"
 MESSAGES_BY_ID = f"""
     {_MESSAGE_COPY} WHERE ID IN (SELECT value FROM json_each(:keys)) AND +CHANNEL_ID = :channel
-    ORDER BY ID
+    ORDER BY ID, rowid
 """
 MESSAGES_ABOVE = (
     "SELECT ID + 0, PARENT_ID FROM MESSAGE WHERE CHANNEL_ID = ? AND CHUNK_ID > ? LIMIT ?"
@@ -113,16 +120,42 @@ NEWEST_OF_SESSION = """
 """
 PAGE_IS_FILLED = "EXISTS (SELECT 1 FROM MESSAGE WHERE CHUNK_ID = CHUNK.ID)"
 HAS_THREAD_ONLY = "SELECT count(*) FROM pragma_table_info('CHUNK') WHERE name = 'THREAD_ONLY'"
-HAS_PAGE = """
-    SELECT EXISTS (
-        SELECT 1 FROM CHUNK WHERE ID >= :first AND +SESSION_ID = :session AND +TYPE_ID = :type
-    )
+HAS_CHUNK = "SELECT EXISTS (SELECT 1 FROM CHUNK WHERE ID >= ? AND ID < ? AND +TYPE_ID = ?)"
+LISTING_TYPES = """
+    SELECT (SELECT TYPE_ID FROM CHUNK WHERE ID = CHUNK_ID) FROM CHANNEL
+    WHERE ID = ? AND CHUNK_ID >= ? AND CHUNK_ID < ?
 """
 CHANNELS_FETCHED_FROM = """
     SELECT DISTINCT +CHANNEL_ID FROM CHUNK WHERE ID >= ? AND +TYPE_ID = 0 AND UNIX_TS > 0
 """
 RESUMABLE_CHANNELS = f"""
     SELECT DISTINCT CHANNEL_ID FROM CHUNK WHERE TYPE_ID = 0 AND {PAGE_IS_FILLED}
+"""
+BEGUN_IN_VAIN = """
+    SELECT CHANNEL_ID FROM CHUNK WHERE CHANNEL_ID > '' AND TYPE_ID IN (0, 5) GROUP BY CHANNEL_ID
+    HAVING max(SESSION_ID) > coalesce(max(CASE WHEN TYPE_ID = 0 THEN SESSION_ID END), 0)
+"""
+IS_ENTERPRISE = "SELECT coalesce(ENTERPRISE_ID, '') <> '' FROM WORKSPACE ORDER BY ID DESC LIMIT 1"
+NEWEST_IN_HISTORY = """
+    SELECT max(+ID) FROM MESSAGE WHERE CHANNEL_ID = ?1 AND CHUNK_ID IN (
+        SELECT ID FROM CHUNK WHERE CHANNEL_ID = ?1 AND TYPE_ID = 0 AND SESSION_ID <= ?2
+    )
+"""
+# For each channel: did one session get its last page, and the last page of each of its threads?
+PROGRESS_FROM = """
+    WITH fetch AS (
+        SELECT CHANNEL_ID AS channel, max(FINAL) AND NOT max(EXISTS (
+            SELECT 1 FROM MESSAGE AS parent WHERE CHUNK_ID = page.ID AND +IS_PARENT AND NOT EXISTS (
+                SELECT 1 FROM MESSAGE AS copy JOIN CHUNK AS thread ON thread.ID = copy.CHUNK_ID
+                WHERE copy.ID = parent.ID AND copy.CHUNK_ID > page.ID
+                  AND +copy.CHANNEL_ID = parent.CHANNEL_ID AND +thread.TYPE_ID = 1
+                  AND thread.FINAL AND +thread.SESSION_ID = page.SESSION_ID
+            )
+        )) AS finished
+        FROM CHUNK AS page NOT INDEXED WHERE ID >= ? AND TYPE_ID = 0
+        GROUP BY SESSION_ID, CHANNEL_ID
+    )
+    SELECT channel, max(finished) FROM fetch GROUP BY channel
 """
 THREADS_SINCE = """
     SELECT DISTINCT THREAD_TS FROM MESSAGE WHERE CHANNEL_ID = ? AND PARENT_ID > 0 AND +ID >= ?
@@ -156,6 +189,7 @@ class Entities(Struct, frozen=True):
                   AND (SELECT UNIX_TS FROM CHUNK WHERE ID = earlier.chunk) > 0
                 ORDER BY earlier.chunk DESC LIMIT 1 OFFSET :depth - 1
             ), 0)
+            ORDER BY wanted.key, chunk
         """
 
 

@@ -277,6 +277,7 @@ class Star(Data):
     """Starred items. Slack leaves newly saved items out of this list."""
 
     stream = "stars"
+    removable = True
 
     item_type: str | None
     target_id: str | None
@@ -307,9 +308,10 @@ class UserGroup(Data):
 
 
 class Reminder(Data):
-    """Reminders set by or for the signed-in user."""
+    """Reminders set by or for the signed-in user. Slack leaves new ones out of this list."""
 
     stream = "reminders"
+    removable = True
 
     creator_id: str | None
     user_id: str | None

@@ -29,12 +29,13 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
     unrefreshed: Mapping[str, int] | None = None
     with ExitStack() as stack:
         if settings.live:
-            from connector import credentials, live
+            from connector.live import credentials
+            from connector.live.fetcher import Fetcher
 
             request.require("network")
             credentials.complete(settings, output, replies)
             layout = settings.layout(request.messages.archive_dir)
-            stack.enter_context(fetcher := live.Fetcher(settings, layout, output))
+            stack.enter_context(fetcher := Fetcher(settings, layout, output))
             unrefreshed = fetcher.fetch(request.channels)
         else:
             layout = settings.layout(request.messages.archive_dir)
@@ -46,9 +47,9 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
         if request.scope.keys() & MESSAGE_STREAMS:
             sources.surviving(lambda: MessagesRun(request, sources, output, unrefreshed).collect())
         if request.scope.keys() & WEB_STREAMS:
-            from connector import webapi
+            from connector.live import web_streams
 
-            webapi.collect(request, settings, sources, output)
+            web_streams.collect(request, settings, sources, output)
 
 
 def _within(request: Request, settings: Settings, layout: Layout) -> str | None:

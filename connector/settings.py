@@ -22,11 +22,13 @@ VARIABLES = (
     "SLACK_CHANNEL_ALLOWLIST",
     "SLACK_CHANNEL_TYPES",
     "SLACK_MEMBER_ONLY",
+    "SLACK_CHANNEL_USERS",
     "SLACK_SKIP_FILES",
     "SLACKDUMP_TIMEOUT_MS",
     "SLACKDUMP_MAX_RUNTIME_MS",
     "SLACK_API_URL",
 )
+STALL_SECONDS = 10 * 60
 _CHANNEL_TYPES = ("mpim", "im", "public_channel", "private_channel")
 _WORKSPACE = re.compile(
     r"(?:https://)?([a-z0-9][a-z0-9-]{0,62})(?:(?:\.enterprise)?\.slack\.com/?)?"
@@ -125,12 +127,18 @@ class Settings:
         return self._flag("SLACK_MEMBER_ONLY", default=True)
 
     @property
+    def channel_users(self) -> bool | None:
+        """None if it is not set: the kind of workspace then decides."""
+        name = "SLACK_CHANNEL_USERS"
+        return self._flag(name, default=False) if self._text(name) else None
+
+    @property
     def skip_files(self) -> bool:
         return self._flag("SLACK_SKIP_FILES", default=True)
 
     @property
     def stall_seconds(self) -> float:
-        return (self._number("SLACKDUMP_TIMEOUT_MS", default=0) or 24 * 3_600_000) / 1000
+        return self._number("SLACKDUMP_TIMEOUT_MS", default=0) / 1000 or STALL_SECONDS
 
     @property
     def max_seconds(self) -> float:

@@ -49,13 +49,15 @@ class Survey:
         """Whether a fetch should have reached a channel, and whether it is left out on purpose."""
         listings = {name: evidence.listing(channel) for name, evidence in self._evidence.items()}
         expecting = {
-            name for name, (by, info) in listings.items() if by and by.expects(channel, info)
+            name
+            for name, (by, info) in listings.items()
+            if by and not self._evidence[name].leaves_out(by, channel, info)
         }
         if channel in self.named or expecting - {MAIN}:  # asked for by id, or backfilled
             return True, False
         listed_by, info = listings.get(MAIN, (None, None))
-        sweep = self._evidence[MAIN].sweep if MAIN in listings else None
-        if sweep and sweep.session.leaves_out(channel, info):
+        main = self._evidence.get(MAIN)
+        if main and main.sweep and main.leaves_out(main.sweep.session, channel, info):
             return bool(expecting), True
         # One that was only ever listed stays left out when the list itself is gone.
         only_listed = not (entry.history.known or entry.wrote or expecting)

@@ -9,7 +9,7 @@ from connector.records import Message
 MAX_LISTED = 50
 
 
-class ShortThread(Struct, frozen=True, array_like=True, gc=False):
+class ShortThread(Struct, frozen=True, array_like=True, order=True, gc=False):
     parent: Number
     latest_reply: Number
     missing: Number
@@ -27,10 +27,15 @@ class ThreadWatch:
     def __init__(self) -> None:
         self._open: dict[str | None, _Thread] = {}
 
+    def expect(self, parent: str, replies: int | None, latest_reply: str | None) -> None:
+        """Start counting a thread's replies, afresh if they were counted before."""
+        self._open.pop(parent, None)
+        if replies:
+            self._open[parent] = _Thread(replies, latest_reply, not timestamps.parse(latest_reply))
+
     def see(self, message: Message) -> None:
         if message.reply_count and message.thread_ts in (message.ts, None):
-            has_latest = not timestamps.parse(message.latest_reply)
-            self._open[message.ts] = _Thread(message.reply_count, message.latest_reply, has_latest)
+            self.expect(message.ts, message.reply_count, message.latest_reply)
         elif thread := self._open.get(message.thread_ts):
             thread.awaited -= 1
             thread.has_latest |= message.ts == thread.latest_reply
@@ -39,14 +44,14 @@ class ThreadWatch:
 
     def short(self) -> list[ShortThread]:
         """Oldest first. Past the limit the last entry stands for all the rest."""
-        found = [
+        found = sorted(
             ShortThread(
                 timestamps.parse(parent) or 0,
                 timestamps.parse(thread.latest_reply) or 0,
                 min(max(thread.awaited, 1), timestamps.SECOND),
             )
             for parent, thread in self._open.items()
-        ]
+        )
         if len(found) > MAX_LISTED:
             rest = found[MAX_LISTED:]
             missing = sum(thread.missing for thread in rest)

@@ -1,12 +1,14 @@
 """Slack timestamps as whole microseconds, which compare as numbers and never round."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 
 from protocol import times
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 # The largest integer that survives a JavaScript runtime, and a time in the year 2255.
 END = 2**53 - 1
 
@@ -22,6 +24,10 @@ def parse(ts: str | None) -> int | None:
         return None
     micros = int(match[1] + (match[2] or "").ljust(6, "0"))
     return micros if micros < END else None
+
+
+def now() -> int:
+    return time.time_ns() // 1000
 
 
 def text(micros: int) -> str:

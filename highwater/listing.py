@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from connector import manifest
-from connector.records import MESSAGE_STREAMS
+from connector.cursor import Cursor
+from connector.records import MESSAGE_STREAMS, WEB_STREAMS
 from highwater.connection import Connection, only_connection
 from highwater.coverage import Coverage, Summary
 from highwater.dates import Period
@@ -59,8 +60,12 @@ def page(location: str, stream: str, query: Mapping[str, str]) -> Page:
             base64.urlsafe_b64encode(data[-1].id.encode()).decode().rstrip("=") if more else None
         )
         summary = coverage.summary(channels, Period())
-        if ("messages" if stream in MESSAGE_STREAMS else stream) not in store.state(connection.id):
+        state = store.state(connection.id).get("messages" if stream in MESSAGE_STREAMS else stream)
+        if state is None:
             summary.verdict, summary.message = "unknown", f"{stream} has never been collected"
+        elif stream in WEB_STREAMS and (code := Cursor(stream, state.encode()).ledger.not_offered):
+            summary.verdict = "unknown"
+            summary.message = f"Slack does not offer {stream} to this plan or token ({code})"
         return Page(data, more, cursor, summary)
 
 

@@ -8,12 +8,13 @@ from msgspec import Struct
 from connector import gaps
 from connector.cursor import Entry, MessagesCursor
 from connector.threads import MAX_LISTED
-from connector.timestamps import END
+from connector.timestamps import END, SECOND
 from highwater.dates import Period, spoken
 
 Verdict = Literal["complete", "unverified", "stale", "incomplete", "missing", "unknown"]
 Remedy = Literal["backfill", "collect", "resend"]
 SEVERITY: dict[Verdict, int] = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
+_MOMENTS = 60 * SECOND
 
 
 class Doubt(Struct):
@@ -93,6 +94,14 @@ def _limits(entry: Entry, trusted: int, period: Period, created: int) -> Iterato
     if history.since > created:
         text = f"was not fetched before {spoken(history.since)}"
         yield Doubt("incomplete", "before_archive", text, "backfill", 0, history.since)
+    for span in history.unproven:
+        # A channel's first message, its creator joining, comes within moments of its creation.
+        if span.until > created + _MOMENTS:
+            text = (
+                "was fetched by a list file, which may have left out time before "
+                f"{spoken(span.until)}"
+            )
+            yield Doubt("unverified", "bounds_unknown", text, "backfill", span.since, span.until)
     asks_past = period.since >= history.as_of or period.until != END or entry.excluded
     if asks_past and not {"missing", "stale"}.intersection(entry.gaps):
         text = f"was last fetched on {spoken(history.as_of)}"

@@ -4,9 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from scripts import postgres
+from fixtures import namespace
+from scripts import postgres, slackdump
 from tests.stand_ins import World, web_api
 from tests.support import Highwater, Workspace
+
+# Looked up before each test hides the variable that may name it.
+SLACKDUMP = slackdump.binary()
 
 settings.register_profile(
     "seeded",
@@ -77,18 +81,41 @@ def cli(tmp_path):
     return Highwater(str(tmp_path / "store.sqlite"))
 
 
+@pytest.fixture(scope="session")
+def real_slackdump():
+    """CI may go without it only if the module registry refuses to serve it."""
+    is_required = os.environ.get("CI") and not slackdump.REFUSED.exists()
+    give_up = pytest.fail if is_required else pytest.skip
+    if not SLACKDUMP:
+        give_up(f"NO SLACKDUMP. {slackdump.INSTALL}")
+    if not namespace.is_available():
+        give_up("NO NAMESPACES. slackdump gets a token only where `unshare --user --net` works.")
+    return SLACKDUMP
+
+
 @pytest.fixture
-def world(tmp_path, slack):
-    """Makes `slack` collect live, from a stand-in slackdump."""
-    world = World(tmp_path)
-    world.set("C1", [1, 2])
-    del slack.environment["PDPP_SLACK_SKIP_SLACKDUMP"]
-    slack.environment |= world.environment
-    return world
+def world(request, tmp_path, slack):
+    """Makes `slack` collect live: with the stand-in slackdump, unless the parameter is "real"."""
+    world = World(tmp_path / "world")
+    is_real = getattr(request, "param", None) == "real"
+    program = request.getfixturevalue("real_slackdump") if is_real else None
+    with world.with_real(program) if program else world.with_stand_in():
+        world.set("C1", [1, 2])
+        del slack.environment["PDPP_SLACK_SKIP_SLACKDUMP"]
+        slack.environment |= world.environment
+        yield world
 
 
 @pytest.fixture
 def api(monkeypatch):
-    with web_api() as server:
+    """`api.answers` maps a method to a function of its parameters, which may raise Refusal."""
+    empty = {"ok": True, "items": [], "usergroups": [], "reminders": [], "channel": {}}
+
+    def call(method, **parameters):
+        server.requests.append((method, parameters))
+        return server.answers.get(method, lambda _: empty)(parameters)
+
+    with web_api(call) as server:
+        server.answers, server.requests = {}, []
         monkeypatch.setenv("SLACK_API_URL", server.url)
         yield server

@@ -1,49 +1,117 @@
-"""A Slack for the stand-in slackdump to dump, and a Web API on loopback."""
+"""An invented Slack, with the stand-in or the real slackdump to fetch it."""
 
 import json
+import os
 import shlex
+import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl
 
+from connector.live.fetcher import API_LIMITS
+from fixtures import namespace, slack_api
 from fixtures.archive import msg
 from tests.support import ROOT
 
-TOKEN, COOKIE = "xoxc-1234-very-secret", "xoxd-also/secret+"
+# slackdump drops the cookie unless the token has this shape.
+TOKEN, COOKIE = f"xoxc-1-2-3-{'verysecret':0<64}", "xoxd-also/secret+"
+# Without slackdump's pacing, which would take a second for each channel.
+UNPACED = r"s/boost = [0-9]*, burst = [0-9]*/boost = 100000, burst = 1000/"
 
 
 class World:
     def __init__(self, folder):
-        self.folder = folder / "world"
+        self.folder = folder
         self.folder.mkdir()
-        self.channels, self.faults = {}, {}
-        binary = self.folder / "slackdump"
-        command = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)}"
-        binary.write_text(f'#!/bin/sh\n{command} -m fixtures.slackdump "$@"\n')
-        binary.chmod(0o700)
+        self.path = folder / "slack.json"
+        self.api = slack_api.Api(self.path)
+        self.channels, self.faults, self.errors, self.team = {}, {}, [], {}
+        self.binary = folder / "slackdump"
         self.environment = {
-            "STAND_IN_SLACK": str(self.folder / "slack.json"),
-            "SLACKDUMP_BIN": str(binary),
+            "STAND_IN_SLACK": str(self.path),
+            "SLACKDUMP_BIN": str(self.binary),
             "SLACK_WORKSPACE": "acme",
             "SLACK_TOKEN": TOKEN,
             "SLACK_COOKIE": COOKIE,
         }
+        self.save()
+
+    @contextmanager
+    def with_stand_in(self):
+        command = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)}"
+        with self._serving(f'{command} -m fixtures.slackdump "$@"'):
+            yield self
+
+    @contextmanager
+    def with_real(self, slackdump):
+        """The real program is reachable only through a script that enters the namespace first."""
+        with namespace.slack(self.path) as self.inside:
+            script = (
+                f"[ ! -f limits.toml ] || sed -i '{UNPACED}' limits.toml\n"
+                f'exec {shlex.join([*self.inside, str(slackdump)])} "$@"'
+            )
+            with self._serving(script):
+                yield self
+
+    @contextmanager
+    def _serving(self, script):
+        self.binary.write_text(f"#!/bin/sh\n{script}\n")
+        self.binary.chmod(0o700)
+        try:
+            with web_api(self.api.call) as server:
+                self.environment["SLACK_API_URL"] = server.url
+                yield
+        finally:
+            self.binary.unlink()
 
     def set(self, channel, messages=(), lost=False, **info):
         messages = [msg(m) if isinstance(m, int) else m for m in messages]
         self.channels[channel] = {"messages": messages, "info": info, "lost": lost}
-        self.fail(**self.faults)
+        self.save()
 
     def fail(self, **faults):
+        """Ways for the stand-in itself to fail. Without any, it works again."""
         self.faults = faults
-        (self.folder / "slack.json").write_text(
-            json.dumps({"channels": self.channels, "faults": faults})
+        self.save()
+
+    def refuse(self, method=None, answer=None, **limits):
+        """One more error of Slack's, as in fixtures/slack_api.py. Without any, all are over."""
+        error = {"method": method, "answer": answer, "name": os.urandom(4).hex(), **limits}
+        self.errors = [*self.errors, error] if method else []
+        self.save()
+
+    def save(self):
+        keys = ("channels", "faults", "errors", "team")
+        new = self.path.with_suffix(".new")
+        new.write_text(json.dumps({key: getattr(self, key) for key in keys}))
+        new.replace(self.path)
+
+    def by_hand(self, command, *words, status=0):
+        """Run slackdump as an owner would, in this world's folder."""
+        cache = ["-cache-dir", str(self.folder), "-no-encryption"]
+        if not (self.folder / "acme.bin").exists():
+            self._call(["workspace", "new", *cache, "acme"], 0)
+        usual = [*cache, "-workspace", "acme", "-files=false", "-api-config", "limits.toml"]
+        (self.folder / "limits.toml").write_text(API_LIMITS)
+        is_tool = command.startswith("tools")
+        self._call([*command.split(), *([] if is_tool else usual), *map(str, words)], status)
+
+    def _call(self, words, status):
+        environment = os.environ | self.environment
+        del environment["SLACK_WORKSPACE"]
+        options = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "timeout": 60}
+        done = subprocess.run(
+            [self.binary, *words], env=environment, capture_output=True, **options
         )
+        assert done.returncode == status, done.stderr.decode()
+
+    def asked(self, method):
+        """The channel of each request of a method."""
+        return [r["channel"] for r in self.api.requests() if r["method"] == method]
 
     @property
     def calls(self):
+        """Only the stand-in notes these."""
         return [json.loads(line) for line in (self.folder / "calls.jsonl").read_text().splitlines()]
 
     @property
@@ -55,34 +123,9 @@ class World:
         return int(file.read_text() or 0) if file.exists() else None
 
 
-EMPTY = {"ok": True, "items": [], "usergroups": [], "reminders": [], "channel": {}}
-
-
 @contextmanager
-def web_api():
-    """`server.answers` maps a method to a function of its parameters: a body, or a 429's wait."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-            method, parameters = self.path.strip("/"), dict(parse_qsl(body))
-            server.requests.append((method, parameters, self.headers))
-            answer = server.answers.get(method, lambda _: EMPTY)(parameters)
-            limited = isinstance(answer, int)
-            self.send_response(429 if limited else 200)
-            self.send_header("Content-Type", "application/json")
-            if limited:
-                self.send_header("Retry-After", str(answer))
-            self.end_headers()
-            self.wfile.write(
-                json.dumps({"ok": False, "error": "ratelimited"} if limited else answer).encode()
-            )
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.requests = {}, []
+def web_api(call):
+    with slack_api.server(call) as server:
         server.url = f"http://127.0.0.1:{server.server_port}/"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:

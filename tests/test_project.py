@@ -13,7 +13,8 @@ from connector import gaps, settings
 from fixtures.archive import fetch
 from highwater import cli, routes, verdicts
 from scripts import replay
-from tests.support import ROOT
+from tests.stand_ins import COOKIE, TOKEN
+from tests.support import HIGHWATER, ROOT
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 DOCS = "".join(page.read_text() for page in PAGES)
@@ -55,14 +56,34 @@ def test_replay(name, tmp_path):
     assert transcript == replay.expected(name).read_text()
 
 
-def test_the_wheel_holds_all_that_a_collect_needs(tmp_path):
+@pytest.fixture
+def wheel(tmp_path):
+    """The environment in which Python finds an unpacked wheel before the checkout."""
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "installed")
-        packages = {name.partition("/")[0] for name in wheel.namelist() if name.endswith(".py")}
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as built:
+        built.extractall(tmp_path / "installed")
+        packages = {name.partition("/")[0] for name in built.namelist() if name.endswith(".py")}
     assert packages == {"protocol", "connector", "runner", "repair", "highwater"}
+    return os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
+
+
+def test_the_wheel_holds_all_that_a_collect_needs(wheel, tmp_path):
     fetch(tmp_path / "archive", C1=[1])
-    command = [sys.executable, "-P", "-m", "highwater", "collect", "--archive", "archive"]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
-    assert subprocess.check_output(command, cwd=tmp_path, env=environment).startswith(b"clean")
+    command = [*HIGHWATER, "collect", "--archive", "archive"]
+    assert subprocess.check_output(command, cwd=tmp_path, env=wheel).startswith(b"clean")
+
+
+@pytest.mark.parametrize("world", ["real"], indirect=True)
+def test_the_wheel_collects_live_with_nothing_but_credentials(wheel, world, real_slackdump):
+    """All of it runs in the namespace, so that even the Web API has its usual address."""
+    credentials = {"SLACK_WORKSPACE": "acme", "SLACK_TOKEN": TOKEN, "SLACK_COOKIE": COOKIE}
+    environment = wheel | credentials | {"SLACK_API_URL": "", "SLACKDUMP_BIN": str(real_slackdump)}
+
+    def highwater(*words):
+        command = [*world.inside, *HIGHWATER, *words]
+        return subprocess.check_output(command, cwd=world.folder, env=environment, text=True)
+
+    assert highwater("collect", "--live").startswith("clean")
+    assert highwater("messages").splitlines()[-1].startswith("2 messages; #c1 is complete")
+    assert len(world.asked("stars.list")) == 1

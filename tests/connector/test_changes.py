@@ -112,18 +112,33 @@ def test_a_restored_archive_that_grew_another_way(collected, tmp_path):
     assert collected.run().sent == {"C2": [6]}
 
 
-@pytest.mark.parametrize("orphans", [False, True])
-def test_chunk_ids_reused_after_a_cleanup(collected, orphans):
+def test_chunk_ids_reused_after_a_cleanup(collected):
     with Archive(collected.main, finished=False) as archive:
         archive.channel("C1", [3, 5])
     collected.run()
-    cleanup(collected.main, leave_orphans=orphans)
+    cleanup(collected.main)
     assert collected.run().gaps == {}
     assert collected.run().quiet
     execute(collected.main, "DELETE FROM CHANNEL WHERE CHUNK_ID NOT IN (SELECT ID FROM CHUNK)")
     fetch(collected.main, C2=[4, 6], C1=[3, 5])
     result = collected.run()
     assert (result.sent["C2"], result.gaps) == ([6], {})
+
+
+@pytest.mark.parametrize("adopted_by", ["users", "members", "history"])
+def test_a_row_that_a_cleanup_left_behind_never_beats_a_later_copy(collected, adopted_by):
+    with Archive(collected.main, finished=False) as archive:
+        archive.users({})
+        archive.page("C1", [msg(3, "older")], final=False)
+    cleanup(collected.main)
+    with Archive(collected.main, "archive|C1") as archive:
+        archive.page("C1", [msg(3, "newer")], final=False)
+        {
+            "users": lambda: archive.users({}),
+            "members": lambda: archive.members("C1", []),
+            "history": lambda: archive.page("C1", [msg(2), msg(1)]),
+        }[adopted_by]()
+    assert collected.run().data()[f"C1:{ts(3)}"]["text"] == "newer"
 
 
 def test_a_merge_adds_history_but_its_older_copies_lose(collected):

@@ -8,6 +8,7 @@ from fixtures.archive import (
     CHANNEL_LIST,
     T0,
     Archive,
+    broadcast,
     cleanup,
     dedupe,
     execute,
@@ -93,6 +94,8 @@ def test_a_cleanup_does_not_close_a_hole_but_the_resume_after_it_does(slack):
     slack.run()
     cleanup(slack.main)
     assert named_twice(slack, {INCOMPLETE: ["C1"]})
+    with Archive(slack.main, finished=False):
+        pass  # slackdump's first try runs into the rows that the cleanup left
     fetch(slack.main, C1=[5, 8, 9])
     assert slack.run().gaps == {}
 
@@ -247,6 +250,71 @@ def test_a_fetch_of_only_some_channels(slack, args):
     fetch(slack.main, C1=[1], C2=[2])
     fetch(slack.main, args, C1=[1, 3])
     assert slack.run().gaps == {}
+
+
+@pytest.mark.parametrize("args", ["archive|@ids.txt", "wiz", ""])
+def test_a_channel_that_a_list_file_or_the_wizard_began_and_never_fetched(slack, args):
+    with Archive(slack.main, args, mode="archive") as archive:
+        archive.channel("C1", [1])
+        archive.info("C2", is_member=False)
+    assert named_twice(slack, {INCOMPLETE: ["C2"]})
+    fetch(slack.main, "resume|dump", C1=[1])
+    assert slack.run().gaps == {INCOMPLETE: ["C2"]}
+
+
+@pytest.mark.parametrize("fetched_before", [False, True])
+@pytest.mark.parametrize(("is_member", "is_gap"), [(False, False), (True, True)])
+def test_the_wizard_may_leave_out_channels_that_the_owner_is_not_in(
+    slack, fetched_before, is_member, is_gap
+):
+    if fetched_before:
+        fetch(slack.main, C1=[1], C2=[2])
+    with Archive(slack.main, "wiz", mode="archive") as archive:
+        archive.info("C2", CHANNEL_LIST, is_member=is_member)
+        archive.channel("C1", [1])
+    assert slack.run().gaps == ({STALE if fetched_before else INCOMPLETE: ["C2"]} if is_gap else {})
+
+
+@pytest.mark.parametrize("args", ["archive|-o|dump|U0002", "archive|@ids.txt", "wiz"])
+def test_an_archive_that_listed_nothing_is_no_fetch_of_the_workspace(slack, args):
+    fetch(slack.main, C1=[1])
+    with Archive(slack.main, args, mode="archive"):
+        pass
+    assert slack.run().gaps == {}
+
+
+def test_the_filters_of_a_resume_do_not_excuse_a_lost_channel(slack):
+    with Archive(slack.main, "archive|C1|C2") as archive:
+        archive.channel("C1", [1])
+        archive.channel("C2", [2], is_member=False)
+    fetch(slack.main, "archive|C1", C1=[1])
+    fetch(slack.main, "resume|-member-only|dump", C1=[1])
+    assert slack.run().gaps == {STALE: ["C2"]}
+
+
+def test_a_broadcast_counts_its_threads_replies_until_a_newer_parent_does(slack):
+    fetch(slack.main, C1=thread(1, 2))
+    slack.run()
+    fetch(slack.main, C1=[broadcast(4, 1, root=thread(1, 2, 3, 4)[0])])
+    assert named_twice(slack, {INCOMPLETE: ["C1"]})
+    assert slack.run(mode="full_refresh").gaps == {INCOMPLETE: ["C1"]}
+    with Archive(slack.main, f"archive|C1:{ts(1)}") as archive:
+        archive.thread("C1", thread(1, 2, 4)[:2], thread_only=True)  # 3 has been deleted
+    assert slack.run().gaps == {}
+
+
+@pytest.mark.parametrize(("replies", "gaps"), [([4], {}), ([3, 4], {INCOMPLETE: ["C1"]})])
+def test_a_broadcast_whose_parent_is_before_the_archives_start(slack, replies, gaps):
+    with Archive(slack.main, "archive", bounds=("2023-11-14 22:13:22 +0000 UTC", None)) as archive:
+        archive.channel("C1", [broadcast(4, 1, root=thread(1, *replies)[0])])
+    assert named_twice(slack, gaps)
+
+
+@pytest.mark.parametrize("root", [7, {"reply_count": "many"}, {}])
+def test_a_broadcast_with_an_odd_root_is_still_delivered(slack, root):
+    fetch(slack.main, C1=[broadcast(4, 1, root=root)])
+    result = slack.run()
+    assert (result.sent, result.gaps) == ({"C1": [4]}, {})
 
 
 def test_a_fetch_of_only_a_thread(slack):

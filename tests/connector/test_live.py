@@ -115,10 +115,10 @@ def test_skip_files(slack, world, setting, flag):
 
 
 def test_only_a_backfill_closes_interrupted_history(slack, world):
-    world.set("C1", [0, 30 * DAY])
-    world.fail(archive="interrupt")
+    world.set("C1", [0, 30 * DAY, 30 * DAY + 1, 30 * DAY + 2])
+    world.refuse("conversations.history", 429, after_first_page=True)
     assert slack.run(ok=False).error["retryable"]
-    world.fail()
+    world.refuse()
     assert slack.run().gaps == slack.run().gaps == {INCOMPLETE: ["C1"]}
     assert not slack.scoped("C1").exists()
     main = (slack.main / "slackdump.sqlite").read_bytes()
@@ -198,7 +198,7 @@ def test_a_bad_setting_is_named_before_slackdump_starts(slack, world, name, valu
         (1, "unknown"),
         (2, "retry_on_connector_upgrade"),
         (4, "refresh_credentials"),
-        (5, "refresh_credentials"),
+        (5, "manual_action_required"),
         (6, "retry_by_runtime"),
         (9, "manual_action_required"),
     ],
@@ -232,6 +232,7 @@ def test_a_missing_binary(slack, world, tmp_path):
 )
 def test_time_limits(slack, world, fault, limit, code):
     slack.environment[limit] = "1500"
+    slack.environment["SLACK_CHANNEL_ALLOWLIST"] = "C1"
     world.fail(archive=fault)
     result = slack.run(ok=False)
     assert result.error["code"] == code

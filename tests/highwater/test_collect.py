@@ -128,24 +128,20 @@ def test_a_file_that_is_no_store(tmp_path):
     assert (tmp_path / "notes.txt").read_text() == "my notes " * 99
 
 
-def test_a_live_backfill_closes_interrupted_history(cli, world, api):
+def test_a_live_backfill_closes_interrupted_history(cli, world):
     environment = os.environ | world.environment
-    world.set("C1", [0, 10**7])
-    world.fail(archive="interrupt")
+    world.set("C1", [0, 10**7, 10**7 + 1, 10**7 + 2])
+    world.refuse("conversations.history", 429, after_first_page=True)
     cli("collect", env=environment, status=1)
-    world.fail()
+    world.refuse()
     assert "mend: highwater backfill C1 --store" in cli("collect", env=environment, status=3)
     cli("backfill", "#c1", env=environment)
-    assert len(texts(cli)) == 2
-    assert {method for method, *_ in api.requests} == {
-        "stars.list",
-        "usergroups.list",
-        "reminders.list",
-    }
+    assert len(texts(cli)) == 4
+    assert len(world.asked("stars.list")) == 1  # by the one whole run that got that far
 
 
-def test_on_a_terminal_it_prompts_without_echo_and_draws_a_bar(cli, world, api):
-    names = ("STAND_IN_SLACK", "SLACKDUMP_BIN")
+def test_on_a_terminal_it_prompts_without_echo_and_draws_a_bar(cli, world):
+    names = ("STAND_IN_SLACK", "SLACKDUMP_BIN", "SLACK_API_URL")
     environment = os.environ | {name: world.environment[name] for name in names} | {"TERM": "xterm"}
     keyboard, terminal = pty.openpty()
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
@@ -168,7 +164,7 @@ def test_on_a_terminal_it_prompts_without_echo_and_draws_a_bar(cli, world, api):
     assert "SLACK_WORKSPACE" not in cli("collect", env=environment, status=1)
 
 
-def test_an_imported_channel_that_slack_lacks_is_not_refreshed(cli, world, api, tmp_path):
+def test_an_imported_channel_that_slack_lacks_is_not_refreshed(cli, world, tmp_path):
     environment = os.environ | world.environment
     fetch(tmp_path / "backup", C9=[1])
     cli("collect", env=environment)

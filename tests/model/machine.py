@@ -16,10 +16,12 @@ from tests.model import oracle
 from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump
 from tests.support import FAMILY, INCOMPLETE, MISSING, STALE, Workspace
 
+KINDS = ["post", "post", "edit", "react", "reply", "broadcast"]
+
 channels = st.sampled_from(CHANNELS)
 picks = st.integers(0, 3)
 activity = st.lists(
-    st.tuples(st.sampled_from(["post", "post", "edit", "react", "reply"]), channels, picks),
+    st.tuples(st.sampled_from(KINDS), channels, picks),
     max_size=4,
 )
 scopes = st.sampled_from(
@@ -50,6 +52,8 @@ class Promises(RuleBasedStateMachine):
         # The two stated limits: evidence that was erased before any committed run could use it.
         self.uncommitted, self.excused_keys = set(), set()
         self.unseen_holes, self.excused_channels = set(), set()
+        # A third: a copy that a cleanup left without its chunk has lost its fetch time.
+        self.undated = set()
 
     def teardown(self):
         shutil.rmtree(self.root)
@@ -75,8 +79,10 @@ class Promises(RuleBasedStateMachine):
                 post["text"] = "B" if post["text"] == "A" else "A"
             elif kind == "react":
                 post["reactions"] ^= {f"U{pick % 2}"}
+            elif kind == "post":
+                self.slack.post(channel)
             else:
-                self.slack.post(channel, parent=n if kind == "reply" else None)
+                self.slack.post(channel, post["parent"] or n, broadcast=kind == "broadcast")
 
     @rule(channel=channels)
     def join_or_leave(self, channel):
@@ -139,6 +145,7 @@ class Promises(RuleBasedStateMachine):
     @rule()
     def cleanup(self):
         tools.cleanup(self.main)
+        self.undated |= oracle.without_chunk(self.main)
         self.erased()
 
     @rule(events=activity, interrupted=st.none() | channels)
@@ -215,8 +222,9 @@ class Promises(RuleBasedStateMachine):
             self.store[record["key"]] = record["data"]
 
     def check_delivered(self, wanted, everything, scope):
+        undated = {key for key, _ in self.undated & oracle.newest_copies(self.main)}
         for key in wanted:
-            newest, excused = everything[key][-1], key in self.excused_keys
+            newest, excused = everything[key][-1], key in self.excused_keys | undated
             if scope != "reactions":
                 assert key in self.store, f"{key} was not delivered"
                 fields = 1 if scope == "fields" else 3
@@ -233,12 +241,14 @@ class Promises(RuleBasedStateMachine):
         gaps = {reason: set(ids) for reason, ids in result.gaps.items()}
         assert gaps.get(MISSING, set()) >= self.observed - present, "a lost channel was not named"
         assert gaps.get(STALE, set()) >= self.stale, "an unreached channel was not named"
-        assert gaps.get(INCOMPLETE, set()) >= oracle.with_short_threads(everything), "short thread"
+        short = oracle.with_short_threads(everything)
+        undated = {key[:2] for key, _ in self.undated & oracle.newest_copies(self.main)}
+        assert gaps.get(INCOMPLETE, set()) >= short - undated, "short thread"
         named = set().union(*gaps.values())
         for channel in set(CHANNELS) - named - self.excused_channels:
             held = [f"{channel}:{ts(n)}" in self.store for n in self.slack.history(channel)]
             assert held == sorted(held, reverse=True), f"{channel} has a silent hole"
-        assert self.troubled or not gaps, f"false alarm: {gaps}"
+        assert self.troubled or gaps in ({}, {INCOMPLETE: short}), f"false alarm: {gaps}"
 
     def check_only_changes(self, result, everything):
         for key in result.data():

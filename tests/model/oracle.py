@@ -15,12 +15,22 @@ def query(folder, sql):
 
 def copies(folders):
     """Every copy of every message, oldest first, by key."""
-    sql = "SELECT UNIX_TS, M.CHANNEL_ID, DATA FROM MESSAGE M JOIN CHUNK C ON C.ID = M.CHUNK_ID"
+    sql = "SELECT LOAD_DTTM, CHANNEL_ID, DATA FROM MESSAGE"
     found = defaultdict(list)
-    for _, channel, data in sorted(row for folder in folders for row in query(folder, sql)):
-        message = json.loads(data)
+    for at, channel, data in sorted(row for folder in folders for row in query(folder, sql)):
+        message = json.loads(data) | {"fetched": at}
         found[f"{channel}:{message['ts']}"].append(message)
     return found
+
+
+def without_chunk(folder):
+    """The keys and fetch times of the rows that a cleanup has left behind."""
+    sql = "SELECT CHANNEL_ID || ':' || TS, LOAD_DTTM FROM MESSAGE"
+    return set(query(folder, f"{sql} WHERE CHUNK_ID NOT IN (SELECT ID FROM CHUNK)"))
+
+
+def newest_copies(folder):
+    return {(key, found[-1]["fetched"]) for key, found in copies([folder]).items()}
 
 
 def channels(folders):
@@ -53,5 +63,11 @@ def with_short_threads(all_copies):
     for key, (*_, message) in all_copies.items():
         if message.get("thread_ts", message["ts"]) != message["ts"]:
             replies[f"{key.split(':')[0]}:{message['thread_ts']}"] += 1
-    counts = {key: found[-1].get("reply_count", 0) for key, found in all_copies.items()}
-    return {key.split(":")[0] for key, count in counts.items() if count > replies[key]}
+    parents = defaultdict(list)
+    for key, found in all_copies.items():
+        for message in found:
+            parents[key].append((message["fetched"], 1, message.get("reply_count", 0)))
+            if root := message.get("root"):
+                thread = f"{key.split(':')[0]}:{root['ts']}"
+                parents[thread].append((message["fetched"], 0, root["reply_count"]))
+    return {key.split(":")[0] for key, found in parents.items() if max(found)[2] > replies[key]}

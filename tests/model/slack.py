@@ -1,6 +1,8 @@
 """A model Slack, and a model slackdump that writes real archives from it."""
 
-from fixtures.archive import T0, Archive, msg, ts
+import sqlite3
+
+from fixtures.archive import CHANNEL_LIST, T0, Archive, msg, ts
 
 CHANNELS = ("C1", "C2", "C3")
 LOOKBACK = 4
@@ -17,11 +19,13 @@ class Slack:
         self.now += 1
         return self.now
 
-    def post(self, channel, parent=None):
-        self.posts[channel][self.tick()] = {"text": "A", "reactions": set(), "parent": parent}
+    def post(self, channel, parent=None, broadcast=False):
+        post = {"text": "A", "reactions": set(), "parent": parent, "broadcast": broadcast}
+        self.posts[channel][self.tick()] = post
 
     def history(self, channel):
-        return [n for n, post in self.posts[channel].items() if post["parent"] is None]
+        posts = self.posts[channel].items()
+        return [n for n, post in posts if post["parent"] is None or post["broadcast"]]
 
     def replies(self, channel, parent):
         return [n for n, post in self.posts[channel].items() if post["parent"] == parent]
@@ -34,6 +38,11 @@ class Slack:
             message["blocks"] = [{"block_id": str(self.now)}]
         if users := sorted(post["reactions"]):
             message["reactions"] = [{"name": "tada", "count": len(users), "users": users}]
+        if post["broadcast"]:
+            message |= {
+                "subtype": "thread_broadcast",
+                "root": self.message(channel, post["parent"]),
+            }
         if post["parent"]:
             message["thread_ts"] = ts(post["parent"])
         elif replies := self.replies(channel, n):
@@ -50,19 +59,37 @@ def dump(slack, folder, args, floors, stop_in=None):
 
     In the channel `stop_in` it is interrupted after one page, before any thread.
     """
-    finished = set()
-    with Archive(folder, args, at=T0 + slack.tick() + 0.5) as archive:
-        for channel, floor in floors.items():
-            if channel not in slack.joined:
-                continue
-            history = [n for n in slack.history(channel) if n > floor]
-            if channel == stop_in:
-                page = [slack.message(channel, n) for n in history[::-1][:PAGE]]
-                archive.info(channel)
-                archive.page(channel, page, final=len(history) <= PAGE)
+    while True:
+        with Archive(folder, args, at=T0 + slack.tick() + 0.5) as archive:
+            archive.db.commit()
+            try:
+                finished = _fetch(slack, archive, args, floors, stop_in)
+            except sqlite3.IntegrityError:
+                # It ran into a row that `tools cleanup` left behind. The owner runs it again.
+                archive.db.rollback()
                 archive.finished = False
-                break
-            numbers = [m for n in history for m in (n, *slack.replies(channel, n))]
-            archive.channel(channel, [slack.message(channel, n) for n in numbers], page_size=PAGE)
-            finished.add(channel)
+                continue
+            # For the oracle: no chunk can be trusted to say when a row was fetched.
+            stamp = "UPDATE MESSAGE SET LOAD_DTTM = ? WHERE typeof(LOAD_DTTM) = 'text'"
+            archive.db.execute(stamp, [slack.now])
+            return finished
+
+
+def _fetch(slack, archive, args, floors, stop_in):
+    finished = set()
+    for channel in sorted(slack.joined) if args == "archive" else ():
+        archive.info(channel, CHANNEL_LIST)
+    for channel, floor in floors.items():
+        if channel not in slack.joined:
+            continue
+        history = [n for n in slack.history(channel) if n > floor]
+        if channel == stop_in:
+            page = [slack.message(channel, n) for n in history[::-1][:PAGE]]
+            archive.info(channel)
+            archive.page(channel, page, final=len(history) <= PAGE)
+            archive.finished = False
+            break
+        numbers = {m for n in history for m in (n, *slack.replies(channel, n))}
+        archive.channel(channel, [slack.message(channel, n) for n in numbers], page_size=PAGE)
+        finished.add(channel)
     return finished

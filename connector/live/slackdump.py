@@ -1,4 +1,4 @@
-"""Running slackdump: its environment, its limits and what its exit codes mean."""
+"""Running slackdump: its environment, watching that it works, and stopping it."""
 
 import ctypes
 import os
@@ -11,41 +11,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct
 
 from connector.errors import ConnectorError
+from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, SlackdumpStopped
+from connector.live.slackdump_log import Log
 from connector.output import Output
 from connector.settings import Settings
-from protocol.messages import Action
-from protocol.redaction import Tail
+from protocol.redaction import redact
 
 HEARTBEAT_SECONDS = 15
 STOP_SECONDS = 20
 MAX_STDOUT_BYTES = 16 * 1024 * 1024
 
-_UPGRADE = "Use slackdump 4.4 or later, or upgrade Highwater."
-_SIGN_IN = "Copy a fresh SLACK_TOKEN and SLACK_COOKIE."
-_EXITS: dict[int, tuple[str, Action, str]] = {
-    2: ("slackdump_usage", "retry_on_connector_upgrade", _UPGRADE),
-    3: ("slackdump_parameters", "retry_on_connector_upgrade", _UPGRADE),
-    4: ("slackdump_auth", "refresh_credentials", _SIGN_IN),
-    5: ("slackdump_initialization", "refresh_credentials", _SIGN_IN),
-    6: ("slackdump_application", "retry_by_runtime", "Run again; it resumes."),
-    7: ("slackdump_workspace", "manual_action_required", "Check SLACK_WORKSPACE."),
-    8: ("slackdump_cache", "manual_action_required", "Check that TMPDIR is writable."),
-    9: ("slackdump_user", "manual_action_required", "Check the channel ids."),
-    10: ("slackdump_cancelled", "retry_by_runtime", "Run again; it resumes."),
-}
-_OTHER_EXIT: tuple[str, Action, str] = ("slackdump_failed", "unknown", "Run again.")
 # These would redirect slackdump's logs or pick another workspace. The last is not its to see.
 _WITHHELD = {"SLACK_WORKSPACE", "DEBUG", "LOG_FILE", "TRACE_FILE", "PDPP_OWNER_TOKEN"}
 _PR_SET_PDEATHSIG = 1
+# An idle Go program still reads and writes a few bytes.
+_IDLE_BYTES = 512
 
 
-class _LogLine(msgspec.Struct):
-    level: str = ""
-    msg: str = ""
-    error: str = ""
+class Result(Struct):
+    printed: bytes
+    # slackdump can log an error, give up, and exit with 0.
+    error: str
 
 
 class Slackdump:
@@ -54,27 +43,30 @@ class Slackdump:
     def __init__(self, settings: Settings, output: Output, folder: Path, lock: int) -> None:
         self._settings, self._output, self._folder, self._lock = settings, output, folder, lock
         self._secrets = {"SLACK_TOKEN": settings.token, "SLACK_COOKIE": settings.cookie}
-        self._stall, self._most = settings.stall_seconds, settings.max_seconds
+        self._stall_seconds, self._max_seconds = settings.stall_seconds, settings.max_seconds
         self._binary = settings.slackdump
         if os.sep in self._binary:
             self._binary = str(Path(self._binary).expanduser().absolute())
 
     def run(
-        self, arguments: Sequence[str], database: Path | None = None, keep: bool = False
-    ) -> bytes:
-        """Growth of `database` counts as progress. With `keep`, returns what was printed."""
-        name = arguments[0]
+        self,
+        arguments: Sequence[str],
+        database: Path | None = None,
+        stall_seconds: float = float("inf"),
+    ) -> Result:
+        """Growth of `database` counts as work. `stall_seconds` can only shorten the setting."""
+        command, log = arguments[0], Log()
         with self._spawn(arguments) as process:
             try:
-                printed, log = self._watch(process, name, database, keep)
+                watch = _Watch(process.pid, database, min(stall_seconds, self._stall_seconds))
+                printed = self._follow(process, command, watch, log)
             finally:
                 _stop(process)
+        secrets = self._secrets.values()
         if process.returncode:
-            code, action, remedy = _EXITS.get(process.returncode, _OTHER_EXIT)
-            cause = _last_error(log.text(self._secrets.values()))
-            message = f"slackdump {name} exited with {process.returncode}. {remedy} {cause}"
-            raise ConnectorError(code, message.strip(), action)
-        return printed
+            error = redact(log.error or log.plain_text, secrets)
+            raise SlackdumpFailed(command, process.returncode, error)
+        return Result(printed, redact(log.error, secrets))
 
     def _spawn(self, arguments: Sequence[str]) -> subprocess.Popen[bytes]:
         inherited = {k: v for k, v in self._settings.environment.items() if k not in _WITHHELD}
@@ -100,13 +92,12 @@ class Slackdump:
                 "archive instead, set SLACK_ARCHIVE or pass --archive.",
             ) from None
 
-    def _watch(
-        self, process: subprocess.Popen[bytes], name: str, database: Path | None, keep: bool
-    ) -> tuple[bytes, Tail]:
-        printed, log = bytearray(), Tail(8192)
-        started = active = reported = time.monotonic()
-        state = _file_state(database)
-        self._output.progress(f"Running slackdump {name}")
+    def _follow(
+        self, process: subprocess.Popen[bytes], command: str, watch: "_Watch", log: Log
+    ) -> bytes:
+        printed = bytearray()
+        started = reported = time.monotonic()
+        self._output.progress(f"Running slackdump {command}")
         with selectors.DefaultSelector() as selector:
             for pipe in filter(None, (process.stdout, process.stderr)):
                 selector.register(pipe, selectors.EVENT_READ)
@@ -114,33 +105,56 @@ class Slackdump:
                 exited = process.poll() is not None
                 ready = selector.select(0 if exited else 0.05)
                 if exited and not ready:
-                    return bytes(printed), log
+                    log.read(b"\n")
+                    return bytes(printed)
                 for key, _ in ready:
                     if not (chunk := os.read(key.fd, 65_536)):
                         selector.unregister(key.fileobj)
-                    elif keep and key.fileobj is process.stdout:
+                    elif key.fileobj is process.stdout:
                         printed += chunk
+                        watch.saw_work()
                     else:
-                        log.add(chunk)
-                now, before, state = time.monotonic(), state, _file_state(database)
-                if ready or state != before:
-                    active = now
-                self._check_limits(name, now - active, now - started, len(printed))
+                        watch.saw_work(then_waits=log.read(chunk))
+                now = time.monotonic()
+                self._check_limits(command, watch, now - started, len(printed))
                 if now - reported > HEARTBEAT_SECONDS:
-                    reported, size = now, sum(size for size, _ in state) / 1e6
-                    self._output.progress(f"Running slackdump {name}: {size:,.1f} MB archived")
+                    reported = now
+                    self._output.progress(f"Running slackdump {command}: {watch.describe()}")
 
-    def _check_limits(self, name: str, silent: float, running: float, printed: int) -> None:
-        if silent > self._stall:
-            code, fault = "slackdump_timeout", "was silent for longer than SLACKDUMP_TIMEOUT_MS"
-        elif running > self._most:
-            code, fault = "slackdump_max_runtime", "ran for longer than SLACKDUMP_MAX_RUNTIME_MS"
-        elif printed > MAX_STDOUT_BYTES:
-            code, fault = "slackdump_output", f"printed more than {MAX_STDOUT_BYTES >> 20} MiB"
-        else:
-            return
-        message = f"slackdump {name} {fault} and was stopped. Run again; it resumes."
-        raise ConnectorError(code, message, "retry_by_runtime")
+    def _check_limits(self, command: str, watch: "_Watch", running: float, printed: int) -> None:
+        if watch.has_stalled():
+            raise SlackdumpStalled(command, watch.stall_seconds)
+        if running > self._max_seconds:
+            fault = "ran for longer than SLACKDUMP_MAX_RUNTIME_MS"
+            raise SlackdumpStopped("slackdump_max_runtime", command, fault)
+        if printed > MAX_STDOUT_BYTES:
+            fault = f"printed more than {MAX_STDOUT_BYTES >> 20} MiB"
+            raise SlackdumpStopped("slackdump_output", command, fault)
+
+
+class _Watch:
+    """Tells a stall from quiet work, and from a wait that slackdump announced."""
+
+    def __init__(self, pid: int, database: Path | None, stall_seconds: float) -> None:
+        self.stall_seconds = stall_seconds
+        self._pid, self._database = pid, database
+        self._files, self._bytes = _file_state(database), _bytes_moved(pid)
+        self._idle_from = time.monotonic()
+
+    def saw_work(self, then_waits: float = 0) -> None:
+        self._idle_from = max(self._idle_from, time.monotonic() + then_waits)
+
+    def has_stalled(self) -> bool:
+        files, moved = _file_state(self._database), _bytes_moved(self._pid)
+        if files != self._files or moved > self._bytes + _IDLE_BYTES:
+            self.saw_work()
+        self._files, self._bytes = files, moved
+        return time.monotonic() - self._idle_from > self.stall_seconds
+
+    def describe(self) -> str:
+        if (wait := self._idle_from - time.monotonic()) >= 1:
+            return f"waiting {wait:,.0f} seconds for Slack"
+        return f"{sum(size for size, _ in self._files) / 1e6:,.1f} MB archived"
 
 
 def _follow_parent() -> None:
@@ -178,12 +192,10 @@ def _file_state(database: Path | None) -> list[tuple[int, int]]:
     return state
 
 
-def _last_error(log: str) -> str:
-    for line in reversed(log.splitlines()):
-        try:
-            entry = msgspec.json.decode(line, type=_LogLine)
-        except (msgspec.DecodeError, RecursionError):
-            entry = _LogLine("ERROR", line)
-        if entry.level == "ERROR" and (said := f"{entry.msg} {entry.error}".strip()):
-            return f"It said: {said[-200:]}"
-    return ""
+def _bytes_moved(pid: int) -> int:
+    """Listing channels and downloading a file log nothing. Linux counts their traffic."""
+    try:
+        counters = Path(f"/proc/{pid}/io").read_text().split()
+    except OSError:
+        return 0
+    return sum(map(int, counters[1:4:2]))

@@ -1,0 +1,89 @@
+"""Why slackdump failed, and what the owner should do about it.
+
+Its exit status says only how far it had got: 5 is a rejected token, but also no network. So what
+Slack answered, which slackdump quotes at the end of its error, counts first.
+"""
+
+import re
+
+from connector.errors import ConnectorError
+from connector.live import slack_errors
+from protocol.messages import Action
+
+MAX_QUOTE = 240
+
+_UPGRADE = "Use slackdump 4.4 or later, or upgrade Highwater."
+_SIGN_IN = "Copy a fresh SLACK_TOKEN and SLACK_COOKIE."
+_RUN_AGAIN = "Run again; it resumes."
+_EXITS: dict[int, tuple[str, Action, str]] = {
+    2: ("slackdump_usage", "retry_on_connector_upgrade", _UPGRADE),
+    3: ("slackdump_parameters", "retry_on_connector_upgrade", _UPGRADE),
+    4: ("slackdump_auth", "refresh_credentials", _SIGN_IN),
+    5: ("slackdump_initialization", "manual_action_required", "Mend what it names and run again."),
+    6: ("slackdump_application", "retry_by_runtime", _RUN_AGAIN),
+    7: ("slackdump_workspace", "manual_action_required", "Check SLACK_WORKSPACE."),
+    8: ("slackdump_cache", "manual_action_required", "Check that TMPDIR is writable."),
+    9: ("slackdump_user", "manual_action_required", "Check the channel ids."),
+    10: ("slackdump_cancelled", "retry_by_runtime", _RUN_AGAIN),
+}
+_OTHER_EXIT: tuple[str, Action, str] = ("slackdump_failed", "unknown", "Run again.")
+_REMEDIES: dict[Action, str] = {
+    "refresh_credentials": f"Slack rejected the credentials. {_SIGN_IN}",
+    "retry_by_runtime": "Slack could not be reached, or is busy. Check the network and run again.",
+    "upstream_unblock": "Slack refused a request. Check what the token is allowed to read.",
+}
+
+# How slackdump 4.4 words each kind of answer. The tests hold these to the real program.
+_CODE = re.compile(r": ([a-z]+(?:_[a-z0-9]+)+|ratelimited)(?:\.?$| error )")
+_STATUS = re.compile(r"slack server error: (\d{3})")
+_RATE_LIMIT = "slack rate limit exceeded"
+_NO_ANSWER = re.compile(r'\b(?:Post|Get) "https://|dial tcp')
+_CHANNEL = re.compile(r"(?:Channel|Thread) channel ([A-Z0-9]+):")
+_OTHER_WORKSPACE = "does not match session workspace"
+
+
+class SlackdumpFailed(ConnectorError):
+    """`error` is the last one that slackdump logged, already free of secrets."""
+
+    def __init__(self, command: str, status: int, error: str) -> None:
+        self.slack_error = _slack_error(error)
+        # The channel that it was fetching when Slack gave that error.
+        self.channel = match[1] if (match := _CHANNEL.search(error)) else None
+        code, action, remedy = _EXITS.get(status, _OTHER_EXIT)
+        if self.slack_error:
+            action = slack_errors.action(self.slack_error)
+            remedy = _REMEDIES[action]
+        elif _OTHER_WORKSPACE in error:
+            remedy = "The token is for another workspace than the archive. Check SLACK_TOKEN."
+        ending = f"exited with {status}" if status else "failed"
+        super().__init__(code, f"slackdump {command} {ending}. {remedy}{said(error)}", action)
+
+
+class SlackdumpStopped(ConnectorError):
+    """It passed one of our limits."""
+
+    def __init__(self, code: str, command: str, fault: str) -> None:
+        message = f"slackdump {command} {fault} and was stopped. {_RUN_AGAIN}"
+        super().__init__(code, message, "retry_by_runtime")
+
+
+class SlackdumpStalled(SlackdumpStopped):
+    def __init__(self, command: str, seconds: float) -> None:
+        fault = f"did nothing for {seconds:g} seconds (SLACKDUMP_TIMEOUT_MS)"
+        super().__init__("slackdump_timeout", command, fault)
+
+
+def said(error: str) -> str:
+    """To end a message with. Go puts the cause last, so a long error loses its beginning."""
+    cut = "…" if len(error) > MAX_QUOTE else ""
+    return f" It said: {cut}{error[-MAX_QUOTE:]}" if error else ""
+
+
+def _slack_error(error: str) -> str | None:
+    if code := _CODE.search(error):
+        return code[1]
+    if status := _STATUS.search(error):
+        return slack_errors.of_status(int(status[1]))
+    if _RATE_LIMIT in error:
+        return slack_errors.RATE_LIMITED
+    return slack_errors.UNREACHABLE if _NO_ANSWER.search(error) else None
