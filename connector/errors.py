@@ -22,5 +22,9 @@ class ArchiveDamaged(ConnectorError):
         self.archive = archive
 
 
+class Unreadable(Exception):
+    """A row that cannot be turned into records. It is a gap, and does not fail the run."""
+
+
 class Cancelled(BaseException):
     """SIGINT or SIGTERM. Not an Exception, so that no library's retry loop swallows it."""

@@ -13,9 +13,9 @@ import msgspec
 
 from connector import __version__, manifest, run
 from connector.errors import Cancelled, ConnectorError
-from connector.output import STOP_SIGNALS, Output
-from connector.request import Request
 from connector.settings import Settings
+from connector.streams.output import STOP_SIGNALS, Output
+from connector.streams.request import Request
 from protocol import lines
 from protocol.errors import ProtocolError
 from protocol.messages import Done, Start

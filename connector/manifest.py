@@ -3,9 +3,11 @@
 from inspect import get_annotations
 from typing import Annotated, Any, get_args, get_origin
 
-from connector import __version__, records
-from connector.gaps import SUMMARIES
+from connector import __version__
+from connector.policy.changes import Data
 from connector.settings import VARIABLES
+from connector.streams import records
+from connector.streams.skips import SUMMARIES
 from protocol.manifest import (
     Binding,
     Capabilities,
@@ -73,7 +75,7 @@ def build() -> Manifest:
 
 
 def _stream(
-    record: type[records.Data], coverage: str, cursor_field: str | None = None, **overrides: Any
+    record: type[Data], coverage: str, cursor_field: str | None = None, **overrides: Any
 ) -> Stream:
     fields = {"id": str, **get_annotations(record)}
     properties = {name: _schema(annotation) for name, annotation in fields.items()}

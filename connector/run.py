@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import IO
 
-from connector import entities
+from connector.archive.layout import Layout, scope_digest
+from connector.archive.sources import Sources
 from connector.errors import ConnectorError
-from connector.layout import Layout, scope_digest
-from connector.messages import MessagesRun
-from connector.output import Output
-from connector.records import MESSAGE_STREAMS, WEB_STREAMS
-from connector.request import Request
 from connector.settings import Settings
-from connector.sources import Sources
+from connector.streams import entities
+from connector.streams.messages import MessagesRun
+from connector.streams.output import Output
+from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS
+from connector.streams.request import Request
 from protocol.messages import SkipResult
 
 
@@ -26,7 +26,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
     if not request.scope:
         return
     request.require("filesystem")
-    unrefreshed: Mapping[str, int] | None = None
+    failed: Mapping[str, int] | None = None
     with ExitStack() as stack:
         if settings.live:
             from connector.live import credentials
@@ -36,7 +36,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
             credentials.complete(settings, output, replies)
             layout = settings.layout(request.messages.archive_dir)
             stack.enter_context(fetcher := Fetcher(settings, layout, output))
-            unrefreshed = fetcher.fetch(request.channels)
+            failed = fetcher.fetch(request.channels)
         else:
             layout = settings.layout(request.messages.archive_dir)
         sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
@@ -45,7 +45,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
             cursor.ledger.team = team
         entities.collect(request, sources, output)
         if request.scope.keys() & MESSAGE_STREAMS:
-            sources.surviving(lambda: MessagesRun(request, sources, output, unrefreshed).collect())
+            sources.surviving(lambda: MessagesRun(request, sources, output, failed).collect())
         if request.scope.keys() & WEB_STREAMS:
             from connector.live import web_streams
 

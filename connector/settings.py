@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from connector.cursor import CHANNEL_ID
+from connector.archive.layout import Layout
 from connector.errors import ConnectorError
-from connector.layout import Layout
+from connector.policy.cursor import CHANNEL_ID
 from protocol.errors import quoted
 
 VARIABLES = (

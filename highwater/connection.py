@@ -1,33 +1,30 @@
-"""A connection: one Slack workspace in one store, and where its archive is."""
+"""A connection: one Slack workspace in one store, and the settings that it remembers."""
 
 import re
 import shlex
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from connector.cursor import MessagesCursor
-from connector.manifest import CONNECTOR_KEY
-from connector.settings import data_folder
+from connector.interface import CONNECTOR_KEY, MessagesCursor, data_folder
 from highwater.errors import InvalidRequest, Refused
 from protocol.errors import quoted
 from runner.store import Store, is_url
 
 DEFAULT = "default"
+AnyPath = str | PathLike[str]
 _ID = re.compile(r"\w[\w.:@-]{0,127}")
 
 
-def default_store() -> str:
-    return str(data_folder() / "store.sqlite")
-
-
-class Source(Struct, omit_defaults=True):
+class ConnectionSettings(Struct, frozen=True, omit_defaults=True):
     """Either an archive that is read as it is, or a workspace that is collected live."""
 
     archive: str | None = None
     workspace: str | None = None
+    # The folder that a live connection's archives are kept under, if not the data folder.
     root: str | None = None
 
 
@@ -42,8 +39,12 @@ class Connection:
                 f"{quoted(self.id)} cannot be a connection id. Use letters, digits and . _ : @ -"
             )
 
-    def source(self, store: Store) -> Source:
-        return msgspec.convert(store.connections(CONNECTOR_KEY).get(self.id, {}), Source)
+    def settings(self, store: Store) -> ConnectionSettings:
+        stored = store.connections(CONNECTOR_KEY).get(self.id, {})
+        return msgspec.convert(stored, ConnectionSettings)
+
+    def remember(self, store: Store, settings: ConnectionSettings) -> None:
+        store.remember(CONNECTOR_KEY, self.id, msgspec.to_builtins(settings))
 
     def cursor(self, store: Store) -> MessagesCursor:
         json = store.state(self.id).get("messages")
@@ -60,7 +61,21 @@ class Connection:
         return shlex.join(["highwater", *words, *options])
 
 
-def absolute(path: str | Path) -> str:
+def default_store() -> str:
+    return str(data_folder() / "store.sqlite")
+
+
+def store_location(store: AnyPath | None) -> str:
+    """Whatever looks like a URL is left as it is, for the store to take or refuse."""
+    if store is None:
+        return default_store()
+    text = fspath(store)
+    return text if "://" in text or "password=" in text else absolute(text)
+
+
+def absolute(path: AnyPath) -> str:
+    if not fspath(path).strip():
+        raise InvalidRequest("A path is empty. Name a file or a folder.")
     try:
         text = str(Path(path).expanduser().absolute())
         text.encode()
@@ -69,7 +84,7 @@ def absolute(path: str | Path) -> str:
     return text
 
 
-def only_connection(store: Store, named: str | None) -> str:
+def existing_connection(store: Store, named: str | None) -> str:
     """The connection that was named, or else the only one there is."""
     known = list(store.connections(CONNECTOR_KEY))
     listing = ", ".join(known[:10]) or "none yet; run `highwater collect` first"

@@ -5,12 +5,15 @@ from datetime import date
 
 from msgspec import Struct
 
-from connector import timestamps
-from connector.timestamps import END
+from connector.interface import timestamps
 from highwater.errors import InvalidRequest
 from protocol import times
 from protocol.errors import quoted
 from runner.store.records import Window
+
+END = timestamps.END
+# An ISO date or instant as text, or a date or datetime. Without an offset it is in UTC.
+When = str | date
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _AMBIGUOUS = re.compile(r"\d{1,2}[-/. ]\d{1,2}([-/. ]\d{2,4})?([T ,].*)?")
@@ -30,7 +33,7 @@ class Period(Struct, frozen=True):
         return Window(timestamps.iso(self.since) or "", timestamps.iso(self.until) or "~")
 
 
-def period(since: str | None, until: str | None) -> Period:
+def period(since: When | None, until: When | None) -> Period:
     result = Period(_micros("since", since, 0), _micros("until", until, END))
     if result.since >= result.until:
         raise InvalidRequest(
@@ -49,9 +52,10 @@ def spoken(micros: int) -> str:
     return f"{day(micros).day} {day(micros):%B %Y}"
 
 
-def _micros(name: str, text: str | None, default: int) -> int:
-    if text is None:
+def _micros(name: str, when: When | None, default: int) -> int:
+    if when is None:
         return default
+    text = when if isinstance(when, str) else when.isoformat()
     spelled = text.strip().upper()
     fault = "is ambiguous: day and month could be swapped"
     if not _AMBIGUOUS.fullmatch(spelled):

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from connector import timestamps
+from connector.interface import timestamps
 from protocol.scope import Row
 from runner.store import Store
 

@@ -16,3 +16,7 @@ class Refused(InvalidRequest):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status, self.code = status, code
+
+
+class UnknownRun(Error):
+    """Exit status 1 on the command line, 404 over HTTP."""

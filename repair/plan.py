@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from connector.cursor import Public
+from connector.interface import PublicFields
 from protocol.errors import Error
 
 
@@ -47,7 +47,7 @@ def make(instance: str, cursor: str | None, retained: Iterable[Retained]) -> Pla
     """`cursor` is the JSON of the `messages` cursor, or None if there is no such row."""
     plan = Plan(instance)
     try:
-        public = msgspec.json.decode(cursor or "null", type=Public | None)
+        public = msgspec.json.decode(cursor or "null", type=PublicFields | None)
     except msgspec.DecodeError:
         public = None
         plan.blocked = "Its messages cursor is damaged. Restore it, or remove it and collect."

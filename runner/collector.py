@@ -13,8 +13,9 @@ from protocol.errors import Error, ProtocolError
 from protocol.messages import Scope, Start
 from protocol.run import Ending
 from protocol.scope import Row, allowances
-from runner.conversation import Connector, Conversation, Operator
+from runner.conversation import Connector, Conversation
 from runner.errors import RunnerError, StoreError
+from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Failure, Run
 

@@ -17,6 +17,7 @@ from protocol.redaction import Tail, redact
 from protocol.run import Ending, Phase, Run
 from protocol.scope import Row
 from runner.errors import RunnerError
+from runner.operator import Json, Operator
 from runner.process import Child, spawn
 
 BATCH_ROWS = 8_000
@@ -27,7 +28,6 @@ MAX_DIAGNOSTICS_BYTES = 8_192
 STDERR_BYTES = 4_096
 
 _SECRET_NAME = re.compile(r"(TOKEN|COOKIE|SECRET|PASSWORD|_KEY)S?(_|$)", re.IGNORECASE)
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,6 @@ class Connector:
     # How long it may say nothing, and how long it gets to stop after SIGTERM.
     stall_seconds: float = 900
     grace_seconds: float = 30
-
-
-class Operator:
-    """Whoever watches a run. This one is absent: it sees nothing and answers nothing."""
-
-    interactive = False
-
-    def progress(self, message: m.Progress, records: int) -> None:
-        """Called for each PROGRESS, with the number of records so far."""
-
-    async def answer(self, request: m.Interaction) -> Json | None:
-        """The data that was asked for, or None to cancel."""
-        return None
 
 
 class Conversation:

@@ -14,6 +14,10 @@ class StoreError(RunnerError):
         super().__init__("store_error", message)
 
 
+class StoreReadOnly(StoreError):
+    """The file, the role or the server does not allow writing."""
+
+
 class RunActive(RunnerError):
     def __init__(self, connection: str) -> None:
         super().__init__(

@@ -13,7 +13,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from connector.layout import scope_digest
+from connector.archive.layout import scope_digest
 from fixtures import text
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "replay"

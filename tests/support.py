@@ -1,14 +1,19 @@
 """Driving the connector and the command line as their users do."""
 
 import hashlib
+import io
 import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from connector import manifest
+from connector.archive.database import Archive
+from connector.archive.queries import MESSAGES, MESSAGES_BY_ID
+from connector.main import serve
 from protocol import lines
 from protocol.run import Run
 
@@ -136,6 +141,29 @@ class Workspace:
         )
         assert done.stderr == b""
         return done.stdout, done.returncode
+
+
+class InProcess(Workspace):
+    """Runs the connector in this process, and counts what its latest run read."""
+
+    def exchange(self, sent):
+        self.rows_read = self.messages_read = self.steps = 0
+        batches = Archive.batches
+
+        def step():
+            self.steps += 1
+
+        def counted(archive, sql, parameters=()):
+            archive._db.set_progress_handler(step, 100)
+            for batch in batches(archive, sql, parameters):
+                self.rows_read += len(batch)
+                self.messages_read += len(batch) * (sql in (MESSAGES, MESSAGES_BY_ID))
+                yield batch
+
+        output = io.BytesIO()
+        with patch.object(Archive, "batches", counted):
+            status = serve(io.BytesIO(sent), output, self.environment)
+        return output.getvalue(), status
 
 
 class Highwater:

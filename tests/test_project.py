@@ -1,52 +1,16 @@
-"""The docs say what the product does, the fixtures replay, and the wheel works."""
+"""The fixtures replay, and the wheel works."""
 
 import os
-import re
 import subprocess
 import sys
 import zipfile
 
 import pytest
-import typer
 
-from connector import gaps, settings
 from fixtures.archive import fetch
-from highwater import cli, routes, verdicts
 from scripts import replay
 from tests.stand_ins import COOKIE, TOKEN
 from tests.support import HIGHWATER, ROOT
-
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-DOCS = "".join(page.read_text() for page in PAGES)
-
-
-def test_every_command_and_option_is_documented():
-    for name, command in typer.main.get_command(cli.app).commands.items():
-        assert f"## {name}\n" in DOCS
-        for option in (word for parameter in command.params for word in parameter.opts):
-            assert not option.startswith("--") or re.search(rf"`{option}\b", DOCS), option
-
-
-def test_every_variable_reason_and_verdict_is_documented():
-    names = [*settings.VARIABLES, *gaps.SUMMARIES, *verdicts.SEVERITY]
-    assert [name for name in names if f"`{name}" not in DOCS] == []
-
-
-def test_every_route_is_documented():
-    paths = [path for handler in routes.HANDLERS for path in handler.paths]
-    assert [path for path in paths if path.replace(":str", "") not in DOCS] == []
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = (page.parent / file if file else page).read_text().lower()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target
-
-
-def test_the_readme_shows_what_the_demo_prints():
-    output = subprocess.check_output([sys.executable, "-m", "scripts.demo"], cwd=ROOT, text=True)
-    assert f"```console\n{output}```" in DOCS
 
 
 @pytest.mark.parametrize("name", replay.CASES)

@@ -3,8 +3,8 @@
 from typing import IO
 
 from connector.errors import ConnectorError
-from connector.output import Output
 from connector.settings import Settings
+from connector.streams.output import Output
 from protocol import lines
 from protocol.errors import ProtocolError
 from protocol.messages import Interaction, InteractionResponse

@@ -14,18 +14,18 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from connector import timestamps
-from connector.cursor import CHANNEL_ID
+from connector.archive.holdings import Holdings
+from connector.archive.layout import DATABASE, IMPORTED, Layout, has_content, scope_digest
+from connector.archive.locks import lock_archives
 from connector.errors import ConnectorError
-from connector.holdings import Holdings
-from connector.layout import DATABASE, IMPORTED, Layout, has_content, scope_digest
 from connector.live import slack_errors
 from connector.live.slackdump import Slackdump
 from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, said
 from connector.live.web_api import CallFailed, WebApi
-from connector.locks import lock_archives
-from connector.output import Output
-from connector.sessions import REFUSED_LIST
+from connector.policy.cursor import CHANNEL_ID
+from connector.policy.sessions import REFUSED_LIST
 from connector.settings import Settings
+from connector.streams.output import Output
 from connector.timestamps import DAY
 
 # Threads with a reply this recent are checked for more, however old their parent is.

@@ -16,8 +16,8 @@ from msgspec import Struct
 from connector.errors import ConnectorError
 from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, SlackdumpStopped
 from connector.live.slackdump_log import Log
-from connector.output import Output
 from connector.settings import Settings
+from connector.streams.output import Output
 from protocol.redaction import redact
 
 HEARTBEAT_SECONDS = 15

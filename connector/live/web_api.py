@@ -13,8 +13,8 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.http_retry import ConnectionErrorRetryHandler, RateLimitErrorRetryHandler
 
 from connector.live import slack_errors
-from connector.output import Output
 from connector.settings import Settings
+from connector.streams.output import Output
 
 MAX_PAGES = 1_000
 MAX_RETRIES = 5

@@ -6,20 +6,22 @@ from functools import partial
 
 import msgspec
 
-from connector import records, timestamps
-from connector.feeds import channel_payloads
+from connector import timestamps
+from connector.archive.rows import latest_channels
+from connector.archive.sources import Sources
 from connector.live import slack_errors
 from connector.live.web_api import CallFailed, WebApi
-from connector.output import Output
-from connector.receipts import tag
-from connector.request import Request
+from connector.policy.changes import Data
+from connector.policy.receipts import tag
 from connector.settings import Settings
-from connector.sources import Sources
+from connector.streams import records
+from connector.streams.output import Output
+from connector.streams.request import Request
 from connector.timestamps import iso_epoch
 from protocol.lines import storable
 from protocol.messages import SkipResult, State
 
-Reader = Callable[[], Iterator[records.Data]]
+Reader = Callable[[], Iterator[Data]]
 
 
 def collect(request: Request, settings: Settings, sources: Sources, output: Output) -> None:
@@ -32,8 +34,8 @@ def collect(request: Request, settings: Settings, sources: Sources, output: Outp
         return
     request.require("network")
     slack = WebApi(settings, output)
-    direct = [key for key, info in channel_payloads(sources) if info.kind in ("im", "mpim")]
-    readers: dict[type[records.Data], list[Reader]] = {
+    direct = [key for key, info in latest_channels(sources) if info.kind in ("im", "mpim")]
+    readers: dict[type[Data], list[Reader]] = {
         records.Star: [partial(_stars, slack)],
         records.UserGroup: [partial(_user_groups, slack)],
         records.Reminder: [partial(_reminders, slack)],
@@ -44,9 +46,7 @@ def collect(request: Request, settings: Settings, sources: Sources, output: Outp
             _send(request, output, kind, its_readers)
 
 
-def _send(
-    request: Request, output: Output, kind: type[records.Data], readers: list[Reader]
-) -> None:
+def _send(request: Request, output: Output, kind: type[Data], readers: list[Reader]) -> None:
     """Each reader fails alone. What it had read by then is still sent."""
     stream = kind.stream
     cursor, shape = request.cursors[stream], request.shape(stream)
@@ -86,7 +86,7 @@ def _send(
         output.coverage(stream, len(listed) + len(failures), len(listed))
 
 
-def _checked(read: Reader) -> Iterator[records.Data]:
+def _checked(read: Reader) -> Iterator[Data]:
     """An answer of another shape than Slack documents is that call's failure."""
     try:
         for record in read():
@@ -97,7 +97,7 @@ def _checked(read: Reader) -> Iterator[records.Data]:
         raise CallFailed("unexpected_response") from None
 
 
-def _stars(slack: WebApi) -> Iterator[records.Data]:
+def _stars(slack: WebApi) -> Iterator[Data]:
     for item in slack.pages("stars.list", "items", limit=200):
         message, channel = item.get("message") or {}, item.get("channel") or item.get("group")
         ts, file = message.get("ts"), (item.get("file") or {}).get("id")
@@ -114,7 +114,7 @@ def _stars(slack: WebApi) -> Iterator[records.Data]:
         )
 
 
-def _user_groups(slack: WebApi) -> Iterator[records.Data]:
+def _user_groups(slack: WebApi) -> Iterator[Data]:
     options = {"include_users": "true", "include_disabled": "true"}
     for group in slack.pages("usergroups.list", "usergroups", **options):
         yield records.UserGroup(
@@ -134,7 +134,7 @@ def _user_groups(slack: WebApi) -> Iterator[records.Data]:
         )
 
 
-def _reminders(slack: WebApi) -> Iterator[records.Data]:
+def _reminders(slack: WebApi) -> Iterator[Data]:
     for reminder in slack.pages("reminders.list", "reminders"):
         yield records.Reminder(
             id=reminder["id"],
@@ -149,7 +149,7 @@ def _reminders(slack: WebApi) -> Iterator[records.Data]:
         )
 
 
-def _read_state(slack: WebApi, channel: str) -> Iterator[records.Data]:
+def _read_state(slack: WebApi, channel: str) -> Iterator[Data]:
     info = slack.call("conversations.info", channel=channel)["channel"]
     last_read = timestamps.iso(timestamps.parse(info.get("last_read")) or 0)
     unread, shown = info.get("unread_count"), info.get("unread_count_display")

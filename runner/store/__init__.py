@@ -6,7 +6,7 @@ from typing import Any, Self
 import msgspec
 
 from runner.errors import StoreError
-from runner.store import schema
+from runner.store import migrations
 from runner.store.database import Access, Database
 from runner.store.records import Records
 from runner.store.runs import Runs
@@ -21,13 +21,13 @@ class Store:
 
         To a reader, a store that does not exist yet is an empty one whose `exists` is false.
         """
-        self.db = _connect(location, access)
+        self.db = connect(location, access)
         try:
             self.exists = access == "write" or bool(self.db.tables())
             if not self.exists:
                 self.db.close()
                 self.db = Sqlite(None, "write")
-            self.is_ours = schema.prepare(self.db, access)
+            self.is_ours = migrations.prepare(self.db, access if self.exists else "write")
         except BaseException:
             self.close()
             raise
@@ -73,7 +73,8 @@ def is_url(location: str) -> bool:
     return location.lower().startswith(("postgresql://", "postgres://"))
 
 
-def _connect(location: str, access: Access) -> Database:
+def connect(location: str, access: Access) -> Database:
+    """The bare database, with its schema neither checked nor upgraded."""
     if not is_url(location):
         if "://" in location or "password=" in location or not location.strip():
             raise StoreError("The store must be a file or a postgresql:// URL. Check --store.")

@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol
 
 from protocol.scope import Row
 
-# `read` writes only to record a killed run. `inspect` never writes, and so may also look at a
-# database that Highwater did not create.
+# `read` writes only to upgrade the schema or to record a killed run. `inspect` never writes, and
+# so may also look at a database that Highwater did not create.
 Access = Literal["write", "read", "inspect"]
 
 
@@ -24,8 +24,8 @@ class Database(Protocol):
 
     def tables(self) -> set[str]: ...
 
-    def begin_setup(self) -> None:
-        """Inside a transaction, wait for anyone else who is creating the schema."""
+    def lock_schema(self) -> None:
+        """Inside a transaction, wait for anyone else who is changing the schema."""
 
     def routines(self) -> Sequence[str]:
         """The statements that create triggers and functions."""

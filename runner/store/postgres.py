@@ -6,11 +6,11 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import UniqueViolation
+from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction, UniqueViolation
 
 from protocol.redaction import without_password
 from protocol.scope import Row
-from runner.errors import StoreError
+from runner.errors import StoreError, StoreReadOnly
 from runner.store.database import COLUMNS, ON_CONFLICT, Access
 from runner.store.schema import KEEP_EARLIER_VERSION
 
@@ -92,7 +92,7 @@ class Postgres:
         """
         return {name for (name,) in self.query(sql)}
 
-    def begin_setup(self) -> None:
+    def lock_schema(self) -> None:
         self.query("SELECT pg_advisory_xact_lock(hashtextextended('highwater schema', 0))")
 
     def routines(self) -> Sequence[str]:
@@ -141,7 +141,9 @@ class Postgres:
             yield
         except psycopg.Error as error:
             cause = without_password(error.diag.message_primary or str(error), self._url)
-            raise StoreError(f"{self.name} failed: {cause.rstrip('.')}. {remedy}") from None
+            is_read_only = isinstance(error, InsufficientPrivilege | ReadOnlySqlTransaction)
+            kind = StoreReadOnly if is_read_only else StoreError
+            raise kind(f"{self.name} failed: {cause.rstrip('.')}. {remedy}") from None
 
 
 def _copy_text(connector: str, connection: str, rows: Sequence[Row]) -> bytes:

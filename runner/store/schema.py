@@ -1,9 +1,9 @@
-"""The store's tables. `records` and `connector_state` keep the reference server's names."""
+"""The tables as the first migration creates them. Later changes are in migrations.py.
 
-from runner.errors import StoreError
-from runner.store.database import Access, Database
+`records` and `connector_state` keep the reference server's names.
+"""
 
-VERSION = 1
+from runner.store.database import Database
 
 KEEP_EARLIER_VERSION = """
     INSERT INTO record_changes (
@@ -15,8 +15,6 @@ KEEP_EARLIER_VERSION = """
     )
 """
 _STATEMENTS = (
-    "CREATE TABLE highwater_schema (version INTEGER NOT NULL)",
-    f"INSERT INTO highwater_schema VALUES ({VERSION})",
     """CREATE TABLE connector_instances (
         connector_instance_id TEXT PRIMARY KEY,
         connector_id TEXT NOT NULL,
@@ -81,31 +79,7 @@ _STATEMENTS = (
 )
 
 
-def prepare(db: Database, access: Access) -> bool:
-    """Create or check the schema. Returns whether the database is Highwater's own."""
-    if not (tables := db.tables()):
-        with db.transaction():
-            db.begin_setup()
-            if not (tables := db.tables()):
-                _create(db)
-                return True
-    if "highwater_schema" not in tables:
-        if access == "inspect" and {"records", "connector_state", "connector_instances"} <= tables:
-            return False
-        raise StoreError(
-            f"{db.name} is not a Highwater store: it holds tables that Highwater did not create, "
-            "and is left as it is. Give --store a new file or an empty database."
-        )
-    [(version,)] = db.query("SELECT max(version) FROM highwater_schema")
-    if version != VERSION:
-        raise StoreError(
-            f"{db.name} has schema version {version}, newer than the {VERSION} that this "
-            "Highwater knows. Upgrade Highwater."
-        )
-    return True
-
-
-def _create(db: Database) -> None:
+def create(db: Database) -> None:
     for statement in _STATEMENTS:
         db.query(statement.format(**db.dialect))
     for statement in db.routines():

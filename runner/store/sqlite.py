@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from protocol.scope import Row
-from runner.errors import StoreError
+from runner.errors import StoreError, StoreReadOnly
 from runner.store.database import COLUMNS, ON_CONFLICT, Access
 from runner.store.schema import KEEP_EARLIER_VERSION
 
@@ -76,7 +76,7 @@ class Sqlite:
     def tables(self) -> set[str]:
         return {name for (name,) in self.query("SELECT name FROM sqlite_master")}
 
-    def begin_setup(self) -> None:
+    def lock_schema(self) -> None:
         """BEGIN IMMEDIATE has already waited."""
 
     def routines(self) -> Sequence[str]:
@@ -132,7 +132,8 @@ class Sqlite:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             remedy = _REMEDIES.get(code, "Check the file and its permissions.")
             cause = str(error).partition(" with text ")[0]
-            raise StoreError(f"{self.name} failed: {cause}. {remedy}") from None
+            kind = StoreReadOnly if code == sqlite3.SQLITE_READONLY else StoreError
+            raise kind(f"{self.name} failed: {cause}. {remedy}") from None
         except OSError as error:
             raise StoreError(
                 f"{self.name} cannot be used: {error.strerror}. Check --store."

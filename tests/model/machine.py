@@ -1,6 +1,5 @@
 """Slack, slackdump and runs in any order. After every run the five promises must hold."""
 
-import io
 import shutil
 import tempfile
 from datetime import UTC, datetime
@@ -9,12 +8,11 @@ from pathlib import Path
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from connector.main import serve
 from fixtures import archive as tools
 from fixtures.archive import T0, ts
 from tests.model import oracle
 from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump
-from tests.support import FAMILY, INCOMPLETE, MISSING, STALE, Workspace
+from tests.support import FAMILY, INCOMPLETE, MISSING, STALE, InProcess
 
 KINDS = ["post", "post", "edit", "react", "reply", "broadcast"]
 
@@ -27,13 +25,6 @@ activity = st.lists(
 scopes = st.sampled_from(
     ["whole"] * 5 + ["since", "until", "fields", "messages", "reactions", "scoped", "full"]
 )
-
-
-class InProcess(Workspace):
-    def exchange(self, sent):
-        output = io.BytesIO()
-        status = serve(io.BytesIO(sent), output, self.environment)
-        return output.getvalue(), status
 
 
 class Promises(RuleBasedStateMachine):
@@ -185,6 +176,8 @@ class Promises(RuleBasedStateMachine):
         if scope != "reactions":
             again = self.workspace.run(**options | {"mode": "incremental"})
             assert not again.of("RECORD"), "an unchanged archive was sent again"
+            if scope in ("whole", "full"):
+                assert not self.workspace.messages_read, "an unchanged archive was read again"
             assert again.gaps == result.gaps, "a gap was named only once"
         if scope in ("whole", "full"):
             self.check_named(result, everything)

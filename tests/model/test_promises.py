@@ -4,7 +4,8 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from connector import copies, history, sources
+from connector.archive import sources
+from connector.policy import copies, delivery, history
 from tests.model.machine import Promises
 
 SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
@@ -16,15 +17,15 @@ def test_the_promises_hold():
 
 
 def trust_every_mark(monkeypatch):
-    monkeypatch.setattr(sources.Sources, "holds", lambda *_: True)
+    monkeypatch.setattr(sources.Sources, "mark_holds", lambda *_: True)
 
 
 def compare_only_with_the_committed_copy(monkeypatch):
-    owed = copies.Item.owed
+    changes = copies.Item.changes_since
     monkeypatch.setattr(
         copies.Item,
-        "owed",
-        lambda item, at: [] if item.held(at) == item.records else owed(item, at),
+        "changes_since",
+        lambda item, at: [] if item.records_at(at) == item.records else changes(item, at),
     )
 
 
@@ -35,12 +36,17 @@ def let_any_last_page_close_a_hole(monkeypatch):
     )
 
 
+def read_everything_every_time(monkeypatch):
+    monkeypatch.setattr(delivery, "can_continue", lambda *_: False)
+
+
 @pytest.mark.parametrize(
     ("sabotage", "caught_as"),
     [
         (trust_every_mark, "not delivered|outdated|wrong reactions|silent hole|short thread|false"),
         (compare_only_with_the_committed_copy, "outdated|wrong reactions"),
         (let_any_last_page_close_a_hole, "silent hole"),
+        (read_everything_every_time, "read again"),
     ],
 )
 def test_the_model_catches_a_broken_cursor(sabotage, caught_as, monkeypatch):

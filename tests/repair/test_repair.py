@@ -98,7 +98,7 @@ def test_apply_refuses(pdpp, change, words, status, told):
 @pytest.mark.parametrize("url", ["postgresql://me:hunter2@127.0.0.1:9/db", "me:hunter2@nowhere"])
 def test_an_unusable_url_is_explained_without_its_password(url):
     told = Highwater(url)("repair", status=1)
-    assert "URL" in told
+    assert "Check the URL" in told or "Give its URL as" in told
     assert "hunter2" not in told
 
 

@@ -13,8 +13,9 @@ import pytest
 
 from protocol import manifest
 from runner import collector, conversation, scopes
-from runner.conversation import STDERR_BYTES, Connector, Operator
+from runner.conversation import STDERR_BYTES, Connector
 from runner.errors import RunnerError
+from runner.operator import Operator
 from runner.store import Store
 from tests import toy
 from tests.support import eventually, is_running

@@ -1,0 +1,1 @@
+"""Reading slackdump's SQLite archives. Their SQL appears nowhere else."""

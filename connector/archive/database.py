@@ -1,0 +1,221 @@
+"""One slackdump archive, opened read only and read in one transaction."""
+
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
+from operator import sub
+from pathlib import Path
+from typing import Any, Self
+
+from connector.archive import queries
+from connector.archive.layout import MAIN
+from connector.errors import ArchiveDamaged, ConnectorError
+from connector.policy.receipts import Mark, tag
+from connector.policy.sessions import Session
+from connector.timestamps import END
+
+Parameters = Sequence[object] | Mapping[str, object]
+_TABLES = {"SESSION", "CHUNK", "MESSAGE", "CHANNEL"}
+_CONVERT = "Convert it first: slackdump convert -f database -o NEW_FOLDER"
+_BATCH = 512
+
+
+class Archive:
+    def __init__(self, name: str, path: Path, *, at_rest: bool = False) -> None:
+        """With `at_rest`, a backup is read without creating SQLite's side files next to it."""
+        self.name, self.path = name, path
+        self.chunk = lru_cache(maxsize=1 << 15)(self._chunk)
+        self._counts = cache(lambda table: self.row(queries.COUNTS.format(table=table)))
+        self._sorting = False
+        self._sessions: dict[int, Session] = {}
+        self._chunk_ranges: dict[int, range] = {}
+        self._channels_after: dict[int, frozenset[str]] = {}
+        self._newest: dict[int, int] = {}
+        self._marks: dict[tuple[str, int], Mark] = {}
+        self._check_file()
+        try:
+            self._db = _connect(path, at_rest)
+        except sqlite3.Error as error:
+            raise self._unreadable(error) from None
+        if missing := sorted(_TABLES.difference(self.column(queries.TABLE_NAMES))):
+            self.close()
+            raise ConnectorError(
+                "archive_unreadable",
+                f"Not a slackdump archive, or a damaged one (no table {missing[0]}): {path}. "
+                "Name the folder that `slackdump archive` wrote.",
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> Iterator[Any]:
+        for batch in self.batches(sql, parameters):
+            yield from batch
+
+    def batches(self, sql: str, parameters: Parameters = ()) -> Iterator[list[Any]]:
+        try:
+            cursor = self._db.execute(sql, parameters)
+            while batch := cursor.fetchmany(_BATCH):
+                yield batch
+        except sqlite3.Error as error:
+            raise self._unreadable(error) from None
+
+    def row(self, sql: str, parameters: Parameters = ()) -> Any:
+        return next(self.rows(sql, parameters), None)
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        row = self.row(sql, parameters)
+        return row[0] if row else None
+
+    def column(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        return [row[0] for row in self.rows(sql, parameters)]
+
+    @cached_property
+    def channels(self) -> frozenset[str]:
+        """Those that are listed or have messages."""
+        return self.with_messages.union(self.column(queries.LISTED_CHANNELS))
+
+    @cached_property
+    def with_messages(self) -> frozenset[str]:
+        return frozenset(self.column(queries.CHANNELS_WITH_MESSAGES))
+
+    @cached_property
+    def last_fetch(self) -> int:
+        return min(self.value(queries.LAST_FETCH_TIME) or 0, END)
+
+    def channels_after(self, mark: Mark | None) -> frozenset[str]:
+        """Those with messages in chunks after a mark."""
+        if mark is None:
+            return self.with_messages
+        if mark.chunk not in self._channels_after:
+            channels = self.column(queries.CHANNELS_ABOVE, [mark.chunk])
+            self._channels_after[mark.chunk] = frozenset(channels)
+        return self._channels_after[mark.chunk]
+
+    def has_message(self, channel: str, first: int = 0, last: int = END, until: int = END) -> bool:
+        """Whether a chunk from `first` and before `last` holds a message no newer than `until`."""
+        parameters = {"channel": channel, "first": first, "last": last, "until": until}
+        return bool(self.value(queries.HAS_MESSAGE, parameters))
+
+    def mark(self, table: str, chunk: int | None = None) -> Mark:
+        """The mark of a table at a chunk, by default the highest."""
+        if chunk is None:
+            chunk = self.value(queries.TOP.format(table=table))
+        if (table, chunk) not in self._marks:
+            names = {"table": table, "content": queries.sealed_content(table)}
+            statements = (queries.COUNTS_ABOVE, queries.SEAL_CHUNK, queries.SEAL_ROWS)
+            seal = [list(self.rows(sql.format(**names), {"chunk": chunk})) for sql in statements]
+            seal[0] = [tuple(map(sub, self._counts(table), seal[0][0]))]
+            self._marks[table, chunk] = Mark(chunk, tag(seal))
+        return self._marks[table, chunk]
+
+    def prepare_to_sort(self) -> None:
+        """The cache is also how much SQLite sorts in memory. A run that sorts nothing starts
+        faster without, and scoped archives can be many."""
+        if self.name == MAIN and not self._sorting:
+            self._sorting = True
+            self.row("PRAGMA cache_size = -24000")
+
+    def session(self, number: int) -> Session:
+        if number not in self._sessions:
+            row = self.row(queries.SESSION, [number]) or ("unknown", None, None, None, False)
+            self._sessions[number] = Session(number, *row)
+        return self._sessions[number]
+
+    def chunks_of(self, session: int) -> range:
+        """The ids between which a session's chunks lie. SESSION_ID has no index, but only rises."""
+
+        def session_from(chunk: int) -> int:
+            return int(self.value(queries.SESSION_FROM_CHUNK, [chunk]))
+
+        if session not in self._chunk_ranges:
+            chunks = range(self.value(queries.LAST_CHUNK) + 1)
+            ends = (bisect_left(chunks, n, 1, key=session_from) for n in (session, session + 1))
+            self._chunk_ranges[session] = range(*ends)
+        return self._chunk_ranges[session]
+
+    def newest_message(self, session: int) -> int:
+        """What a merge or a conversion copied was fetched no earlier than this."""
+        if session not in self._newest:
+            self._newest[session] = self.value(queries.NEWEST_OF_SESSION, [session, END])
+        return self._newest[session]
+
+    def _chunk(self, number: int) -> tuple[int, bool, str | None]:
+        """When a chunk was fetched, whether that is exact, and whose messages it holds, if any."""
+        time, session, channel = self.row(queries.CHUNK, [number]) or (0, 0, None)
+        if not self.session(session).dated:
+            return self.newest_message(session), False, channel
+        return time, time > 0, channel
+
+    def _check_file(self) -> None:
+        try:
+            with self.path.open("rb") as file:
+                is_zip = file.read(2) == b"PK"
+        except (FileNotFoundError, NotADirectoryError):
+            folder = self.path.parent
+            if (folder / "channels.json").exists():
+                message = f"This is an unpacked Slack export, not an archive. {_CONVERT} {folder}"
+                raise ConnectorError("archive_is_export", message) from None
+            raise ConnectorError(
+                "archive_not_found",
+                f"No archive found at {self.path}. Name the folder that `slackdump archive` wrote.",
+            ) from None
+        except OSError as error:
+            raise ConnectorError(
+                "archive_unreadable", f"Cannot open the archive ({error.strerror}): {self.path}"
+            ) from None
+        if is_zip:
+            message = f"This is a Slack export ZIP, not an archive. {_CONVERT} {self.path}"
+            raise ConnectorError("archive_is_export", message)
+
+    def _unreadable(self, error: sqlite3.Error) -> ConnectorError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            message = f"Another program has locked the archive {self.path}. Run again later."
+            return ConnectorError("archive_locked", message, "retry_by_runtime")
+        if code == sqlite3.SQLITE_FULL:
+            message = "The disk is too full to sort a channel. Free space, or set SQLITE_TMPDIR."
+            return ConnectorError("disk_full", message)
+        # Python quotes the value that it could not decode, which may be someone's text.
+        cause = str(error).partition(" with text ")[0]
+        return ArchiveDamaged(
+            self.name,
+            f"Cannot read the archive ({cause}): {self.path}. Restore it from a backup, or move "
+            "it aside and archive again.",
+        )
+
+
+def _connect(path: Path, at_rest: bool) -> sqlite3.Connection:
+    """`immutable` misses what is still in the WAL, so it serves only when there is none."""
+    wal = Path(f"{path.resolve()}-wal")
+    has_wal = wal.exists() and wal.stat().st_size > 0
+    # On a read-only mount SQLite cannot create its shared-memory file.
+    fallback = "mode=ro&vfs=unix-none" if has_wal else "immutable=1"
+    if at_rest and not wal.exists():
+        return _begin(path, fallback)
+    try:
+        return _begin(path, "mode=ro")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+            raise
+        return _begin(path, fallback)
+
+
+def _begin(path: Path, options: str) -> sqlite3.Connection:
+    db = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True, isolation_level=None)
+    try:
+        if "vfs" in options:
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL index in memory
+        db.execute("BEGIN")
+        db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db

@@ -1,0 +1,128 @@
+"""Copying chosen channels out of an old archive into a new scoped archive."""
+
+import sqlite3
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from connector.archive import payloads, queries
+from connector.archive.database import Archive
+from connector.archive.fetch_log import FetchLog
+from connector.archive.layout import DATABASE, IMPORTED, Layout, scope_digest
+from connector.archive.locks import lock_archives
+from connector.archive.sources import other_workspace
+from connector.errors import ConnectorError, Unreadable
+
+_CHANNELS = "(SELECT value FROM json_each(:channels))"
+_OWN_CHUNKS = f"""
+    CHANNEL_ID IN {_CHANNELS} OR ID IN (SELECT CHUNK_ID FROM CHANNEL WHERE ID IN {_CHANNELS})
+"""
+_AUTHOR_ROWS = """
+    SELECT ID, max(CHUNK_ID) FROM S_USER WHERE ID IN (SELECT value FROM json_each(:authors))
+    GROUP BY ID
+"""
+_AUTHORS = f"""
+    SELECT DISTINCT json_extract(CAST(DATA AS TEXT), '$.user') FROM MESSAGE
+    WHERE CHANNEL_ID IN {_CHANNELS} AND json_valid(CAST(DATA AS TEXT))
+"""
+_LAST_WORKSPACE = "SELECT max(CHUNK_ID) FROM WORKSPACE"
+_CHUNKS = f"{_OWN_CHUNKS} OR ID = ({_LAST_WORKSPACE}) OR ID IN (SELECT chunk FROM author)"
+# Chunk ids are kept, and with them the order of the copies.
+_ROWS = {
+    "SESSION": f"ID IN (SELECT SESSION_ID FROM CHUNK WHERE {_CHUNKS})",
+    "CHUNK": _CHUNKS,
+    "WORKSPACE": f"CHUNK_ID = ({_LAST_WORKSPACE})",
+    "S_USER": "(ID, CHUNK_ID) IN (SELECT id, chunk FROM author)",
+    "CHANNEL": f"ID IN {_CHANNELS}",
+    "CHANNEL_USER": f"CHANNEL_ID IN {_CHANNELS}",
+    "MESSAGE": f"CHANNEL_ID IN {_CHANNELS}",
+    "FILE": f"CHANNEL_ID IN {_CHANNELS}",
+    "TYPES": "1",
+    "goose_db_version": "1",
+}
+_SCHEMA = """
+    SELECT type, name, sql FROM sqlite_master
+    WHERE type IN ('table', 'index', 'view') AND sql LIKE 'CREATE %' AND name NOT LIKE 'sqlite_%'
+    ORDER BY rowid
+"""
+
+
+def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
+    """An existing scoped archive is never written to: another import gets a folder beside it."""
+    with Archive("source", Layout(source).database, at_rest=True) as archive:
+        _check_workspace(archive, team)
+        # An empty history counts: it shows that there is nothing to recover.
+        log, empty = FetchLog(archive), set(channels) - archive.with_messages
+        if absent := sorted(channel for channel in empty if not log.fetches(channel)):
+            message = f"{source} holds no messages of {', '.join(absent)}. Try another backup."
+            raise ConnectorError("channel_not_in_archive", message)
+        seal, digest = archive.mark(queries.MESSAGE_TABLE).seal, scope_digest(channels)
+        try:
+            with lock_archives(layout):
+                stamps = layout.scoped_root.glob(f"{digest}*/{IMPORTED}")
+                if not any(stamp.read_text().startswith(seal) for stamp in stamps):
+                    _import(archive, channels, layout.scoped_root, digest, seal)
+        except (OSError, sqlite3.Error) as error:
+            raise ConnectorError(
+                "import_failed",
+                f"Cannot write to {layout.scoped_root} ({error}). Free space or allow writing.",
+            ) from None
+
+
+def channel_names(source: Path) -> dict[str, str | None]:
+    with Archive("source", Layout(source).database, at_rest=True) as archive:
+        log = FetchLog(archive)
+        infos = {channel: log.listing(channel)[1] for channel in archive.channels}
+    return {channel: info.name if info else None for channel, info in infos.items()}
+
+
+def _import(
+    archive: Archive, channels: Collection[str], root: Path, digest: str, seal: str
+) -> None:
+    root.mkdir(mode=0o700, exist_ok=True)
+    # Built under a hidden name and then renamed, so that a run never sees half of it.
+    with TemporaryDirectory(prefix=".", dir=root) as temporary:
+        folder = Path(temporary) / digest
+        folder.mkdir(mode=0o700)
+        with closing(sqlite3.connect(folder / DATABASE)) as target, target:
+            _copy(archive, channels, target)
+        (folder / IMPORTED).write_text(" ".join([seal, *sorted(channels)]))
+        folder.rename(root / (f"{digest}-{seal}" if (root / digest).exists() else digest))
+
+
+def _copy(archive: Archive, channels: Collection[str], target: sqlite3.Connection) -> None:
+    parameters = {"channels": msgspec.json.encode(list(channels)).decode()}
+    parameters["authors"] = msgspec.json.encode(archive.column(_AUTHORS, parameters)).decode()
+    for kind, name, statement in archive.rows(_SCHEMA):
+        target.execute(statement)
+        if kind == "table" and name in _ROWS:
+            sql = f"WITH author(id, chunk) AS ({_AUTHOR_ROWS}) SELECT * FROM {name} WHERE "
+            sql += f"{_ROWS[name]} ORDER BY rowid"
+            for batch in archive.batches(sql, parameters):
+                target.executemany(
+                    f"INSERT INTO {name} VALUES ({','.join('?' * len(batch[0]))})", batch
+                )
+
+
+def _check_workspace(archive: Archive, team: str | None) -> None:
+    """A converted export has no WORKSPACE row, but its users name their teams."""
+    teams = archive.column(queries.TEAMS)
+    if not teams:
+        users = (
+            _team_of(data) for (data,) in archive.rows("SELECT CAST(DATA AS BLOB) FROM S_USER")
+        )
+        teams = sorted(set(filter(None, users)))
+        teams = [team] if team in teams else teams
+    for found in teams:
+        if team and found != team:
+            raise other_workspace(archive, found, team)
+
+
+def _team_of(user: bytes) -> str | None:
+    try:
+        return payloads.user(user).team_id
+    except Unreadable:
+        return None

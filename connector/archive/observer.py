@@ -1,0 +1,88 @@
+"""What all of a run's archives show of each channel, put together for the policy."""
+
+from collections.abc import Iterable
+
+from connector.archive.fetch_log import FetchLog
+from connector.archive.layout import MAIN
+from connector.archive.queries import MESSAGE_TABLE
+from connector.archive.sources import Sources
+from connector.policy.channels import ChannelState, Intent, Observation
+from connector.policy.history import Fetch
+from connector.policy.receipts import Basis
+from connector.timestamps import END
+
+
+class Observer:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._logs = {archive.name: FetchLog(archive) for archive in sources}
+        self._read_up_to: dict[Basis | None, list[tuple[FetchLog, int]]] = {}
+        self.with_messages = _union(archive.with_messages for archive in sources)
+        self.present = _union(archive.channels for archive in sources)
+        # The channels of the archives whose contents this run sends.
+        self.in_own_archives = _union(archive.channels for archive in sources.own)
+        main = self._logs.get(MAIN)
+        self.asked_for = main.still_asked_for if main else frozenset()
+        self.partly_listed = bool(main and main.partly_listed())
+
+    def observe(self, channel: str, known: ChannelState, failed_at: int) -> Observation:
+        """What is `known` already is not read again, so that the cost follows the change."""
+        present, has_messages = channel in self.present, channel in self.with_messages
+        fetches = self._new_fetches(channel, known) if present else []
+        last_fetched = max([known.history.fetched, *[fetch.fetched for fetch in fetches]])
+        passed_over_at = self._passed_over_at(channel, after=last_fetched)
+        needs_intent = not has_messages or passed_over_at or failed_at or known.missed_at
+        intent = self._intent(channel) if needs_intent else None
+        return Observation(present, has_messages, fetches, passed_over_at, failed_at, intent)
+
+    def _new_fetches(self, channel: str, known: ChannelState) -> list[Fetch]:
+        fetches: list[Fetch] = []
+        for log, chunk in self._logs_read_up_to(known.history_basis):
+            found = log.fetches(channel, above=chunk)
+            # Whether a resume closed a hole depends on what the archive held before it.
+            fetches += log.fetches(channel) if found and chunk and known.history.holes else found
+        return sorted(fetches, key=_fetch_order)
+
+    def _logs_read_up_to(self, basis: Basis | None) -> list[tuple[FetchLog, int]]:
+        """Each archive's log, and the chunk up to which its fetches are in the history already."""
+        if basis not in self._read_up_to:
+            marks = (basis.marks if basis else None) or {}
+            chunks = {
+                name: mark.chunk
+                for name, mark in marks.items()
+                if self._sources.mark_holds(MESSAGE_TABLE, name, mark)
+            }
+            self._read_up_to[basis] = [(log, chunks.get(n, 0)) for n, log in self._logs.items()]
+        return self._read_up_to[basis]
+
+    def _passed_over_at(self, channel: str, after: int) -> int:
+        latest = 0
+        for log in self._logs.values():
+            if log.sweep and log.sweep.started > after and log.passed_over(channel):
+                latest = max(latest, log.sweep.started)
+        return latest
+
+    def _intent(self, channel: str) -> Intent:
+        listings = {name: log.listing(channel) for name, log in self._logs.items()}
+        meant_to_fetch = {
+            name
+            for name, (session, info) in listings.items()
+            if session and not self._logs[name].leaves_out(session, channel, info)
+        }
+        main, (listed_by, info) = self._logs.get(MAIN), listings.get(MAIN, (None, None))
+        return Intent(
+            asked_for=channel in self.asked_for or bool(meant_to_fetch - {MAIN}),
+            listed=listed_by is not None,
+            listed_to_fetch=MAIN in meant_to_fetch,
+            left_out_by_sweep=bool(
+                main and main.sweep and main.leaves_out(main.sweep.session, channel, info)
+            ),
+        )
+
+
+def _fetch_order(fetch: Fetch) -> int:
+    return END if fetch.kind == "merge" else fetch.fetched
+
+
+def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+    return frozenset[str]().union(*sets)

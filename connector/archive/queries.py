@@ -1,0 +1,229 @@
+"""The statements that read an archive.
+
+A `+` before a column keeps SQLite from using that column's index where another is better.
+"""
+
+from msgspec import Struct
+
+MESSAGE_TABLE = "MESSAGE"
+CANVAS_MODE = "quip"
+# A larger row is unreadable. Slack's own limit is 40,000 characters a message.
+MAX_ROW_BYTES = 4 * 1024 * 1024
+_DATA = f"CASE WHEN length(DATA) <= {MAX_ROW_BYTES} THEN CAST(DATA AS BLOB) END"
+
+TABLE_NAMES = "SELECT upper(name) FROM sqlite_master WHERE type = 'table'"
+TEAMS = "SELECT DISTINCT TEAM_ID FROM WORKSPACE WHERE TEAM_ID <> ''"
+SESSION = "SELECT MODE, CAST(ARGS AS BLOB), FROM_TS, TO_TS, FINISHED FROM SESSION WHERE ID = ?"
+FINISHED_SESSIONS = "SELECT ID FROM SESSION WHERE FINISHED ORDER BY ID DESC"
+LISTING_SESSIONS = """
+    SELECT ID FROM SESSION WHERE MODE = 'archive' OR ARGS LIKE 'archive%' OR ARGS LIKE '%-refresh%'
+    ORDER BY ID
+"""
+LAST_ARCHIVE_SESSION = "SELECT coalesce(max(ID), 0) FROM SESSION WHERE MODE = 'archive'"
+LAST_SESSION = "SELECT coalesce(max(ID), 0) FROM SESSION"
+LAST_CHUNK = "SELECT coalesce(max(ID), 0) FROM CHUNK"
+CHUNK_COUNT = "SELECT count(*) FROM CHUNK"
+CHUNK = """
+    SELECT UNIX_TS / 1000, SESSION_ID, CASE WHEN TYPE_ID IN (0, 1) THEN CHANNEL_ID ELSE '' END
+    FROM CHUNK WHERE ID = ?
+"""
+SESSION_FROM_CHUNK = "SELECT SESSION_ID FROM CHUNK WHERE ID >= ? ORDER BY ID LIMIT 1"
+FIRST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE ID >= ? AND ID < ? ORDER BY ID LIMIT 1"
+LAST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE UNIX_TS > 0 ORDER BY ID DESC LIMIT 1"
+
+# Orphaned rows can lie above the last chunk.
+TOP = "SELECT max((SELECT coalesce(max(CHUNK_ID), 0) FROM {table}), (" + LAST_CHUNK + "))"
+# A bare count(*) counts pages, not rows, so subtracting is much faster than filtering.
+COUNTS = "SELECT (SELECT count(*) FROM CHUNK), (SELECT count(*) FROM {table})"
+COUNTS_ABOVE = """
+    SELECT (SELECT count(*) FROM CHUNK WHERE ID > :chunk),
+           (SELECT count(*) FROM {table} WHERE CHUNK_ID > :chunk)
+"""
+SEAL_CHUNK = """
+    SELECT ID, CREATED_AT, UNIX_TS, SESSION_ID, TYPE_ID, CHANNEL_ID FROM CHUNK
+    WHERE ID <= :chunk ORDER BY ID DESC LIMIT 1
+"""
+SEAL_ROWS = """
+    SELECT CHUNK_ID, {content} FROM {table}
+    WHERE CHUNK_ID <= :chunk ORDER BY CHUNK_ID DESC, rowid DESC LIMIT 32
+"""
+
+
+def sealed_content(table: str) -> str:
+    return "USER_ID" if table == "CHANNEL_USER" else _DATA
+
+
+def _distinct(column: str, table: str) -> str:
+    """Hops from value to value in an index, where DISTINCT would read all of it."""
+    return f"""
+        WITH RECURSIVE hop(id) AS (
+            SELECT min({column}) FROM {table} WHERE {column} > ''
+            UNION ALL
+            SELECT (SELECT min({column}) FROM {table} WHERE {column} > hop.id) FROM hop
+            WHERE id IS NOT NULL
+        )
+        SELECT id FROM hop WHERE id IS NOT NULL
+    """
+
+
+LISTED_CHANNELS = _distinct("ID", "CHANNEL")
+CHANNELS_WITH_MESSAGES = _distinct("CHANNEL_ID", "MESSAGE")
+CHANNELS_ABOVE = "SELECT DISTINCT +CHANNEL_ID FROM MESSAGE WHERE CHUNK_ID > ?"
+LISTINGS = f"""
+    SELECT (SELECT SESSION_ID FROM CHUNK WHERE ID = CHUNK_ID), {_DATA} FROM CHANNEL
+    WHERE ID = ? ORDER BY CHUNK_ID DESC
+"""
+
+# Copies come in the order that they were written. The chunk id does not always give it: a row
+# that `tools cleanup` left without its chunk seems to belong to whichever later one gets that id.
+_MESSAGE_COPY = f"SELECT ID + 0, :archive, CHUNK_ID, {_DATA} FROM MESSAGE"
+MESSAGES = f"{_MESSAGE_COPY} WHERE CHANNEL_ID = :channel ORDER BY +ID, rowid"
+MESSAGES_BY_ID = f"""
+    {_MESSAGE_COPY} WHERE ID IN (SELECT value FROM json_each(:keys)) AND +CHANNEL_ID = :channel
+    ORDER BY ID, rowid
+"""
+MESSAGES_ABOVE = (
+    "SELECT ID + 0, PARENT_ID FROM MESSAGE WHERE CHANNEL_ID = ? AND CHUNK_ID > ? LIMIT ?"
+)
+THREAD_MEMBERS = """
+    SELECT ID FROM MESSAGE WHERE CHANNEL_ID = ? AND PARENT_ID IN (SELECT value FROM json_each(?))
+"""
+HAS_MESSAGE = """
+    SELECT EXISTS (
+        SELECT 1 FROM MESSAGE
+        WHERE CHANNEL_ID = :channel AND CHUNK_ID >= :first AND CHUNK_ID < :last AND +ID <= :until
+    )
+"""
+
+# One row for each channel and invocation. Pages run newest first, so the first and the last
+# that have rows hold the extremes.
+FETCHES = """
+    WITH fetch AS (
+        SELECT CHANNEL_ID AS channel, SESSION_ID AS session,
+               max(TYPE_ID = 0) AS has_history, max(TYPE_ID = 0 AND FINAL) AS final,
+               min(UNIX_TS) / 1000 AS started, max(UNIX_TS) / 1000 AS ended,
+               max(CASE WHEN TYPE_ID = 0 THEN ID END) AS last_page,
+               min(CASE WHEN TYPE_ID = 0 AND {filled} THEN ID END) AS head,
+               max(CASE WHEN TYPE_ID = 0 AND {filled} THEN ID END) AS tail
+        FROM CHUNK {source}
+        AND +CHANNEL_ID IS NOT NULL AND (+TYPE_ID = 0 OR (+TYPE_ID = 1 AND {in_history}))
+        GROUP BY +SESSION_ID, +CHANNEL_ID
+    )
+    SELECT channel, session, has_history, final, started, ended, last_page,
+           (SELECT min(+ID) FROM MESSAGE WHERE CHUNK_ID IN (head, tail) AND +CHANNEL_ID = channel),
+           (SELECT max(+ID) FROM MESSAGE WHERE CHUNK_ID IN (head, tail) AND +CHANNEL_ID = channel)
+    FROM fetch ORDER BY session
+"""
+NEWEST_OF_SESSION = """
+    SELECT coalesce(max(+ID), 0) FROM MESSAGE
+    WHERE CHUNK_ID IN (SELECT ID FROM CHUNK WHERE SESSION_ID = ?) AND +ID < ?
+"""
+PAGE_IS_FILLED = "EXISTS (SELECT 1 FROM MESSAGE WHERE CHUNK_ID = CHUNK.ID)"
+HAS_THREAD_ONLY = "SELECT count(*) FROM pragma_table_info('CHUNK') WHERE name = 'THREAD_ONLY'"
+HAS_CHUNK = "SELECT EXISTS (SELECT 1 FROM CHUNK WHERE ID >= ? AND ID < ? AND +TYPE_ID = ?)"
+LISTING_TYPES = """
+    SELECT (SELECT TYPE_ID FROM CHUNK WHERE ID = CHUNK_ID) FROM CHANNEL
+    WHERE ID = ? AND CHUNK_ID >= ? AND CHUNK_ID < ?
+"""
+CHANNELS_FETCHED_FROM = """
+    SELECT DISTINCT +CHANNEL_ID FROM CHUNK WHERE ID >= ? AND +TYPE_ID = 0 AND UNIX_TS > 0
+"""
+RESUMABLE_CHANNELS = f"""
+    SELECT DISTINCT CHANNEL_ID FROM CHUNK WHERE TYPE_ID = 0 AND {PAGE_IS_FILLED}
+"""
+BEGUN_IN_VAIN = """
+    SELECT CHANNEL_ID FROM CHUNK WHERE CHANNEL_ID > '' AND TYPE_ID IN (0, 5) GROUP BY CHANNEL_ID
+    HAVING max(SESSION_ID) > coalesce(max(CASE WHEN TYPE_ID = 0 THEN SESSION_ID END), 0)
+"""
+IS_ENTERPRISE = "SELECT coalesce(ENTERPRISE_ID, '') <> '' FROM WORKSPACE ORDER BY ID DESC LIMIT 1"
+NEWEST_IN_HISTORY = """
+    SELECT max(+ID) FROM MESSAGE WHERE CHANNEL_ID = ?1 AND CHUNK_ID IN (
+        SELECT ID FROM CHUNK WHERE CHANNEL_ID = ?1 AND TYPE_ID = 0 AND SESSION_ID <= ?2
+    )
+"""
+# For each channel: did one session get its last page, and the last page of each of its threads?
+PROGRESS_FROM = """
+    WITH fetch AS (
+        SELECT CHANNEL_ID AS channel, max(FINAL) AND NOT max(EXISTS (
+            SELECT 1 FROM MESSAGE AS parent WHERE CHUNK_ID = page.ID AND +IS_PARENT AND NOT EXISTS (
+                SELECT 1 FROM MESSAGE AS copy JOIN CHUNK AS thread ON thread.ID = copy.CHUNK_ID
+                WHERE copy.ID = parent.ID AND copy.CHUNK_ID > page.ID
+                  AND +copy.CHANNEL_ID = parent.CHANNEL_ID AND +thread.TYPE_ID = 1
+                  AND thread.FINAL AND +thread.SESSION_ID = page.SESSION_ID
+            )
+        )) AS finished
+        FROM CHUNK AS page NOT INDEXED WHERE ID >= ? AND TYPE_ID = 0
+        GROUP BY SESSION_ID, CHANNEL_ID
+    )
+    SELECT channel, max(finished) FROM fetch GROUP BY channel
+"""
+THREADS_SINCE = """
+    SELECT DISTINCT THREAD_TS FROM MESSAGE WHERE CHANNEL_ID = ? AND PARENT_ID > 0 AND +ID >= ?
+"""
+
+
+class Entities(Struct, frozen=True):
+    """Where an entity stream's copies are: `rows` yields `key`, `chunk` and then `columns`."""
+
+    table: str
+    rows: str
+    columns: str
+
+    @property
+    def keys(self) -> str:
+        return f"SELECT DISTINCT key FROM ({self.rows}) WHERE key > '' ORDER BY key"
+
+    @property
+    def keys_above(self) -> str:
+        return f"SELECT DISTINCT +key FROM ({self.rows}) WHERE chunk > ? AND +key > '' ORDER BY 1"
+
+    @property
+    def copies(self) -> str:
+        """The copies above `:mark`, and only the last `:depth` dated ones up to it."""
+        return f"""
+            SELECT copy.key, :archive, chunk, {self.columns}
+            FROM json_each(:keys) AS wanted CROSS JOIN ({self.rows}) AS copy
+            WHERE copy.key = wanted.value AND chunk >= coalesce((
+                SELECT chunk FROM ({self.rows}) AS earlier
+                WHERE earlier.key = wanted.value AND earlier.chunk <= :mark
+                  AND (SELECT UNIX_TS FROM CHUNK WHERE ID = earlier.chunk) > 0
+                ORDER BY earlier.chunk DESC LIMIT 1 OFFSET :depth - 1
+            ), 0)
+            ORDER BY wanted.key, chunk
+        """
+
+
+def _rows(table: str, key: str = "ID", where: str = "1") -> str:
+    return f"SELECT {key} AS key, CHUNK_ID AS chunk, * FROM {table} WHERE {where}"
+
+
+WORKSPACES = Entities(
+    "WORKSPACE",
+    _rows("WORKSPACE", "TEAM_ID"),
+    f"TEAM, URL, ENTERPRISE_ID, USER_ID, USERNAME, {_DATA}",
+)
+CHANNELS = Entities("CHANNEL", _rows("CHANNEL"), _DATA)
+USERS = Entities("S_USER", _rows("S_USER"), f"USERNAME, {_DATA}")
+FILES = Entities("FILE", _rows("FILE", where=f"MODE <> '{CANVAS_MODE}'"), f"MODE, URL, {_DATA}")
+CANVASES = Entities(
+    "FILE", _rows("FILE", where=f"MODE = '{CANVAS_MODE}'"), f"CHANNEL_ID, MESSAGE_ID, URL, {_DATA}"
+)
+# slackdump writes a channel's whole member list as one chunk.
+MEMBERS = Entities(
+    "CHANNEL_USER",
+    "SELECT CHANNEL_ID AS key, ID AS chunk FROM CHUNK WHERE TYPE_ID = 7",
+    """CAST((
+        SELECT json_group_array(USER_ID) FROM CHANNEL_USER
+        WHERE CHUNK_ID = copy.chunk AND +CHANNEL_ID = copy.key
+    ) AS BLOB)""",
+)
+# By stream.
+ENTITIES = {
+    "workspace": WORKSPACES,
+    "channels": CHANNELS,
+    "channel_stats": CHANNELS,
+    "channel_memberships": MEMBERS,
+    "users": USERS,
+    "files": FILES,
+    "canvases": CANVASES,
+}

@@ -1,0 +1,132 @@
+"""Reading rows from all of a run's archives, merged in key order and in bounded memory."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby, islice
+from operator import itemgetter
+
+import msgspec
+
+from connector.archive import payloads, queries
+from connector.archive.sources import Sources
+from connector.errors import Unreadable
+from connector.policy.copies import ARCHIVE, CHUNK, KEY, ArchiveRow, FetchTime
+from connector.policy.receipts import Marks
+from connector.timestamps import END
+
+KEYS_PER_QUERY = 256
+# With more new rows than this in one channel, reading all of it takes less memory.
+MAX_NEW_ROWS = 100_000
+
+key_of = itemgetter(KEY)
+
+
+class MessageRows:
+    """One channel's rows. A message's key is its timestamp in microseconds."""
+
+    table = queries.MESSAGE_TABLE
+
+    def __init__(self, sources: Sources, channel: str) -> None:
+        self._sources, self._channel = sources, channel
+        self._archives = [archive for archive in sources if channel in archive.with_messages]
+
+    def everything(self) -> Iterator[ArchiveRow]:
+        for archive in self._archives:
+            archive.prepare_to_sort()
+        return self._rows(queries.MESSAGES)
+
+    def of_messages(self, keys: Iterable[int]) -> Iterator[ArchiveRow]:
+        return self._rows(queries.MESSAGES_BY_ID, keys=_json(keys))
+
+    def of_threads(
+        self, parents: set[int], and_messages: Iterable[int] = ()
+    ) -> Iterator[ArchiveRow]:
+        keys = parents.union(and_messages)
+        for archive in self._archives:
+            keys.update(archive.column(queries.THREAD_MEMBERS, [self._channel, _json(parents)]))
+        return self.of_messages(keys)
+
+    def has_any_after(self, marks: Marks) -> bool:
+        return any(self._channel in a.channels_after(marks.get(a.name)) for a in self._archives)
+
+    def keys_after(self, marks: Marks) -> list[tuple[int, int | None]] | None:
+        """The key of each row after the marks, and of its parent. None if they are too many."""
+        keys: list[tuple[int, int | None]] = []
+        for archive in self._archives:
+            parameters = self._channel, _chunk(marks, archive.name), MAX_NEW_ROWS
+            keys += archive.rows(queries.MESSAGES_ABOVE, parameters)
+        return keys if len(keys) < MAX_NEW_ROWS else None
+
+    def has_message_until(self, until: int) -> bool:
+        return any(archive.has_message(self._channel, until=until) for archive in self._archives)
+
+    def fetch_time(self, row: ArchiveRow) -> FetchTime:
+        # `tools cleanup` leaves rows without their chunk, and its id is then used again.
+        time, is_exact, channel = self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK])
+        return (time, is_exact) if channel in (self._channel, None) else (0, False)
+
+    def _rows(self, sql: str, **more: str) -> Iterator[ArchiveRow]:
+        parameters = {"channel": self._channel, **more}
+        return _merged(a.rows(sql, {"archive": a.name, **parameters}) for a in self._archives)
+
+
+class EntityRows:
+    """The rows of users, channels, files or member lists. Every fetch copies each of them."""
+
+    def __init__(self, sources: Sources, stream: str) -> None:
+        self._sources, self._where = sources, queries.ENTITIES[stream]
+        self.table = self._where.table
+
+    def everything(self, depth: int) -> Iterator[ArchiveRow]:
+        """The last `depth` rows of each key."""
+        keys = _merged(archive.rows(self._where.keys) for archive in self._sources)
+        return self._rows(keys, dict.fromkeys(self._sources.archives, END), depth)
+
+    def has_any_after(self, marks: Marks) -> bool:
+        return next(self._keys_after(marks), None) is not None
+
+    def after(self, marks: Marks) -> Iterator[ArchiveRow]:
+        """The rows after the marks, and for each of their keys the last row before."""
+        chunks = {name: _chunk(marks, name) for name in self._sources.archives}
+        return self._rows(self._keys_after(marks), chunks, depth=1)
+
+    def fetch_time(self, row: ArchiveRow) -> FetchTime:
+        return self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK])[:2]
+
+    def _keys_after(self, marks: Marks) -> Iterator[ArchiveRow]:
+        sql = self._where.keys_above
+        return _merged(a.rows(sql, [_chunk(marks, a.name)]) for a in self._sources)
+
+    def _rows(
+        self, keys: Iterator[ArchiveRow], chunks: dict[str, int], depth: int
+    ) -> Iterator[ArchiveRow]:
+        distinct = (key for key, _ in groupby(keys, key_of))
+        while batch := list(islice(distinct, KEYS_PER_QUERY)):
+            common = {"keys": _json(batch), "depth": depth}
+            yield from _merged(
+                archive.rows(self._where.copies, {"archive": name, "mark": chunks[name], **common})
+                for name, archive in self._sources.archives.items()
+            )
+
+
+def latest_channels(sources: Sources) -> Iterator[tuple[str, payloads.Channel]]:
+    """Each channel as it was last fetched. The `channels` stream names the unreadable ones."""
+    table = EntityRows(sources, "channels")
+    for channel, rows in groupby(table.everything(depth=1), key_of):
+        newest = max(rows, key=lambda row: (table.fetch_time(row), row[CHUNK]))
+        with suppress(Unreadable):
+            yield channel, payloads.channel(newest[-1])
+
+
+def _chunk(marks: Marks, archive: str) -> int:
+    return marks[archive].chunk if archive in marks else -1
+
+
+def _merged(sorted_rows: Iterable[Iterator[ArchiveRow]]) -> Iterator[ArchiveRow]:
+    each = list(sorted_rows)
+    return each[0] if len(each) == 1 else heapq.merge(*each, key=key_of)
+
+
+def _json(keys: Iterable[object]) -> str:
+    return msgspec.json.encode(list(keys)).decode()

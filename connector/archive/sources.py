@@ -1,0 +1,91 @@
+"""The archives that one run reads."""
+
+from collections.abc import Callable, Iterator
+from typing import Self, TypeVar
+
+from connector.archive import queries
+from connector.archive.database import Archive
+from connector.archive.layout import MAIN, Layout
+from connector.errors import ArchiveDamaged, ConnectorError
+from connector.policy.receipts import Basis, Mark, Slice
+
+T = TypeVar("T")
+
+
+class Sources:
+    """With `within`, the scoped archives of that digest must open and the others only help."""
+
+    def __init__(self, layout: Layout, within: str | None = None) -> None:
+        self.layout, self.within = layout, within
+        self.archives: dict[str, Archive] = {}
+        self._damaged: list[Archive] = []
+        self._holding: dict[tuple[str, str], bool] = {}
+        for name, path in {MAIN: layout.database, **layout.scoped()}.items():
+            try:
+                self.archives[name] = Archive(name, path)
+            except ConnectorError:
+                if self._needs(name):
+                    self.close()
+                    raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Archive]:
+        return iter(self.archives.values())
+
+    def close(self) -> None:
+        for archive in (*self, *self._damaged):
+            archive.close()
+
+    @property
+    def own(self) -> list[Archive]:
+        """The archives whose contents this run sends."""
+        return [archive for archive in self if self._needs(archive.name)]
+
+    def surviving(self, read: Callable[[], T]) -> T:
+        """Call `read`, and again without any archive that only helps and proves damaged."""
+        while True:
+            try:
+                return read()
+            except ArchiveDamaged as error:
+                if self._needs(error.archive):
+                    raise
+                self._damaged.append(self.archives.pop(error.archive))
+                self._holding.clear()
+
+    def team(self, known: str | None) -> str | None:
+        """The workspace's id. An archive of another workspace is refused."""
+        for archive in self:
+            for team in archive.column(queries.TEAMS):
+                if (known := known or team) != team:
+                    raise other_workspace(archive, team, known)
+        return known
+
+    def basis(self, table: str, part: Slice) -> Basis:
+        marks = {archive.name: archive.mark(table) for archive in self}
+        return Basis(part, marks, max(archive.last_fetch for archive in self))
+
+    def mark_holds(self, table: str, name: str, mark: Mark) -> bool:
+        return name in self.archives and self.archives[name].mark(table, mark.chunk) == mark
+
+    def marks_hold(self, table: str, basis: Basis) -> bool:
+        if (key := (table, basis.id)) not in self._holding:
+            self._holding[key] = basis.marks is not None and all(
+                self.mark_holds(table, name, mark) for name, mark in basis.marks.items()
+            )
+        return self._holding[key]
+
+    def _needs(self, name: str) -> bool:
+        return name.startswith(self.within or "")
+
+
+def other_workspace(archive: Archive, team: str, known: str | None) -> ConnectorError:
+    return ConnectorError(
+        "workspace_mismatch",
+        f"The archive is of another workspace ({team}) than this connection ({known}): "
+        f"{archive.path}. Collect it into a connection of its own.",
+    )

@@ -1,0 +1,69 @@
+"""All that the other packages may import of the connector. It otherwise runs as a process."""
+
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from connector import __version__, timestamps
+from connector.archive.layout import Layout
+from connector.manifest import CONNECTOR_KEY
+from connector.manifest import build as manifest
+from connector.policy.changes import Data
+from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor, PublicFields
+from connector.policy.gaps import Action, Cause, Gap
+from connector.settings import Settings, data_folder
+from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS, Message
+
+if TYPE_CHECKING:
+    from connector.streams.archived import ArchivedMessages
+
+__all__ = [
+    "CHANNEL_ID",
+    "COMMAND",
+    "CONNECTOR_KEY",
+    "MESSAGE_STREAMS",
+    "WEB_STREAMS",
+    "Action",
+    "Cause",
+    "Cursor",
+    "Data",
+    "Gap",
+    "Layout",
+    "Message",
+    "MessagesCursor",
+    "PublicFields",
+    "Settings",
+    "__version__",
+    "archived_messages",
+    "channel_names",
+    "copy_channels",
+    "data_folder",
+    "manifest",
+    "timestamps",
+]
+
+# -P keeps a folder named `connector` in the working directory from being imported.
+COMMAND = (sys.executable, "-P", "-m", "connector")
+
+
+# These three import what reads archives only when they are called, so that answers start quickly.
+
+
+def archived_messages(archive: Path, team: str | None) -> "ArchivedMessages":
+    from connector.streams.archived import ArchivedMessages
+
+    return ArchivedMessages(archive, team)
+
+
+def channel_names(backup: Path) -> dict[str, str | None]:
+    from connector.archive import extract
+
+    return extract.channel_names(backup)
+
+
+def copy_channels(backup: Path, channels: Collection[str], archive: Path, team: str | None) -> None:
+    """From a backup into a new scoped archive beside `archive`."""
+    from connector.archive import extract
+
+    extract.extract(backup, channels, Layout(archive), team)

@@ -1,0 +1,215 @@
+"""What the cursor remembers of one channel, and how a run moves that on.
+
+`before_delivery` takes account of what other tools did to the public cursor. The channel is then
+delivered (see `delivery`). `next_state` takes in the delivery and the observation.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from connector.policy.history import Fetch, History, joined
+from connector.policy.receipts import Basis, Number, Receipt, Receipts
+from connector.policy.threads import IncompleteThread, overdue
+
+# The causes of a gap that make a run `partial`. gaps.py has the others.
+RunCause = Literal[
+    "missing",
+    "never_fetched",
+    "interrupted",
+    "replies_missing",
+    "messages_gone",
+    "stale",
+    "withheld",
+    "unreadable",
+]
+
+
+class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The short names are those in the stored cursor, which has one of these for each channel."""
+
+    receipts: Receipts = ()
+    # The channel's public cursor as we left it, to notice when someone else lowers it.
+    published_ts: Number = field(default=0, name="wrote")
+    # The history whose messages were delivered, and the basis up to which its fetches were read.
+    history: History = History()
+    history_basis: Basis | None = field(default=None, name="read")
+    incomplete_threads: tuple[IncompleteThread, ...] = field(default=(), name="short")
+    # When a fetch last failed to reach the channel.
+    missed_at: Number = field(default=0, name="missed")
+    # Whether an older cursor's `last_ts` hid history of a channel that it had never seen.
+    withheld: bool = False
+    left_out: bool = field(default=False, name="excluded")
+    causes: tuple[RunCause, ...] = field(default=(), name="gaps")
+
+    @property
+    def trusted(self) -> int:
+        """The time up to which messages are taken on trust; zero if none are."""
+        trusted = 0
+        for receipt in self.receipts:
+            trusted = max(trusted, receipt.trusted)
+            if receipt.basis.slice.has_all("messages"):
+                break
+        return trusted
+
+
+class PublicState(Struct, frozen=True, gc=False):
+    """What the public fields of the cursor say of one channel."""
+
+    observed: bool = False
+    # Its entry in `channel_last_ts`; zero if it has none.
+    last_ts: int = 0
+    # Where a connector that goes by timestamps alone would start.
+    start_after: int = 0
+    # Whether such a connector wrote the cursor, and whether it listed the channels that it knew.
+    inherited: bool = False
+    has_inventory: bool = False
+
+
+class Intent(Struct, frozen=True, gc=False):
+    """What slackdump set out to do about a channel."""
+
+    # It was given by id, or a scoped archive was to fetch it.
+    asked_for: bool = False
+    # A fetch into the main archive listed it, and the last one that did was meant to fetch it.
+    listed: bool = False
+    listed_to_fetch: bool = False
+    # The main archive's latest fetch of the whole workspace was not meant to fetch it.
+    left_out_by_sweep: bool = False
+
+
+class Observation(Struct, frozen=True, gc=False):
+    """What the archives show of a channel in this run."""
+
+    present: bool
+    has_messages: bool
+    # The fetches that the remembered history does not have yet, oldest first.
+    fetches: Sequence[Fetch] = ()
+    # When a fetch of the whole workspace passed it over, and when this run failed to fetch it.
+    passed_over_at: int = 0
+    failed_at: int = 0
+    # Needed only if it has no messages or was missed. None where it was not looked up.
+    intent: Intent | None = None
+
+
+class Delivery(Struct, frozen=True, gc=False):
+    """What sending a channel's messages resulted in."""
+
+    receipts: Receipts
+    incomplete_threads: tuple[IncompleteThread, ...] = ()
+
+
+def before_delivery(
+    state: ChannelState, public: PublicState, everything: Basis, *, has_older_messages: bool
+) -> ChannelState:
+    """Turn a timestamp that someone else wrote into a receipt.
+
+    `everything` is all of the channel as the archives stand now. `has_older_messages` says
+    whether they hold any up to `public.start_after`.
+    """
+    edge = public.start_after + 1
+    if public.last_ts < state.published_ts:
+        send_again = Basis(replace(everything.slice, since=edge), marks=None)
+        return replace(state, receipts=(Receipt(send_again), *state.receipts))
+    if public.inherited and not state.receipts and has_older_messages:
+        older = everything.with_slice(replace(everything.slice, until=edge))
+        on_trust = Receipt(older, trusted=public.start_after)
+        withheld = public.has_inventory and not public.observed
+        return replace(state, receipts=(on_trust,), withheld=withheld)
+    return state
+
+
+def next_state(
+    state: ChannelState,
+    public: PublicState,
+    seen: Observation,
+    delivery: Delivery | None,
+    run: Basis,
+    *,
+    sends_all: bool,
+) -> ChannelState:
+    """`delivery` is None for a channel without messages. `sends_all` is false in a run that is
+    narrowed by time or by fields, or that leaves out the `messages` stream."""
+    delivery = delivery or Delivery(state.receipts, state.incomplete_threads)
+    published_ts, is_whole = public.last_ts, sends_all and seen.present
+    if seen.has_messages and sends_all:
+        newest = delivery.receipts[0]
+        published_ts = max(published_ts, newest.newest)
+        is_whole = is_whole and not newest.basis.slice.within
+
+    fetched = state.history
+    for fetch in seen.fetches:
+        fetched = fetched.after(fetch)
+    history = fetched if is_whole else _with_holes_of(fetched, state.history)
+
+    passed_over = fetched.known and seen.passed_over_at > fetched.fetched
+    missed_at = max(state.missed_at, seen.failed_at, seen.passed_over_at if passed_over else 0)
+    if missed_at <= history.fetched or not seen.present:
+        missed_at = 0
+
+    intent = seen.intent if missed_at or not seen.has_messages else None
+    new = ChannelState(
+        delivery.receipts,
+        published_ts,
+        history,
+        run if is_whole else state.history_basis,
+        delivery.incomplete_threads,
+        missed_at,
+        state.withheld,
+        intent is not None and _is_left_out(intent, state, history),
+    )
+    if new.withheld and not new.trusted:
+        new = replace(new, withheld=False)
+    causes = _causes(new, state, public, seen, fetched)
+    return replace(new, causes=causes) if causes else new
+
+
+def _with_holes_of(fetched: History, delivered: History) -> History:
+    """History counts only once it is delivered. A hole counts at once."""
+    if not fetched.holes:
+        return delivered
+    return replace(delivered, holes=joined([*delivered.holes, *fetched.holes]))
+
+
+def _is_left_out(intent: Intent, before: ChannelState, history: History) -> bool:
+    if intent.asked_for or intent.left_out_by_sweep:
+        return not intent.asked_for
+    # A channel that was only ever listed stays left out when the list itself is gone.
+    only_listed = not (history.known or before.published_ts or intent.listed_to_fetch)
+    return only_listed and (intent.listed or before.left_out)
+
+
+def _causes(
+    state: ChannelState,
+    before: ChannelState,
+    public: PublicState,
+    seen: Observation,
+    fetched: History,
+) -> tuple[RunCause, ...]:
+    """Every reason for a run to name this channel."""
+    found: list[RunCause] = []
+    if not seen.has_messages and not state.left_out:
+        is_expected = seen.intent and (seen.intent.asked_for or seen.intent.listed_to_fetch)
+        if not seen.present:
+            found.append("missing" if public.observed else "never_fetched")
+        elif state.published_ts or state.receipts:
+            found.append("messages_gone")
+        elif is_expected and not fetched.known:
+            found.append("never_fetched")
+    if seen.present and fetched.holes:
+        found.append("interrupted")
+    if seen.has_messages:
+        # A thread fetched by itself is not the channel's history.
+        if "never_fetched" in before.causes and not fetched.known:
+            found.append("never_fetched")
+        if state.incomplete_threads and overdue(state.incomplete_threads, fetched):
+            found.append("replies_missing")
+        if state.missed_at > fetched.fetched and not state.left_out:
+            found.append("stale")
+        if state.receipts[0].unreadable:
+            found.append("unreadable")
+    if state.withheld:
+        found.append("withheld")
+    return tuple(found)

@@ -1,0 +1,192 @@
+"""Cursors: the public fields shared with other tools, and our own ledger beside them.
+
+docs/cursor.md describes the format.
+"""
+
+import re
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from connector import timestamps
+from connector.errors import ConnectorError
+from connector.policy import upgrades
+from connector.policy.channels import ChannelState, PublicState
+from connector.policy.gaps import Gap, gaps_of
+from connector.policy.receipts import Basis, BasisFields, Receipts
+
+CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{1,31}")
+OWN_KEY = "highwater"
+
+
+class Inherited(Struct):
+    """What an older cursor said, kept until the first unscoped run has acted on it."""
+
+    had_inventory: bool
+
+
+class Ledger(Struct, omit_defaults=True):
+    """Our part of a cursor. It is stored together with its version and its bases."""
+
+    team: str | None = None
+    inherited: Inherited | None = None
+    # For `messages`.
+    channels: dict[str, ChannelState] = {}
+    # Whether slackdump was stopped before it ever had the whole list of channels.
+    partly_listed: bool = False
+    # For the other archive streams.
+    receipts: Receipts = ()
+    # For the Web API streams: a tag of each record as it was sent.
+    sent: dict[str, str] = {}
+    # Slack's error code, if the plan or the token does not have the stream.
+    not_offered: str | None = None
+
+
+class PublicFields(Struct):
+    """The fields of the `messages` cursor that the reference connector and the repair share."""
+
+    last_ts: str | None = None
+    channel_last_ts: dict[str, str] | None = None
+    observed_channel_ids: list[str] | None = None
+    archive_dir: str | None = None
+    fetched_at: str | None = None
+
+
+class _Header(Struct):
+    version: Annotated[int, Meta(ge=upgrades.FIRST_VERSION)]
+    bases: Raw = Raw(b"{}")
+
+
+class Cursor:
+    """One stream's cursor. Keys that we do not know are carried along untouched."""
+
+    def __init__(self, stream: str, json: Raw | bytes | None) -> None:
+        self.stream = stream
+        self._keys = self._decode(json or b"null", dict[str, Raw] | None) or {}
+        own = self._keys.pop(OWN_KEY, None)
+        # Absent, or written by another connector.
+        self.foreign = own is None
+        self.ledger = Ledger() if own is None else self._load_ledger(own)
+
+    def dump(self) -> Raw:
+        return Raw(msgspec.json.encode(self._fields()))
+
+    def _fields(self) -> dict[str, Any]:
+        return {**self._keys, OWN_KEY: self._dump_ledger()}
+
+    def _dump_ledger(self) -> dict[str, Any]:
+        used: dict[str, BasisFields] = {}
+
+        def refer_to(basis: Basis) -> str:
+            used[basis.id] = basis.fields
+            return basis.id
+
+        json = msgspec.json.encode(self.ledger, enc_hook=refer_to)
+        fields = msgspec.json.decode(json, type=dict[str, Raw])
+        return {"version": upgrades.VERSION, "bases": dict(sorted(used.items())), **fields}
+
+    def _load_ledger(self, json: Raw | bytes) -> Ledger:
+        header: _Header = self._decode(json, _Header)
+        if header.version > upgrades.VERSION:
+            raise ConnectorError(
+                "state_too_new",
+                f"The {self.stream} cursor has format {header.version} and this Highwater reads "
+                f"{upgrades.VERSION}. Upgrade Highwater.",
+                "retry_on_connector_upgrade",
+            )
+        if header.version < upgrades.VERSION:
+            return self._load_ledger(self._upgraded(json))
+        stored: dict[str, BasisFields] = self._decode(header.bases, dict[str, BasisFields])
+        bases = {name: Basis(it.slice, it.marks, it.fetched) for name, it in stored.items()}
+
+        def look_up(_: type, name: object) -> Basis:
+            if not isinstance(name, str) or name not in bases:
+                raise ValueError("a receipt has no basis")
+            return bases[name]
+
+        ledger: Ledger = self._decode(json, Ledger, dec_hook=look_up)
+        return ledger
+
+    def _upgraded(self, json: Raw | bytes) -> bytes:
+        try:
+            return msgspec.json.encode(upgrades.upgraded(self.stream, self._decode(json, dict)))
+        except (AttributeError, LookupError, TypeError):
+            raise self._damaged("it does not have the format that it names") from None
+
+    def _decode(self, json: Raw | bytes, shape: Any, **options: Any) -> Any:
+        try:
+            return msgspec.json.decode(json, type=shape, **options)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise self._damaged(str(error)[:120]) from None
+
+    def _damaged(self, fault: str) -> ConnectorError:
+        return ConnectorError(
+            "invalid_state",
+            f"The {self.stream} cursor in the state is damaged ({fault}). Restore it, or remove "
+            "it to send the stream again.",
+        )
+
+
+class MessagesCursor(Cursor):
+    def __init__(self, json: Raw | bytes | None) -> None:
+        super().__init__("messages", json)
+        public: PublicFields = self._decode(json or b"null", PublicFields | None) or PublicFields()
+        self.last_ts = public.last_ts or None
+        self.channel_last_ts = public.channel_last_ts or {}
+        self.observed = {*(public.observed_channel_ids or ()), *self.channel_last_ts}
+        self.archive_dir = public.archive_dir
+        self.fetched_at = public.fetched_at
+        self._last = self._micros(self.last_ts)
+        self._channel_last = {c: self._micros(ts) for c, ts in self.channel_last_ts.items()}
+        if self.foreign and (self.last_ts or self.channel_last_ts):
+            self.ledger.inherited = Inherited(had_inventory=bool(self.observed))
+
+    def state(self, channel: str) -> ChannelState:
+        return self.ledger.channels.get(channel, _NOTHING_KNOWN)
+
+    def public_state(self, channel: str, *, scoped: bool) -> PublicState:
+        inherited = self.ledger.inherited
+        return PublicState(
+            channel in self.observed,
+            self._channel_last.get(channel, 0),
+            self._channel_last.get(channel, 0 if scoped else self._last),
+            inherited is not None,
+            inherited is not None and inherited.had_inventory,
+        )
+
+    def remember(self, channel: str, state: ChannelState, *, present: bool) -> None:
+        self.ledger.channels[channel] = state
+        if present:
+            self.observed.add(channel)
+        if state.published_ts > self._channel_last.get(channel, 0):
+            self._channel_last[channel] = state.published_ts
+            self.channel_last_ts[channel] = timestamps.text(state.published_ts)
+
+    def advance_last_ts(self, newest: int) -> None:
+        if newest > self._last:
+            self._last, self.last_ts = newest, timestamps.text(newest)
+
+    def gaps(self, channel: str, *, created: int = 0, is_stored: bool = False) -> list[Gap]:
+        """Of any channel, known or not. `is_stored` says that the store has messages of it."""
+        if channel in self.ledger.channels:
+            return gaps_of(channel, self.ledger.channels[channel], created)
+        if channel in self.observed:
+            return [Gap(channel, "taken_on_trust")]
+        return [Gap(channel, "not_vouched_for" if is_stored else "never_observed")]
+
+    def _fields(self) -> dict[str, Any]:
+        observed = sorted(self.observed)
+        public = PublicFields(
+            self.last_ts, self.channel_last_ts, observed, self.archive_dir, self.fetched_at
+        )
+        return super()._fields() | msgspec.structs.asdict(public)
+
+    def _micros(self, ts: str | None) -> int:
+        micros = 0 if ts is None else timestamps.parse(ts)
+        if micros is None:
+            raise self._damaged("last_ts and channel_last_ts must hold Slack timestamps")
+        return micros
+
+
+_NOTHING_KNOWN = ChannelState()

@@ -1,0 +1,146 @@
+"""Gaps: the stretches of a channel that cannot be vouched for, why, and what mends them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from connector.policy.channels import ChannelState, RunCause
+from connector.policy.receipts import tag
+from connector.policy.threads import MAX_LISTED, overdue
+from connector.timestamps import END, SECOND
+
+# These are no evidence that anything went wrong, so a run raises no alarm. An answer names them.
+AnswerCause = Literal[
+    "taken_on_trust",
+    "bounds_unknown",
+    "before_archive",
+    "after_last_fetch",
+    "no_longer_fetched",
+    "threads_only",
+    "not_collected",
+    "left_out",
+    "never_observed",
+    "not_vouched_for",
+]
+Cause = RunCause | AnswerCause
+# Run a plain collect, send everything again, or fetch the channel from its beginning.
+Action = Literal["collect", "resend", "backfill"]
+
+MISSING = "source_partition_missing"
+INCOMPLETE = "source_partition_incomplete"
+STALE = "source_partition_stale"
+WITHHELD = "cursor_fallback_withheld"
+UNREADABLE = "record_unreadable"
+
+# A reason is the coarser name that the protocol and the JSON give a cause. The causes that are
+# not here are their own reason.
+_REASONS: Mapping[Cause, str] = {
+    "missing": MISSING,
+    "never_fetched": INCOMPLETE,
+    "interrupted": INCOMPLETE,
+    "replies_missing": INCOMPLETE,
+    "messages_gone": INCOMPLETE,
+    "stale": STALE,
+    "withheld": WITHHELD,
+    "unreadable": UNREADABLE,
+    "no_longer_fetched": "after_last_fetch",
+    "not_vouched_for": "never_observed",
+}
+# The causes that are not here need a backfill.
+_ACTIONS: Mapping[Cause, Action] = {
+    "withheld": "resend",
+    "taken_on_trust": "resend",
+    "after_last_fetch": "collect",
+    "not_collected": "collect",
+    "never_observed": "collect",
+    "not_vouched_for": "collect",
+}
+# A channel's first message, its creator joining, comes this soon after the channel was created.
+_FIRST_MESSAGE_WITHIN = 60 * SECOND
+
+
+class Gap(Struct, frozen=True):
+    """From `since`, inclusive, to `until`, exclusive, in microseconds. 0 and END are open ends."""
+
+    channel: str
+    cause: Cause
+    since: int = 0
+    until: int = END
+    stream: str = "messages"
+
+    @property
+    def id(self) -> str:
+        """The same for as long as the gap is open, although a fetch may move its later end."""
+        return f"gap_{tag([self.stream, self.channel, self.cause, self.since])}"
+
+    @property
+    def reason(self) -> str:
+        return reason(self.cause)
+
+    @property
+    def action(self) -> Action:
+        return _ACTIONS.get(self.cause, "backfill")
+
+
+def reason(cause: Cause) -> str:
+    return _REASONS.get(cause, cause)
+
+
+def gaps_of(channel: str, state: ChannelState, created: int = 0) -> list[Gap]:
+    """All of a channel's gaps. `created` is when the channel was made, if that is known."""
+    return [*_named_by_runs(channel, state), *_named_by_answers(channel, state, created)]
+
+
+def messages_lacking(state: ChannelState) -> int:
+    """The least number of messages that a channel's gaps stand for."""
+    counted: dict[RunCause, int] = {
+        "unreadable": state.receipts[0].unreadable if state.receipts else 0,
+        "replies_missing": sum(thread.missing for thread in state.incomplete_threads),
+    }
+    return sum(counted.get(cause, 1) for cause in state.causes)
+
+
+def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
+    history, threads = state.history, state.incomplete_threads
+    if "missing" in state.causes:
+        yield Gap(channel, "missing", history.newest)
+    if "messages_gone" in state.causes:
+        yield Gap(channel, "messages_gone", history.newest)
+    if "never_fetched" in state.causes:
+        yield Gap(channel, "never_fetched")
+    for hole in history.holes:
+        yield Gap(channel, "interrupted", hole.since + 1, hole.until)
+    for thread in overdue(threads, history) if "replies_missing" in state.causes else ():
+        is_open_ended = not thread.latest_reply or thread in threads[MAX_LISTED:]
+        until = END if is_open_ended else max(thread.latest_reply, thread.parent) + 1
+        yield Gap(channel, "replies_missing", thread.parent, until)
+    if "unreadable" in state.causes:
+        yield Gap(channel, "unreadable")
+    if "withheld" in state.causes:
+        yield Gap(channel, "withheld", until=state.trusted + 1)
+    if "stale" in state.causes:
+        yield Gap(channel, "stale", history.as_of)
+
+
+def _named_by_answers(channel: str, state: ChannelState, created: int) -> Iterator[Gap]:
+    history = state.history
+    if (trusted := state.trusted) and "withheld" not in state.causes:
+        yield Gap(channel, "taken_on_trust", until=trusted + 1)
+    if not history.known:
+        if "missing" in state.causes or "never_fetched" in state.causes:
+            return
+        if state.left_out and not state.receipts:
+            yield Gap(channel, "left_out")
+        else:
+            yield Gap(channel, "threads_only" if state.history_basis else "not_collected")
+        return
+    if history.since > created:
+        yield Gap(channel, "before_archive", until=history.since)
+    for span in history.unproven:
+        if span.until > created + _FIRST_MESSAGE_WITHIN:
+            yield Gap(channel, "bounds_unknown", span.since, span.until)
+    if "missing" not in state.causes and "stale" not in state.causes:
+        yield Gap(
+            channel, "no_longer_fetched" if state.left_out else "after_last_fetch", history.as_of
+        )

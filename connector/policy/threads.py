@@ -1,0 +1,65 @@
+"""Finding threads that have fewer replies than their parent counts."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from connector import timestamps
+from connector.policy.history import History
+from connector.policy.receipts import Number
+
+MAX_LISTED = 50
+
+
+class IncompleteThread(Struct, frozen=True, array_like=True, order=True, gc=False):
+    parent: Number
+    latest_reply: Number
+    missing: Number
+
+
+class _Awaited(Struct, gc=False):
+    replies: int
+    latest_reply: str | None
+    has_latest: bool
+
+
+class ReplyCounter:
+    """Is shown whole threads in time order, and keeps only those still waiting for replies."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, _Awaited] = {}
+
+    def parent(self, ts: str, reply_count: int | None, latest_reply: str | None) -> None:
+        """Start counting a thread's replies, afresh if they were counted before."""
+        self._waiting.pop(ts, None)
+        if reply_count:
+            has_latest = not timestamps.parse(latest_reply)
+            self._waiting[ts] = _Awaited(reply_count, latest_reply, has_latest)
+
+    def reply(self, parent: str, ts: str) -> None:
+        if awaited := self._waiting.get(parent):
+            awaited.replies -= 1
+            awaited.has_latest |= ts == awaited.latest_reply
+            if awaited.replies <= 0 and awaited.has_latest:
+                del self._waiting[parent]
+
+    def incomplete(self) -> tuple[IncompleteThread, ...]:
+        """Oldest first. At most MAX_LISTED are listed. Further ones are merged into one more."""
+        found = sorted(
+            IncompleteThread(
+                timestamps.parse(parent) or 0,
+                timestamps.parse(awaited.latest_reply) or 0,
+                min(max(awaited.replies, 1), timestamps.SECOND),
+            )
+            for parent, awaited in self._waiting.items()
+        )
+        if rest := found[MAX_LISTED:]:
+            missing = sum(thread.missing for thread in rest)
+            first_due = min(thread.latest_reply for thread in rest)
+            found[MAX_LISTED:] = [IncompleteThread(rest[0].parent, first_due, missing)]
+        return tuple(found)
+
+
+def overdue(threads: Iterable[IncompleteThread], history: History) -> list[IncompleteThread]:
+    """A reply written after the fetch's upper bound is pending, not missing."""
+    return [t for t in threads if not history.known or t.latest_reply <= history.asked_to]

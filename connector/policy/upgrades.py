@@ -1,0 +1,23 @@
+"""Bringing a cursor that an earlier Highwater wrote up to the current format.
+
+To change the format, append a function to UPGRADES. It gets the stream's name and our part of
+its cursor, as plain JSON in the format before, and returns that part in the next format. Nothing
+is stored until a run commits, so an upgrade that is cut short is simply made again.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Json = dict[str, Any]
+Upgrade = Callable[[str, Json], Json]
+
+FIRST_VERSION = 1
+UPGRADES: Sequence[Upgrade] = ()
+VERSION = FIRST_VERSION + len(UPGRADES)
+
+
+def upgraded(stream: str, ledger: Json, upgrades: Sequence[Upgrade] = UPGRADES) -> Json:
+    """One version at a time."""
+    for upgrade in upgrades[ledger["version"] - FIRST_VERSION :]:
+        ledger = upgrade(stream, ledger) | {"version": ledger["version"] + 1}
+    return ledger

@@ -1,0 +1,140 @@
+"""Feeds: one channel's messages, or one other stream, as batches of items in key order."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import groupby, islice
+from typing import Any, Protocol
+
+from connector import timestamps
+from connector.archive import payloads
+from connector.archive.rows import EntityRows, MessageRows, key_of
+from connector.archive.sources import Sources
+from connector.errors import Unreadable
+from connector.policy.copies import KEY, ArchiveRow, FetchTime, Item, Render, resolve
+from connector.policy.receipts import Marks
+from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter
+from connector.streams import render
+
+BATCH_ITEMS = 256
+BATCH_ROWS = 4_096
+# A whole read looks this many member lists back for people who left.
+RECENT_LISTS = 32
+
+# A broadcast's copy of its parent, and when that was fetched.
+_Root = tuple[int, payloads.Root]
+
+
+class Feed(Protocol):
+    def everything(self) -> Iterator[list[Item]]: ...
+
+    def has_changed(self, marks: Marks) -> bool: ...
+
+    def changes(self, marks: Marks) -> Iterator[list[Item]] | None:
+        """At least the items with a row after `marks`; None if only a whole read will do."""
+
+
+class MessageFeed:
+    """Reading it to the end also brings `incomplete_threads` up to date."""
+
+    def __init__(
+        self, sources: Sources, channel: str, incomplete_threads: tuple[IncompleteThread, ...] = ()
+    ) -> None:
+        self.rows, self.incomplete_threads = MessageRows(sources, channel), incomplete_threads
+        self._channel = channel
+
+    def everything(self) -> Iterator[list[Item]]:
+        return self._counting_replies(self.rows.everything())
+
+    def has_changed(self, marks: Marks) -> bool:
+        return self.rows.has_any_after(marks)
+
+    def changes(self, marks: Marks) -> Iterator[list[Item]] | None:
+        """Changed and incomplete threads are read whole, so that their replies can be counted."""
+        keys = self.rows.keys_after(marks)
+        if keys is None or len(self.incomplete_threads) > MAX_LISTED:
+            return None
+        threads = {parent or key for key, parent in keys}
+        threads.update(thread.parent for thread in self.incomplete_threads)
+        return self._counting_replies(self.rows.of_threads(threads, [key for key, _ in keys]))
+
+    def _batches(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
+        return _batches(rows, partial(render.message, self._channel), self.rows.fetch_time)
+
+    def _counting_replies(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
+        counter, roots = ReplyCounter(), dict[str, _Root]()
+        for batch in self._batches(rows):
+            for item in batch:
+                message: Any = item.records and item.records[0]
+                if not message:
+                    continue
+                if message.reply_count and message.thread_ts in (message.ts, None):
+                    counter.parent(message.ts, message.reply_count, message.latest_reply)
+                elif message.thread_ts:
+                    counter.reply(message.thread_ts, message.ts)
+                    if message.subtype == "thread_broadcast":
+                        self._note_root(message.thread_ts, item, roots)
+            yield batch
+        self._count_against_roots(counter, roots)
+        self.incomplete_threads = counter.incomplete()
+
+    def _note_root(self, thread: str, broadcast: Item, roots: dict[str, _Root]) -> None:
+        for row in broadcast.rows:
+            with suppress(Unreadable):
+                root, fetched = payloads.broadcast(row[-1]).root, self.rows.fetch_time(row)[0]
+                if root and (thread not in roots or fetched >= roots[thread][0]):
+                    roots[thread] = fetched, root
+
+    def _count_against_roots(self, counter: ReplyCounter, roots: dict[str, _Root]) -> None:
+        """A broadcast carries a copy of its parent, and slackdump never follows it to the thread.
+
+        Where that copy is the newest there is, the thread's replies are counted again against it.
+        """
+        threads = {key: ts for ts in roots if (key := timestamps.parse(ts))}
+        if not threads:
+            return
+        for row in self.rows.of_messages(threads):
+            if row[KEY] in threads and self.rows.fetch_time(row)[0] >= roots[threads[row[KEY]]][0]:
+                del threads[row[KEY]]
+        for ts in threads.values():
+            _, root = roots[ts]
+            counter.parent(ts, root.reply_count, root.latest_reply)
+        for batch in self._batches(self.rows.of_threads(set(threads))):
+            for item in batch:
+                message: Any = item.records and item.records[0]
+                if message and message.thread_ts not in (message.ts, None):
+                    counter.reply(message.thread_ts, message.ts)
+
+
+class EntityFeed:
+    """With `is_list`, one row is a whole member list, which makes many records."""
+
+    def __init__(self, rows: EntityRows, render: Render, *, is_list: bool) -> None:
+        self._rows, self._render, self._is_list = rows, render, is_list
+
+    def everything(self) -> Iterator[list[Item]]:
+        return self._batches(self._rows.everything(depth=RECENT_LISTS if self._is_list else 2))
+
+    def has_changed(self, marks: Marks) -> bool:
+        return self._rows.has_any_after(marks)
+
+    def changes(self, marks: Marks) -> Iterator[list[Item]]:
+        return self._batches(self._rows.after(marks))
+
+    def _batches(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
+        size = 4 if self._is_list else BATCH_ITEMS
+        return _batches(rows, self._render, self._rows.fetch_time, size)
+
+
+def _batches(
+    rows: Iterator[ArchiveRow],
+    render: Render,
+    fetch_time: Callable[[ArchiveRow], FetchTime],
+    most: int = BATCH_ITEMS,
+) -> Iterator[list[Item]]:
+    """Batches shrink where items have many rows, as frequent resumes give them."""
+    groups, size = groupby(rows, key_of), min(most, 16)
+    while batch := [resolve(list(group), render, fetch_time) for _, group in islice(groups, size)]:
+        yield batch
+        row_count = sum([len(item.rows) for item in batch])
+        size = min(most, 1 + BATCH_ROWS * len(batch) // row_count)

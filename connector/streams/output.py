@@ -1,0 +1,112 @@
+"""Everything that the connector writes goes through here."""
+
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+from msgspec import Raw
+from msgspec.json import Encoder
+from msgspec.structs import asdict
+
+from connector.policy.changes import Change, Data, Deletion
+from connector.policy.receipts import encode
+from connector.streams.records import MESSAGE_STREAMS, Membership, ReadState, Workspace
+from protocol import lines, times
+from protocol.messages import ConnectorMessage, DetailCoverage, Progress, Record
+from protocol.scope import Allowance
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+PROGRESS_SECONDS = 0.25
+
+_STAMPED = {Workspace.stream, Membership.stream, ReadState.stream}
+_encode_lines = Encoder().encode_lines
+
+
+class Output:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self.now = times.now()
+        self.records = 0
+        self._pipe = pipe
+        self._scope: Mapping[str, Allowance] = {}
+        self._reworked = set(_STAMPED)
+        self._last_progress = 0.0
+
+    def limit_to(self, scope: Mapping[str, Allowance]) -> None:
+        self._scope = scope
+        self._reworked.update(name for name, allowance in scope.items() if cuts(allowance))
+
+    def message(self, message: ConnectorMessage) -> None:
+        self._write(lines.storable(lines.encode(message)))
+
+    def progress(
+        self,
+        text: str,
+        stream: str | None = None,
+        count: int | None = None,
+        total: int | None = None,
+    ) -> None:
+        self._last_progress = time.monotonic()
+        self.message(Progress(text, stream, count, total))
+
+    def progress_due(self) -> bool:
+        return time.monotonic() - self._last_progress > PROGRESS_SECONDS
+
+    def coverage(self, stream: str, considered: int | None, covered: int | None) -> None:
+        self.message(DetailCoverage(True, stream, stream, [], [], [], considered, covered))
+
+    def send(self, changes: Sequence[Change], encoded: Sequence[bytes] = ()) -> None:
+        """`encoded` may hold the JSON of the first records, which saves encoding them again."""
+        if not changes:
+            return
+        if self._reworked.intersection(self._streams_like(changes[0])):
+            encoded = ()
+        pairs: Any = zip(changes, map(Raw, encoded), strict=False)
+        batch = [Record(data.stream, data.id, raw, self.now) for data, raw in pairs]
+        batch += filter(None, map(self._record, changes[len(encoded) :]))
+        self._write(lines.storable(lines.escape_separators(_encode_lines(batch))), len(batch))
+
+    def delete(self, stream: str, key: str) -> None:
+        """For a record of which only the key is left."""
+        record = Record(stream, key, Raw(encode({"id": key})), self.now, "delete")
+        self._write(lines.encode(record), 1)
+
+    def _streams_like(self, change: Change) -> Sequence[str]:
+        return MESSAGE_STREAMS if change.stream in MESSAGE_STREAMS else [change.stream]
+
+    def _record(self, change: Change) -> Record | None:
+        data: Data = change.record if isinstance(change, Deletion) else change
+        allowance = self._scope[data.stream]
+        if allowance.resources and data.stream != "messages" and data.id not in allowance.resources:
+            return None
+        if isinstance(change, Deletion):
+            named = {name: getattr(data, name) for name in data.required}
+            return Record(data.stream, data.id, Raw(encode(named)), self.now, "delete")
+        if data.stream not in self._reworked:
+            return Record(data.stream, data.id, Raw(encode(data)), self.now)
+        fields = asdict(data) | ({"fetched_at": self.now} if data.stream in _STAMPED else {})
+        if allowance.fields is not None:
+            fields = {name: value for name, value in fields.items() if name in allowance.fields}
+        return Record(data.stream, data.id, Raw(encode(fields)), self.now)
+
+    def _write(self, data: bytes, records: int = 0) -> None:
+        # A signal must not cut a line in two, nor come between a write and its count.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            self._pipe.write(data)
+            self._pipe.flush()
+            self.records += records
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def cuts(allowance: Allowance) -> list[list[str]] | None:
+    """The fields and keys that a stream is cut down to, if any. Channels are not a cut."""
+    keys = None if allowance.name == "messages" else allowance.resources
+    declared = allowance.declared.schema["properties"] if allowance.declared else {}
+    fields = (
+        None
+        if allowance.fields is None or allowance.fields.issuperset(declared)
+        else allowance.fields
+    )
+    return [sorted(fields or ()), sorted(keys or ())] if fields or keys else None

@@ -1,0 +1,331 @@
+"""The records of the fourteen streams. The manifest's schemas are derived from these.
+
+A `fetched_at` field stays empty until its record is sent, so that it is never a change.
+"""
+
+from typing import Annotated
+
+from connector import timestamps
+from connector.policy.changes import Data
+
+Instant = Annotated[str, "date-time"]
+Day = Annotated[str, "date"]
+
+
+class Workspace(Data):
+    """The workspace, and who is signed in to it."""
+
+    stream = "workspace"
+
+    name: str | None
+    domain: str | None
+    email_domain: str | None
+    enterprise_id: str | None
+    enterprise_name: str | None
+    url: str | None
+    icon_url: str | None
+    authenticated_user_id: str | None
+    authenticated_username: str | None
+    authenticated_bot_id: str | None
+    fetched_at: Instant = ""
+
+
+class Channel(Data):
+    """Channels, direct messages and group conversations."""
+
+    stream = "channels"
+
+    name: str | None
+    name_normalized: str | None
+    is_channel: bool | None
+    is_group: bool | None
+    is_im: bool | None
+    is_mpim: bool | None
+    is_private: bool | None
+    is_shared: bool | None
+    is_ext_shared: bool | None
+    is_org_shared: bool | None
+    is_archived: bool | None
+    is_general: bool | None
+    is_member: bool | None
+    is_read_only: bool | None
+    creator: str | None
+    created: int | None
+    created_at: Instant | None
+    topic: str | None
+    topic_creator: str | None
+    topic_last_set: int | None
+    purpose: str | None
+    purpose_creator: str | None
+    purpose_last_set: int | None
+    user: str | None
+    shared_team_ids: list[str] | None
+    context_team_id: str | None
+    previous_names: list[str] | None
+    has_canvas: bool | None
+    canvas_file_id: str | None
+    posting_restricted: bool | None
+    threads_restricted: bool | None
+
+
+class ChannelStats(Data):
+    """Each channel's member count, once a day."""
+
+    stream = "channel_stats"
+    required = ("id", "channel_id", "observed_on")
+
+    channel_id: str
+    observed_on: Day
+    num_members: int | None
+
+
+class Membership(Data):
+    """Who is in which channel."""
+
+    stream = "channel_memberships"
+    required = ("id", "channel_id", "user_id")
+    removable = True
+
+    channel_id: str
+    user_id: str
+    fetched_at: Instant = ""
+
+
+class User(Data):
+    """People and bots, with their profiles."""
+
+    stream = "users"
+
+    team_id: str | None
+    name: str | None
+    real_name: str | None
+    real_name_normalized: str | None
+    display_name: str | None
+    display_name_normalized: str | None
+    first_name: str | None
+    last_name: str | None
+    email: str | None
+    phone: str | None
+    title: str | None
+    status_text: str | None
+    status_emoji: str | None
+    status_expiration: int | None
+    tz: str | None
+    tz_label: str | None
+    tz_offset: int | None
+    color: str | None
+    is_bot: bool | None
+    is_admin: bool | None
+    is_owner: bool | None
+    is_primary_owner: bool | None
+    is_restricted: bool | None
+    is_ultra_restricted: bool | None
+    is_stranger: bool | None
+    is_invited_user: bool | None
+    is_app_user: bool | None
+    deleted: bool | None
+    has_2fa: bool | None
+    two_factor_type: str | None
+    image_192_url: str | None
+    enterprise_id: str | None
+    updated: int | None
+
+
+class Message(Data):
+    """Messages and thread replies, each as it was last fetched."""
+
+    stream = "messages"
+    required = ("id", "channel_id", "ts")
+
+    channel_id: str
+    user_id: str | None
+    bot_id: str | None
+    team_id: str | None
+    client_msg_id: str | None
+    ts: str
+    sent_at: Instant
+    thread_ts: str | None
+    parent_user_id: str | None
+    is_thread_parent: bool | None
+    reply_count: int | None
+    reply_user_ids: list[str] | None
+    latest_reply: str | None
+    subtype: str | None
+    is_tombstone: bool | None
+    text: str | None
+    edited_ts: str | None
+    edited_by: str | None
+    has_files: bool | None
+    file_count: int | None
+    has_attachments: bool | None
+    attachment_count: int | None
+    has_blocks: bool | None
+    reaction_count: int | None
+    is_pinned: bool | None
+    pinned_to: list[str] | None
+    metadata_event_type: str | None
+
+    def last_event(self) -> int:
+        """Its last edit or reply. Nothing comes after a tombstone."""
+        if self.is_tombstone:
+            return timestamps.END
+        return max(timestamps.parse(ts) or 0 for ts in (self.edited_ts, self.latest_reply))
+
+
+class Attachment(Data):
+    """Link previews and bot attachments on messages."""
+
+    stream = "message_attachments"
+    required = ("id", "message_id", "channel_id", "index")
+    removable = True
+
+    message_id: str
+    channel_id: str
+    index: int
+    fallback: str | None
+    service_name: str | None
+    service_icon: str | None
+    title: str | None
+    title_link: str | None
+    text: str | None
+    from_url: str | None
+    image_url: str | None
+    thumb_url: str | None
+    author_name: str | None
+    author_link: str | None
+    color: str | None
+
+
+class Reaction(Data):
+    """One person's emoji on one message."""
+
+    stream = "reactions"
+    required = ("id", "message_id", "channel_id", "user_id", "emoji")
+    removable = True
+
+    message_id: str
+    channel_id: str
+    user_id: str
+    emoji: str
+
+
+class File(Data):
+    """What is known about shared files, without their contents."""
+
+    stream = "files"
+
+    name: str | None
+    title: str | None
+    mimetype: str | None
+    filetype: str | None
+    pretty_type: str | None
+    size: int | None
+    created: int | None
+    created_at: Instant | None
+    uploader_id: str | None
+    is_public: bool | None
+    is_external: bool | None
+    is_starred: bool | None
+    external_type: str | None
+    mode: str | None
+    permalink: str | None
+    url_private: str | None
+    original_w: int | None
+    original_h: int | None
+
+
+class Canvas(Data):
+    """What is known about canvases, without their contents."""
+
+    stream = "canvases"
+    required = ("id", "file_id")
+
+    file_id: str
+    channel_id: str | None
+    message_id: str | None
+    title: str | None
+    name: str | None
+    author_id: str | None
+    is_empty: bool | None
+    quip_thread_id: str | None
+    content_bytes: int | None
+    content_markdown: str | None
+    mimetype: str | None
+    filetype: str | None
+    pretty_type: str | None
+    created: int | None
+    created_at: Instant | None
+    updated: int | None
+    updated_at: Instant | None
+    permalink: str | None
+    url_private: str | None
+
+
+class Star(Data):
+    """Starred items. Slack leaves newly saved items out of this list."""
+
+    stream = "stars"
+    removable = True
+
+    item_type: str | None
+    target_id: str | None
+    channel_id: str | None
+    message_ts: str | None
+    file_id: str | None
+    user_id: str | None
+    starred_at: Instant | None
+
+
+class UserGroup(Data):
+    """User groups and their members, on paid plans."""
+
+    stream = "user_groups"
+
+    team_id: str | None
+    handle: str | None
+    name: str | None
+    description: str | None
+    is_external: bool | None
+    is_subteam: bool | None
+    member_ids: list[str] | None
+    channel_ids: list[str] | None
+    created: int | None
+    created_at: Instant | None
+    updated: int | None
+    deleted: bool | None
+
+
+class Reminder(Data):
+    """Reminders set by or for the signed-in user. Slack leaves new ones out of this list."""
+
+    stream = "reminders"
+    removable = True
+
+    creator_id: str | None
+    user_id: str | None
+    text: str | None
+    recurring: bool | None
+    time: int | None
+    scheduled_at: Instant | None
+    complete_ts: int | None
+    completed_at: Instant | None
+
+
+class ReadState(Data):
+    """How far each direct or group conversation has been read."""
+
+    stream = "dm_read_states"
+    required = ("id", "channel_id")
+
+    channel_id: str
+    last_read: Instant | None
+    last_read_at: Instant | None
+    unread_count: int | None
+    unread_count_display: int | None
+    fetched_at: Instant = ""
+
+
+# What one archive row of a message yields. All of them ride the `messages` cursor.
+MESSAGE_KINDS = (Message, Reaction, Attachment)
+MESSAGE_STREAMS = tuple(kind.stream for kind in MESSAGE_KINDS)
+WEB_STREAMS = (Star.stream, UserGroup.stream, Reminder.stream, ReadState.stream)

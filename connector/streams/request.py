@@ -1,0 +1,84 @@
+"""What a START asks of this connector."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from connector import timestamps
+from connector.errors import ConnectorError
+from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor
+from connector.policy.receipts import WHOLE, Slice, tag
+from connector.streams.output import cuts
+from connector.streams.records import MESSAGE_STREAMS
+from connector.timestamps import END
+from protocol.errors import quoted
+from protocol.manifest import Manifest
+from protocol.messages import Start
+from protocol.scope import Allowance, allowances
+
+
+class Request:
+    def __init__(self, start: Start, manifest: Manifest) -> None:
+        self.resend = start.collection_mode == "full_refresh"
+        self._bindings = start.bindings
+        self.scope = allowances(start.scope, manifest)
+        # Streams whose allowance cannot be honoured, and why. They leave the scope.
+        self.unsupported = dict(_unsupported(self.scope))
+        self.scope = {name: a for name, a in self.scope.items() if name not in self.unsupported}
+        messages = self.scope.get("messages")
+        self.channels = messages.resources if messages else None
+        state = start.state or {}
+        self.messages = MessagesCursor(state.get("messages"))
+        self.cursors = {
+            name: Cursor(name, state.get(name))
+            for name in self.scope
+            if name not in MESSAGE_STREAMS
+        }
+
+    @property
+    def team(self) -> str | None:
+        cursors = [self.messages, *self.cursors.values()]
+        return next((cursor.ledger.team for cursor in cursors if cursor.ledger.team), None)
+
+    def require(self, binding: str) -> None:
+        if self._bindings is not None and binding not in self._bindings:
+            raise ConnectorError(
+                "binding_missing",
+                f"This run needs the {binding} binding, which START does not offer. "
+                "Add it to `bindings`.",
+            )
+
+    def shape(self, stream: str, *also_depends_on: object) -> str:
+        """When a stream's shape changes, all its records are sent again."""
+        cut = cuts(self.scope[stream])
+        return tag([cut, also_depends_on]) if cut or also_depends_on else WHOLE
+
+    def message_slice(self, within: str | None) -> Slice:
+        """Reactions and attachments follow their message's channel and time."""
+        shapes = {stream: self.shape(stream) for stream in MESSAGE_STREAMS if stream in self.scope}
+        allowance = self.scope.get("messages")
+        since, until = (allowance.since, allowance.until) if allowance else (None, None)
+        return Slice(shapes, _bound(since, 0), _bound(until, END), within)
+
+
+def _bound(moment: datetime | None, default: int) -> int:
+    """Rounded up to a millisecond, because the range applies to `sent_at`, which is cut to one."""
+    return min(max(-(-timestamps.of(moment) // 1000) * 1000, 0), END) if moment else default
+
+
+def _unsupported(scope: dict[str, Allowance]) -> Iterator[tuple[str, str]]:
+    for name, allowance in scope.items():
+        if (allowance.since or allowance.until) and not (
+            allowance.declared and allowance.declared.consent_time_field
+        ):
+            yield name, f"{name} has no time to apply a time_range to. Leave it out."
+    resources = scope["messages"].resources or () if "messages" in scope else ()
+    for value in sorted(resources):
+        if not CHANNEL_ID.fullmatch(value.partition(":")[0]):
+            raise ConnectorError(
+                "invalid_scope",
+                f"messages.resources holds {quoted(value)}, which is not a channel id "
+                "like C0123ABCD.",
+            )
+    if any(":" in value for value in resources):
+        for name in scope.keys() & MESSAGE_STREAMS:
+            yield name, "messages.resources takes channel ids, not the keys of single messages."

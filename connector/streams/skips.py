@@ -1,0 +1,49 @@
+"""Gaps as the protocol reports them: one SKIP_RESULT for each reason."""
+
+from collections.abc import Iterable, Mapping
+
+from connector.policy import gaps
+from connector.policy.channels import RunCause
+from protocol.messages import RecoveryHint, SkipResult
+
+MAX_IDS = 32
+
+SUMMARIES = {
+    gaps.MISSING: "Missing from the archives",
+    gaps.INCOMPLETE: "History or replies are missing",
+    gaps.STALE: "Not reached by the latest fetch",
+    gaps.WITHHELD: "An older cursor hid earlier history",
+    gaps.UNREADABLE: "Some rows cannot be decoded",
+}
+_NEEDS_THE_OWNER = RecoveryHint("manual_action_required", retryable=False)
+
+
+def for_channels(stream: str, causes: Mapping[str, Iterable[RunCause]]) -> list[SkipResult]:
+    channels: dict[str, set[str]] = {reason: set() for reason in SUMMARIES}
+    for channel, its_causes in causes.items():
+        for cause in its_causes:
+            channels[gaps.reason(cause)].add(channel)
+    return [_skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids]
+
+
+def for_unreadable_rows(stream: str, count: int) -> SkipResult:
+    """For a stream that is not kept by channel."""
+    summary = SUMMARIES[gaps.UNREADABLE]
+    message = f"{summary} in {stream}: {count:,}. Fetch them again with slackdump."
+    diagnostics = {"channel_ids": [], "count": count, "truncated": False}
+    return SkipResult(stream, gaps.UNREADABLE, message, diagnostics, _NEEDS_THE_OWNER)
+
+
+def _skip(stream: str, reason: str, channels: list[str]) -> SkipResult:
+    more = f" and {len(channels) - 3:,} more" if len(channels) > 3 else ""
+    remedy = "A backfill fetches the channel again."
+    if reason == gaps.WITHHELD:
+        remedy = "A full refresh sends it."
+    message = f"{SUMMARIES[reason]}: {', '.join(channels[:3])}{more}. {remedy}"
+    prefix = "missing_" if reason == gaps.MISSING else ""
+    diagnostics = {
+        f"{prefix}channel_ids": channels[:MAX_IDS],
+        f"{prefix}count": len(channels),
+        "truncated": len(channels) > MAX_IDS,
+    }
+    return SkipResult(stream, reason, message, diagnostics, _NEEDS_THE_OWNER)

@@ -1,0 +1,294 @@
+"""`Highwater`: every operation, returning structs. docs/python.md describes it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct
+
+from connector.interface import CONNECTOR_KEY
+from highwater import dates
+from highwater.collect import environment, plans
+from highwater.collect.plans import RunPlan
+from highwater.connection import (
+    DEFAULT,
+    AnyPath,
+    Connection,
+    ConnectionSettings,
+    absolute,
+    existing_connection,
+    store_location,
+)
+from highwater.coverage import audit, months
+from highwater.coverage.audit import Audit
+from highwater.coverage.judge import Judge
+from highwater.coverage.months import CoverageMap
+from highwater.coverage.remedies import Remedy
+from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
+from highwater.dates import When
+from highwater.errors import InvalidRequest, UnknownRun
+from highwater.search import messages, records
+from highwater.search.messages import Message
+from highwater.search.records import Record
+from protocol.errors import quoted
+from runner.operator import Operator
+from runner.store import Store
+from runner.store.runs import Event, Run
+
+if TYPE_CHECKING:
+    from anyio.abc import TaskStatus
+
+    from repair.plan import Plan
+
+MAX_LIMIT = 10_000_000
+# One channel or several, each an id, a `name` or a `#name`.
+Channels = str | Sequence[str]
+
+
+class MessagesAnswer(Struct):
+    data: list[Message]
+    has_more: bool
+    coverage: CoverageSummary
+
+
+class RecordsAnswer(Struct, tag_field="object", tag="list"):
+    data: list[Record]
+    has_more: bool
+    next_cursor: str | None
+    coverage: CoverageSummary
+
+
+class Highwater:
+    """One connection in one store. It keeps nothing open, so threads may share it.
+
+    What only some operations need is imported by them, so that answers come quickly.
+    """
+
+    def __init__(self, store: AnyPath | None = None, connection: str = DEFAULT) -> None:
+        """`store` is a SQLite file or a postgresql:// URL, by default a file in the data folder."""
+        self._connection = Connection(store_location(store), connection)
+
+    @property
+    def connection(self) -> str:
+        return self._connection.id
+
+    # Connections
+
+    def existing(self, connection: str | None = None) -> Self:
+        """Another connection of the same store, which must exist. Without a name, the only one."""
+        with Store(self._connection.store, "read") as store:
+            return type(self)(self._connection.store, existing_connection(store, connection))
+
+    def settings(self) -> ConnectionSettings:
+        """What the connection remembers. Never a credential."""
+        with Store(self._connection.store, "read") as store:
+            return self._connection.settings(store)
+
+    def set_up(self) -> None:
+        """Create or upgrade the store, and create the connection if variables name its source."""
+        with Store(self._connection.store) as store:
+            is_new = self.connection not in store.connections(CONNECTOR_KEY)
+            if is_new and environment.names_a_source(os.environ):
+                self._connection.remember(store, ConnectionSettings())
+
+    def command(self, *words: str) -> str:
+        """A shell command for this store and connection. It never holds a password."""
+        return self._connection.command(*words)
+
+    # Collecting
+
+    def collect(
+        self,
+        archive: AnyPath | None = None,
+        *,
+        live: bool = False,
+        resources: Mapping[str, Sequence[str]] | None = None,
+        full: bool = False,
+        operator: Operator | None = None,
+    ) -> Run:
+        """Bring the store up to date. A run that fails is returned too: see `Run.failure`."""
+        plan = self.plan_collect(archive, live=live, resources=resources, full=full)
+        return self._execute_now(plan, operator)
+
+    def backfill(
+        self,
+        channels: Channels,
+        archive: AnyPath | None = None,
+        *,
+        operator: Operator | None = None,
+    ) -> Run:
+        """Fetch channels again from their beginning, or recover them from another archive."""
+        return self._execute_now(self.plan_backfill(channels, archive), operator)
+
+    def mend(
+        self, remedy: Remedy, archive: AnyPath | None = None, *, operator: Operator | None = None
+    ) -> Run:
+        """Carry out a gap's remedy. `archive` is for one that `needs_archive`."""
+        archive = archive or remedy.archive
+        if remedy.action != "backfill":
+            return self.collect(archive, full=remedy.action == "resend", operator=operator)
+        if remedy.needs_archive and not archive:
+            raise InvalidRequest("This remedy needs an archive that has the channel. Name one.")
+        return self.backfill(remedy.channel_id or (), archive, operator=operator)
+
+    def plan_collect(
+        self,
+        archive: AnyPath | None = None,
+        *,
+        live: bool = False,
+        resources: Mapping[str, Sequence[str]] | None = None,
+        full: bool = False,
+        trigger: str = "python",
+    ) -> RunPlan:
+        """What `collect` would do, for `execute`."""
+        if live and archive is not None:
+            raise InvalidRequest("--live fetches from Slack and --archive does not. Choose one.")
+        settings = ConnectionSettings() if live else None
+        if archive is not None:
+            settings = ConnectionSettings(archive=absolute(archive))
+        resolved = plans.resolve_resources(self._connection, resources)
+        return RunPlan(trigger=trigger, resources=resolved, full=full, settings=settings)
+
+    def plan_backfill(self, channels: Channels, archive: AnyPath | None = None) -> RunPlan:
+        """What `backfill` would do, for `execute`. It copies the channels from `archive` now."""
+        backup = None if archive is None else absolute(archive)
+        return plans.plan_backfill(self._connection, _listed(channels), backup, "backfill")
+
+    async def execute(
+        self,
+        plan: RunPlan,
+        operator: Operator | None = None,
+        *,
+        task_status: "TaskStatus[Run] | None" = None,
+    ) -> Run:
+        """Carry out a plan. anyio's `TaskGroup.start` returns the run as soon as it has begun."""
+        import anyio
+
+        from highwater.collect import runs
+
+        status = task_status or anyio.TASK_STATUS_IGNORED
+        return await runs.execute(self._connection, plan, operator or Operator(), status)
+
+    # Runs
+
+    def runs(self, limit: int = 50) -> list[Run]:
+        """The latest runs, newest first."""
+        with Store(self._connection.store, "read") as store:
+            return store.runs.latest(self.connection, _checked_limit(limit))
+
+    def run(self, run_id: str) -> Run:
+        """A run of any connection of the store."""
+        with Store(self._connection.store, "read") as store:
+            return self._known_run(store, run_id)
+
+    def timeline(self, run_id: str) -> list[Event]:
+        with Store(self._connection.store, "read") as store:
+            return store.runs.timeline(self._known_run(store, run_id).run_id)
+
+    # Coverage
+
+    def coverage(
+        self, channels: Channels = (), *, since: When | None = None, until: When | None = None
+    ) -> CoverageReport:
+        """How far each channel can be trusted."""
+        with self._judging() as (_, judge):
+            return judge.report(judge.channels(_listed(channels)), dates.period(since, until))
+
+    def coverage_map(
+        self,
+        channels: Channels = (),
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        complete_rows: int | None = None,
+    ) -> CoverageMap:
+        """The same month by month. Only the `complete_rows` busiest complete channels get a row."""
+        with self._judging() as (store, judge):
+            ids, period = judge.channels(_listed(channels)), dates.period(since, until)
+            return months.coverage_map(store, self.connection, judge, ids, period, complete_rows)
+
+    def open_gaps(self) -> OpenGaps:
+        """The channels that make runs `partial`."""
+        with self._judging() as (_, judge):
+            return judge.open_gaps()
+
+    def audit(self, archive: AnyPath | None = None) -> Audit:
+        """Compare the archives with the store, trusting no cursor. It never writes."""
+        with Store(self._connection.store, "inspect") as store:
+            return audit.audit(
+                store, self._connection, None if archive is None else absolute(archive)
+            )
+
+    def repair(self, *, apply: bool = False) -> "Plan":
+        """Seed channel cursors in Postgres from the stored messages. A dry run unless `apply`."""
+        from repair import database
+
+        if apply:
+            return database.apply(self._connection.store, self.connection)
+        return database.dry_run(self._connection.store, self.connection)[0]
+
+    # Reading
+
+    def messages(
+        self,
+        channels: Channels = (),
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        grep: str | None = None,
+        limit: int = 50,
+    ) -> MessagesAnswer:
+        """The newest matches, oldest first, with their coverage."""
+        with self._judging() as (store, judge):
+            ids, period = judge.channels(_listed(channels)), dates.period(since, until)
+            reader = messages.MessageReader(store, self.connection, judge.names)
+            data, has_more = reader.newest(ids, period, grep, _checked_limit(limit))
+            return MessagesAnswer(data, has_more, judge.summary(ids, period))
+
+    def records(
+        self,
+        stream: str,
+        filters: Mapping[str, str] | None = None,
+        *,
+        limit: int = records.DEFAULT_LIMIT,
+        cursor: str | None = None,
+    ) -> RecordsAnswer:
+        """A page of any stream. `filters` are exact matches, and `channel_id` takes a name too."""
+        filters = dict(filters or {})
+        records.check_filters(stream, filters)
+        with self._judging() as (store, judge):
+            ids = judge.channels([filters["channel_id"]] if "channel_id" in filters else None)
+            if "channel_id" in filters:
+                filters["channel_id"] = ids[0]
+            data, next_cursor = records.page(
+                store, self.connection, stream, filters, _checked_limit(limit), cursor
+            )
+            coverage = judge.stream_summary(stream, ids)
+            return RecordsAnswer(data, next_cursor is not None, next_cursor, coverage)
+
+    @contextmanager
+    def _judging(self) -> Iterator[tuple[Store, Judge]]:
+        with Store(self._connection.store, "read") as store:
+            yield store, Judge(store, self._connection)
+
+    def _known_run(self, store: Store, run_id: str) -> Run:
+        if not run_id.isprintable() or not (run := store.runs.get(run_id)):
+            listing = self.command("runs")
+            raise UnknownRun(f"There is no run {quoted(run_id)}. `{listing}` lists them.")
+        return run
+
+    def _execute_now(self, plan: RunPlan, operator: Operator | None) -> Run:
+        import anyio
+
+        return anyio.run(self.execute, plan, operator)
+
+
+def _listed(channels: Channels) -> list[str]:
+    return [channels] if isinstance(channels, str) else list(channels)
+
+
+def _checked_limit(limit: int) -> int:
+    if not 1 <= limit <= MAX_LIMIT:
+        raise InvalidRequest(f"limit must be a number from 1 to {MAX_LIMIT:,}.")
+    return limit

@@ -1,0 +1,47 @@
+"""Between a connection's settings and the variables that the connector reads."""
+
+from collections.abc import Mapping
+
+from highwater.connection import ConnectionSettings, absolute
+
+ARCHIVE, WORKSPACE, ROOT = "SLACK_ARCHIVE", "SLACK_WORKSPACE", "PDPP_CONNECTOR_ARTIFACT_ROOT"
+_NOT_FOR_THE_CONNECTOR = ("HIGHWATER_", "PDPP_DATABASE_URL", "PG")
+
+
+def names_a_source(variables: Mapping[str, str]) -> bool:
+    return bool(variables.get(ARCHIVE) or variables.get(WORKSPACE))
+
+
+def settings_for_run(
+    stored: ConnectionSettings, chosen: ConnectionSettings | None, variables: Mapping[str, str]
+) -> ConnectionSettings:
+    """What the owner chose comes before what is stored. The variables fill in the rest.
+
+    They can move a live connection's workspace or root, but never make it read an archive.
+    """
+    settings = stored if chosen is None else chosen
+    if settings.archive:
+        return settings
+    archive, workspace, root = (
+        value if (value := variables.get(name, "")).strip() else None
+        for name in (ARCHIVE, WORKSPACE, ROOT)
+    )
+    if archive and chosen is None and not stored.workspace:
+        return ConnectionSettings(archive=absolute(archive))
+    root = absolute(root) if root else settings.root
+    return ConnectionSettings(workspace=workspace or settings.workspace, root=root)
+
+
+def for_connector(
+    settings: ConnectionSettings, variables: Mapping[str, str], *, offline: bool
+) -> dict[str, str]:
+    """The owner's own variables, credentials among them, with the settings in place of theirs."""
+    ours = {ARCHIVE: settings.archive, WORKSPACE: settings.workspace, ROOT: settings.root}
+    if offline:
+        ours["PDPP_SLACK_SKIP_SLACKDUMP"] = "1"
+    inherited = {
+        name: value
+        for name, value in variables.items()
+        if name not in ours and not name.startswith(_NOT_FOR_THE_CONNECTOR)
+    }
+    return inherited | {name: value for name, value in ours.items() if value}

@@ -1,0 +1,72 @@
+"""The resource map that narrows a run, from a request body or from `--resources`."""
+
+from typing import Any
+
+import msgspec
+
+from connector.interface import CHANNEL_ID, manifest
+from highwater.errors import InvalidRequest
+from protocol.errors import quoted
+from protocol.lines import MAX_DEPTH, too_deep
+
+MAX_BODY_BYTES = 1024 * 1024
+MAX_RESOURCES = 20_000
+MAX_KEY_LENGTH = 512
+
+Resources = dict[str, list[str]]
+_EXAMPLE = '{"resources": {"messages": ["C0123ABCD"]}}'
+
+
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    """A misspelt `resources` must not start a run of everything."""
+
+    resources: Resources | None = None
+    # The reference server's way past its cool-downs. Highwater has none.
+    force: bool | None = None
+
+
+def from_body(body: bytes) -> Resources | None:
+    if not body.strip():
+        return None
+    if too_deep(body):
+        raise InvalidRequest(f"The body is nested more than {MAX_DEPTH} levels deep.")
+    try:
+        parsed: Any = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=_Body | None)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidRequest(f"Invalid body ({str(error)[:120]}). Send {_EXAMPLE}.") from None
+    return checked(parsed.resources if parsed else None)
+
+
+def from_option(text: str) -> Resources:
+    """`messages:C1|C2,users:U1`, not yet checked."""
+    resources: Resources = {}
+    for part in text.split(","):
+        stream, colon, values = part.partition(":")
+        if not colon:
+            raise InvalidRequest(
+                f"--resources has {quoted(part)} without a stream. Write 'messages:C1|C2'."
+            )
+        resources.setdefault(stream.strip(), []).extend(v.strip() for v in values.split("|"))
+    return resources
+
+
+def checked(resources: Resources | None) -> Resources | None:
+    """Duplicates and empty strings are dropped."""
+    if resources is None:
+        return None
+    if not resources:
+        raise InvalidRequest("`resources` names no stream. Leave it out to collect everything.")
+    streams = [stream.name for stream in manifest().streams]
+    result: Resources = {}
+    for stream, given in resources.items():
+        if stream not in streams:
+            raise InvalidRequest(f"Unknown stream {quoted(stream)}. Use: {', '.join(streams)}.")
+        values = result[stream] = list(dict.fromkeys(filter(None, given)))
+        if not 0 < len(values) <= MAX_RESOURCES:
+            raise InvalidRequest(f"Give {stream} between 1 and {MAX_RESOURCES:,} resources.")
+        for value in values:
+            if stream == "messages" and not CHANNEL_ID.fullmatch(value):
+                raise InvalidRequest(f"{quoted(value)} is not a channel id like C0123ABCD.")
+            if len(value) > MAX_KEY_LENGTH or not value.isprintable():
+                raise InvalidRequest(f"{quoted(value)} is not a key of {stream}.")
+    return result

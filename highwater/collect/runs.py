@@ -1,0 +1,94 @@
+"""The one way a run starts, for Python, the command line and every run route."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from anyio import to_thread
+from anyio.abc import TaskStatus
+from msgspec.structs import replace
+
+from connector import interface
+from highwater.collect import environment, resources
+from highwater.collect.plans import RunPlan
+from highwater.connection import Connection
+from highwater.edits import without_regressions
+from protocol.manifest import Manifest
+from protocol.messages import Interaction, Progress, Scope
+from runner import collector, scopes
+from runner.conversation import Connector
+from runner.operator import Json, Operator
+from runner.store import Store
+from runner.store.runs import Run
+
+
+async def execute(
+    connection: Connection, plan: RunPlan, operator: Operator, task_status: TaskStatus[Run]
+) -> Run:
+    plan, manifest = (
+        replace(plan, resources=resources.checked(plan.resources)),
+        interface.manifest(),
+    )
+    with await to_thread.run_sync(Store, connection.store) as store:
+        stored = await to_thread.run_sync(connection.settings, store)
+        settings = environment.settings_for_run(stored, plan.settings, os.environ)
+        variables = environment.for_connector(settings, os.environ, offline=plan.offline)
+        scope = _scope(plan, manifest, is_live=interface.Settings(variables).live)
+        state = await to_thread.run_sync(store.state, connection.id)
+        # A first run that is cut short should not leave the connection without its settings.
+        if not state:
+            await to_thread.run_sync(connection.remember, store, settings)
+        archive = settings.archive or _archive_dir(state)
+        has_backfills = archive and interface.Layout(Path(archive)).scoped_root.exists()
+        listener = _WorkspaceListener(operator)
+        run = await collector.collect(
+            store,
+            connection.id,
+            Connector(interface.COMMAND, manifest, variables),
+            scope,
+            trigger=plan.trigger,
+            mode="full_refresh" if plan.full else "incremental",
+            operator=listener,
+            sift=partial(without_regressions, store, connection.id) if has_backfills else list,
+            task_status=task_status,
+        )
+        if not run.failure:
+            settings = replace(settings, workspace=listener.workspace or settings.workspace)
+            await to_thread.run_sync(connection.remember, store, settings)
+        return run
+
+
+def _scope(plan: RunPlan, manifest: Manifest, *, is_live: bool) -> Scope:
+    if plan.only_named_streams and plan.resources:
+        return scopes.build([], plan.resources)
+    left_out = () if is_live and not plan.resources else interface.WEB_STREAMS
+    streams = [stream.name for stream in manifest.streams if stream.name not in left_out]
+    return scopes.build(streams, plan.resources)
+
+
+def _archive_dir(state: Mapping[str, str]) -> str | None:
+    """A damaged cursor is for the connector to report."""
+    with suppress(msgspec.DecodeError):
+        json = state.get("messages", "{}")
+        return msgspec.json.decode(json, type=interface.PublicFields).archive_dir
+    return None
+
+
+class _WorkspaceListener(Operator):
+    """Hears a workspace that the owner types, so that it is asked for only once."""
+
+    def __init__(self, operator: Operator) -> None:
+        self.workspace: str | None = None
+        self.interactive = operator.interactive
+        self._operator = operator
+
+    def progress(self, message: Progress, records: int) -> None:
+        self._operator.progress(message, records)
+
+    async def answer(self, request: Interaction) -> Json | None:
+        answers = await self._operator.answer(request)
+        self.workspace = (answers or {}).get(environment.WORKSPACE) or self.workspace
+        return answers

@@ -1,0 +1,125 @@
+"""Comparing the archives with a store, message by message, trusting no cursor."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from connector import interface
+from connector.interface import Data, Layout
+from highwater.connection import (
+    DEFAULT,
+    Connection,
+    ConnectionSettings,
+    default_store,
+    existing_connection,
+)
+from highwater.coverage import remedies
+from highwater.coverage.remedies import Remedy
+from highwater.edits import has_later_edit
+from highwater.errors import InvalidRequest
+from highwater.search.names import Names
+from protocol.lines import storable
+from runner.store import Store
+
+
+class ChannelAudit(Struct):
+    channel_id: str
+    name: str | None
+    archived: int = 0
+    absent: int = 0
+    outdated: int = 0
+    retained_only: int = 0
+    unreadable: int = 0
+    remedy: Remedy | None = None
+    fix: str | None = None
+
+
+class Audit(Struct):
+    absent: int
+    outdated: int
+    retained_only: int
+    unreadable: int
+    channels: list[ChannelAudit]
+
+    @property
+    def sound(self) -> bool:
+        return not (self.absent or self.outdated or self.unreadable)
+
+
+def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
+    if connection.id != DEFAULT or not store.is_ours:
+        named = None if connection.id == DEFAULT else connection.id
+        connection = Connection(connection.store, existing_connection(store, named))
+    cursor = connection.cursor(store)
+    usual = connection.settings(store).archive or cursor.archive_dir
+    if not (path := archive or usual):
+        raise InvalidRequest("This connection has no archive yet. Name one with --archive.")
+    is_other = bool(usual) and Layout(Path(usual or "")).database != Layout(Path(path)).database
+    stored = store.records.count_by(connection.id, "messages", "channel_id")
+    names = Names(store, connection.id)
+    team = cursor.ledger.team or _stored_team(store, connection)
+    results = []
+    with interface.archived_messages(Path(path), team) as archived:
+        archived_names = archived.names()
+        for channel in sorted(archived.channels().union(filter(None, stored))):
+            name = names.channel(channel) or archived_names.get(channel) or None
+            result = ChannelAudit(channel, name, retained_only=stored.get(channel, 0))
+            _compare(result, archived.batches(channel), store, connection)
+            if result.absent or result.outdated:
+                result.remedy = _remedy(store, connection, channel, path, is_other=is_other)
+                target = connection if store.is_ours else Connection(default_store(), DEFAULT)
+                result.fix = remedies.command(result.remedy, target)
+            results.append(result)
+    results.sort(key=lambda r: (-r.absent - r.outdated - r.unreadable, -r.retained_only))
+    return Audit(
+        absent=sum(result.absent for result in results),
+        outdated=sum(result.outdated for result in results),
+        retained_only=sum(result.retained_only for result in results),
+        unreadable=sum(result.unreadable for result in results),
+        channels=results,
+    )
+
+
+def _compare(
+    result: ChannelAudit,
+    batches: Iterable[tuple[list[Data], int]],
+    store: Store,
+    connection: Connection,
+) -> None:
+    for batch, unreadable in batches:
+        result.unreadable += unreadable
+        messages = {message.id: message for message in batch}
+        found = store.records.get(connection.id, "messages", list(messages))
+        result.archived += len(messages)
+        result.absent += len(messages) - len(found)
+        result.retained_only = max(result.retained_only - len(found), 0)
+        for row in found:
+            result.outdated += _outdated(msgspec.json.decode(row.json), messages[row.key])
+
+
+def _outdated(stored: dict[str, Any], archived: Data) -> bool:
+    """Only stored fields are compared, and a later edit in the store is not behind."""
+    if stored.items() <= asdict(archived).items():
+        return False
+    fields = msgspec.json.decode(storable(msgspec.json.encode(archived)))
+    # `sent_at` follows from the key, and the reference connector rounds it through a float.
+    names = (stored.keys() & fields.keys()) - {"sent_at"}
+    return any(stored[n] != fields[n] for n in names) and not has_later_edit(stored, fields)
+
+
+def _stored_team(store: Store, connection: Connection) -> str | None:
+    return next((row.key for row in store.records.all(connection.id, "workspace")), None)
+
+
+def _remedy(
+    store: Store, connection: Connection, channel: str, path: str, *, is_other: bool
+) -> Remedy:
+    """Highwater writes to no other tool's database, so there the remedy is a store of its own."""
+    if store.is_ours and is_other:
+        return Remedy("backfill", channel, archive=path)
+    has_source = store.is_ours and connection.settings(store) != ConnectionSettings()
+    return Remedy("resend", archive=None if has_source else path)

@@ -1,0 +1,70 @@
+"""From gaps to a verdict, and to words. Nothing here reads the store."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, get_args
+
+from connector.interface import Cause, Gap, timestamps
+from highwater.dates import Period, spoken
+
+Verdict = Literal["complete", "unverified", "stale", "incomplete", "missing", "unknown"]
+SEVERITY: dict[Verdict, int] = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
+
+# Each cause's verdict, and the words that follow the channel's name.
+CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
+    "taken_on_trust": ("unverified", "is taken on trust from an older cursor up to {last}"),
+    "bounds_unknown": (
+        "unverified",
+        "was fetched by a list file, which may have left out time before {until}",
+    ),
+    "stale": ("stale", "has not been reached since {as_of}"),
+    "after_last_fetch": ("stale", "was last fetched on {as_of}"),
+    "no_longer_fetched": ("stale", "was last fetched on {as_of}"),
+    "messages_gone": ("incomplete", "has lost all its messages from the archives"),
+    "never_fetched": ("incomplete", "is listed but was never fetched"),
+    "interrupted": ("incomplete", "lacks history between {since} and {until}"),
+    "replies_missing": ("incomplete", "lacks replies to a thread of {since}"),
+    "unreadable": ("incomplete", "has rows that cannot be decoded"),
+    "withheld": ("incomplete", "had its history up to {last} hidden by an older cursor"),
+    "before_archive": ("incomplete", "was not fetched before {until}"),
+    "threads_only": ("incomplete", "had only some threads fetched"),
+    "not_collected": ("incomplete", "has been collected only in part"),
+    "missing": ("missing", "has been missing since {as_of}"),
+    "left_out": ("unknown", "is left out of the archive on purpose"),
+    "never_observed": ("unknown", "has never been collected"),
+    "not_vouched_for": ("unknown", "is in the store, but no run has vouched for it"),
+}
+
+
+def verdict_of(gap: Gap) -> Verdict:
+    return CAUSES[gap.cause][0]
+
+
+def worst(verdicts: Iterable[Verdict], default: Verdict) -> Verdict:
+    return max(verdicts, key=SEVERITY.__getitem__, default=default)
+
+
+def within(period: Period, gaps: Iterable[Gap]) -> list[Gap]:
+    """The gaps that touch a period, worst first."""
+    found = (gap for gap in gaps if period.overlaps(gap.since, gap.until) and _asked(period, gap))
+    return sorted(found, key=lambda gap: -SEVERITY[verdict_of(gap)])
+
+
+def describe(gap: Gap, as_of: int) -> str:
+    """`as_of` is the channel's last fetch; zero if it had none."""
+    words = CAUSES[gap.cause][1]
+    if gap.cause == "missing" and not as_of:
+        return "is missing from the archives"
+    if gap.cause == "stale" and not as_of:
+        return "has not been reached"
+    if gap.cause == "taken_on_trust" and gap.until == timestamps.END:
+        return "is taken on trust from an older cursor"
+    if gap.cause == "interrupted" and gap.since <= 1:
+        words = "lacks history before {until}"
+    times = {"since": gap.since, "until": gap.until, "last": gap.until - 1, "as_of": as_of}
+    return words.format_map({name: spoken(time) for name, time in times.items()})
+
+
+def _asked(period: Period, gap: Gap) -> bool:
+    """A period without an end is judged only up to the channel's last fetch."""
+    is_open_ended = period.until == timestamps.END and period.since < gap.since
+    return not (gap.cause == "after_last_fetch" and is_open_ended)

@@ -1,0 +1,63 @@
+"""`highwater serve`: the listening socket and the owner's token."""
+
+import ipaddress
+import os
+import secrets
+import socket
+from contextlib import suppress
+from typing import Self
+
+import uvicorn
+
+from connector.interface import data_folder
+from highwater import Error, Highwater
+from highwater.http import routes
+
+TOKEN_VARIABLE = "HIGHWATER_OWNER_TOKEN"
+
+
+class Server:
+    """Listens from the start, so that its address can be told before it runs."""
+
+    def __init__(self, highwater: Highwater, host: str, port: int) -> None:
+        highwater.set_up()
+        token, self.token_origin = _owner_token()
+        self._application = routes.application(highwater, token)
+        self._listener = _listen(host, port)
+        address, port = self._listener.getsockname()[:2]
+        self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        self.is_loopback = ipaddress.ip_address(address).is_loopback
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._listener.close()
+
+    def run(self) -> None:
+        config = uvicorn.Config(self._application, log_level="warning", timeout_graceful_shutdown=5)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([self._listener])
+
+
+def _owner_token() -> tuple[str, str]:
+    """The token, and where the owner finds it."""
+    if token := os.environ.get(TOKEN_VARIABLE, "").strip():
+        return token, TOKEN_VARIABLE
+    path = data_folder() / "owner-token"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+        os.fchmod(file.fileno(), 0o600)
+        if not (token := file.read().strip()):
+            file.write(f"{(token := secrets.token_urlsafe(32))}\n")
+    return token, str(path)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError, UnicodeError) as error:
+        raise Error(f"Cannot listen on {host}:{port} ({error}). Check --host and --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

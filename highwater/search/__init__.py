@@ -1,0 +1,1 @@
+"""Reading the store: messages, records, and the names of channels and people."""

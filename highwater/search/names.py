@@ -1,0 +1,126 @@
+"""The names of a connection's channels and people."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from functools import cached_property
+
+import msgspec
+from msgspec import Struct
+
+from connector.interface import CHANNEL_ID, MessagesCursor
+from highwater.connection import Connection
+from highwater.errors import InvalidRequest
+from highwater.wording import label
+from protocol.errors import quoted
+from runner.store import Store
+
+
+class _Channel(Struct, frozen=True):
+    name: str | None = None
+    # The other person, in a direct message.
+    user: str | None = None
+    created: int | None = None
+    previous_names: list[str] | None = None
+
+
+_UNNAMED = _Channel()
+
+
+class _Person(Struct):
+    display_name: str | None = None
+    real_name: str | None = None
+    name: str | None = None
+
+
+def fold(text: str) -> str:
+    """The form in which letter case and the composition of accents make no difference."""
+    if text.isascii():
+        return text.lower()
+    folded = unicodedata.normalize("NFD", text).casefold()
+    # Turkish pairs I with a dotless i, and i with a dotted I, so all four must be one letter.
+    return unicodedata.normalize("NFC", folded.replace("i\u0307", "i").replace("\u0131", "i"))
+
+
+class Names:
+    """It knows every channel that the store or the `cursor` has heard of."""
+
+    def __init__(self, store: Store, connection: str, cursor: MessagesCursor | None = None) -> None:
+        self._store, self._connection = store, connection
+        self._people: dict[str, str | None] = {}
+        # Without a cursor the store may be a reference server's, which lacks our index.
+        self.with_messages = set(store.records.resources(connection, "messages") if cursor else ())
+        heard_of = [*cursor.observed, *cursor.ledger.channels] if cursor else []
+        self.channels = dict.fromkeys([*heard_of, *self.with_messages], _UNNAMED)
+        decode = msgspec.json.Decoder(_Channel).decode
+        self.channels |= {r.key: decode(r.json) for r in store.records.all(connection, "channels")}
+
+    def learn(self, names: Mapping[str, str | None]) -> None:
+        """The names that a backup gives, for the channels that the store has no record of."""
+        for channel, name in names.items():
+            if self.channels.get(channel, _UNNAMED) == _UNNAMED:
+                self.channels[channel] = _Channel(name)
+
+    def person(self, user: str) -> str | None:
+        if user not in self._people:
+            rows = self._store.records.get(self._connection, "users", [user])
+            found = msgspec.json.decode(rows[0].json, type=_Person) if rows else _Person()
+            self._people[user] = found.display_name or found.real_name or found.name
+        return self._people[user]
+
+    def channel(self, channel: str) -> str | None:
+        """A direct message goes by the other person's name, after an @."""
+        record = self.channels.get(channel, _UNNAMED)
+        if record.user and not record.name:
+            return f"@{self.person(record.user) or record.user}"
+        return record.name or None
+
+    def label(self, channel: str) -> str:
+        return label(channel, self.channel(channel))
+
+    def created(self, channel: str) -> int:
+        """In seconds; zero if it is not known."""
+        return self.channels.get(channel, _UNNAMED).created or 0
+
+    def resolve_all(self, texts: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(map(self.resolve, texts)))
+
+    def resolve(self, text: str) -> str:
+        """The id of a channel given as an id, `name` or `#name`. An unknown id is let through."""
+        given = text.strip()
+        if given in self.channels:
+            return given
+        name = fold(given.removeprefix("#"))
+        if not given.startswith("#") and given.upper() in self.channels:
+            return given.upper()
+        current, former = self._names
+        if len(matches := current.get(name) or former.get(name) or []) > 1:
+            raise InvalidRequest(f"{quoted(text)} names {', '.join(matches)}. Give one of the ids.")
+        if matches or name.upper() in self.channels:
+            return matches[0] if matches else name.upper()
+        # Decomposed, a wrong accent costs one character and leaves the letter.
+        spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
+        near = get_close_matches(unicodedata.normalize("NFD", name), spellings, n=3)
+        could_be_id = CHANNEL_ID.fullmatch(given.upper())
+        if could_be_id and (given[1].isdigit() or (given.isupper() and not near)):
+            return given.upper()
+        hint = f"Did you mean {' or '.join(self.label(spellings[n]) for n in near)}?"
+        raise InvalidRequest(
+            f"No channel is named {quoted(text)}. "
+            + (hint if near else "`highwater coverage --all` lists the channels.")
+        )
+
+    @cached_property
+    def _names(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        current, former = defaultdict(list), defaultdict(list)
+        for channel, record in sorted(self.channels.items()):
+            if name := self.channel(channel):
+                current[fold(name)].append(channel)
+            for name in set(record.previous_names or ()):
+                former[fold(name)].append(channel)
+        return current, former
+
+
+def read_names(store: Store, connection: Connection) -> Names:
+    return Names(store, connection.id, connection.cursor(store))

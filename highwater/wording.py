@@ -1,0 +1,10 @@
+"""Small pieces of English that answers and commands share."""
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def label(channel: str, name: str | None) -> str:
+    """`#ops`, `@ada` for a direct message, or else the id."""
+    return channel if not name else name if name.startswith("@") else f"#{name}"

@@ -1,0 +1,55 @@
+from typing import get_args
+
+import pytest
+
+from connector.policy import gaps
+from connector.policy.channels import ChannelState, RunCause
+from connector.policy.gaps import Gap, gaps_of
+from connector.policy.history import History, Hole
+from connector.policy.receipts import Receipt
+from connector.policy.threads import IncompleteThread
+from connector.timestamps import END
+from tests.connector.policy.values import basis
+
+FETCHED = History(since=0, as_of=100, newest=90, fetched=100, asked_to=END)
+
+
+def test_a_healthy_channel_is_unvouched_only_after_its_last_fetch():
+    assert gaps_of("C1", ChannelState(history=FETCHED)) == [Gap("C1", "after_last_fetch", 100)]
+
+
+@pytest.mark.parametrize(
+    ("cause", "since", "until", "action"),
+    [
+        ("missing", 90, END, "backfill"),
+        ("messages_gone", 90, END, "backfill"),
+        ("never_fetched", 0, END, "backfill"),
+        ("replies_missing", 10, 21, "backfill"),
+        ("unreadable", 0, END, "backfill"),
+        ("withheld", 0, 51, "resend"),
+        ("stale", 100, END, "backfill"),
+    ],
+)
+def test_each_cause_has_its_span_and_its_remedy(cause, since, until, action):
+    state = ChannelState(
+        receipts=(Receipt(basis(1), trusted=50),),
+        history=FETCHED,
+        incomplete_threads=(IncompleteThread(10, 20, 1),),
+        causes=(cause,),
+    )
+    gap = gaps_of("C1", state)[0]
+    assert (gap.cause, gap.since, gap.until, gap.action) == (cause, since, until, action)
+
+
+def test_a_gap_keeps_its_id_while_it_shrinks():
+    def hole(channel, since, until):
+        history = History(0, 100, holes=(Hole(since, until),))
+        return gaps_of(channel, ChannelState(history=history))[0].id
+
+    assert hole("C1", 0, 80) == hole("C1", 0, 50) == "gap_83b8998677b3"
+    assert len({hole("C1", 0, 80), hole("C1", 10, 80), hole("C2", 0, 80)}) == 3
+
+
+def test_every_cause_of_a_run_has_one_of_the_protocols_reasons():
+    reasons = {gaps.MISSING, gaps.INCOMPLETE, gaps.STALE, gaps.WITHHELD, gaps.UNREADABLE}
+    assert set(map(gaps.reason, get_args(RunCause))) == reasons

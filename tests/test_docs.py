@@ -1,0 +1,101 @@
+"""The docs say what the product does. A name counts only whole, on its own page or section."""
+
+import importlib
+import inspect
+import re
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+import typer
+
+import highwater
+from connector import settings
+from connector.policy import gaps
+from highwater.cli import commands
+from highwater.coverage import verdicts
+from highwater.http import routes
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CAUSES = [cause for group in get_args(gaps.Cause) for cause in get_args(group)]
+
+
+def section(page, heading=None):
+    """Up to the next heading. Without `heading`, what comes before the first."""
+    parts = re.split(r"^#{2,} (.*)\n", (ROOT / "docs" / page).read_text(), flags=re.M)
+    return parts[parts.index(heading) + 1] if heading else parts[0]
+
+
+def code_words(text):
+    spans = re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.S))
+    return {word for span in spans for word in re.split(r"[ =(]", span)}
+
+
+def defined(text):
+    """The words in the first column of its tables."""
+    return code_words("\n".join(re.findall(r"^\|((?:\\\||[^|])+)\|", text, re.M)))
+
+
+def test_every_option_is_documented_with_its_command():
+    common = defined(section("commands.md"))
+    for name, command in typer.main.get_command(commands.app).commands.items():
+        text = section("repair.md") if name == "repair" else section("commands.md", name)
+        options = {word for option in command.params for word in option.opts if word[0] == "-"}
+        assert options - common - code_words(text) == set(), name
+
+
+def test_every_variable_has_a_row():
+    rows = defined(section("connector.md", "Variables") + section("live.md", "Settings"))
+    assert rows == set(settings.VARIABLES) | {"1"}
+
+
+def test_every_verdict_and_cause_has_a_row():
+    assert defined(section("coverage.md", "Verdicts")) == set(verdicts.SEVERITY)
+    tables = section("coverage.md", "Gaps that a run names") + section(
+        "coverage.md", "Gaps that only an answer names"
+    )
+    assert defined(tables) == set(CAUSES) == set(verdicts.CAUSES)
+    assert code_words(tables) >= set(map(gaps.reason, CAUSES))
+
+
+def test_every_route_has_a_row():
+    paths = {path.replace(":str", "") for handler in routes.HANDLERS for path in handler.paths}
+    assert defined(section("http.md")) == paths | {"GET", "POST"}
+
+
+def test_every_python_name_is_documented():
+    methods = {name for name, _ in inspect.getmembers(highwater.Highwater) if name[0] != "_"}
+    assert {
+        word for word in defined(section("python.md", "Operations")) if word in methods
+    } == methods
+    assert code_words((ROOT / "docs/python.md").read_text()) >= set(highwater.__all__)
+
+
+def test_each_promise_names_functions_and_tests_that_exist():
+    rows = re.findall(
+        r"^\| (\d)\..*?\|(.*)\|(.*)\|$", section("architecture.md", "The promises"), re.M
+    )
+    tests = "".join(file.read_text() for file in (ROOT / "tests").rglob("test_*.py"))
+    promises = re.findall(r"^(\d)\. ", section("coverage.md", "The promise"), re.M)
+    assert sorted({number for number, *_ in rows}) == promises
+    for _, functions, checks in rows:
+        for name in code_words(functions):
+            module, _, attributes = name.partition(":")
+            found = importlib.import_module(module)
+            for attribute in attributes.split("."):
+                found = getattr(found, attribute)
+        assert all(f"def {name}(" in tests for name in code_words(checks)), checks
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.M)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    output = subprocess.check_output([sys.executable, "-m", "scripts.demo"], cwd=ROOT, text=True)
+    assert f"```console\n{output}```" in (ROOT / "README.md").read_text()
