@@ -1,6 +1,5 @@
 """One run, from a checked START to the last STATE."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import IO
 
@@ -9,7 +8,7 @@ from connector.archive.sources import Sources
 from connector.errors import ConnectorError
 from connector.settings import Settings
 from connector.streams import entities
-from connector.streams.messages import MessagesRun
+from connector.streams.messages import LiveReport, MessagesRun
 from connector.streams.output import Output
 from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS
 from connector.streams.request import Request
@@ -26,7 +25,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
     if not request.scope:
         return
     request.require("filesystem")
-    failed: Mapping[str, int] | None = None
+    live: LiveReport | None = None
     with ExitStack() as stack:
         if settings.live:
             from connector.live import credentials
@@ -36,7 +35,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
             credentials.complete(settings, output, replies)
             layout = settings.layout(request.messages.archive_dir)
             stack.enter_context(fetcher := Fetcher(settings, layout, output))
-            failed = fetcher.fetch(request.channels)
+            live = fetcher.fetch(request.channels, request.messages.observed)
         else:
             layout = settings.layout(request.messages.archive_dir)
         sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
@@ -45,7 +44,7 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
             cursor.ledger.team = team
         entities.collect(request, sources, output)
         if request.scope.keys() & MESSAGE_STREAMS:
-            sources.surviving(lambda: MessagesRun(request, sources, output, failed).collect())
+            sources.surviving(lambda: MessagesRun(request, sources, output, live).collect())
         if request.scope.keys() & WEB_STREAMS:
             from connector.live import web_streams
 

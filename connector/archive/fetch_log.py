@@ -86,7 +86,7 @@ class FetchLog:
         """Whether slackdump was interrupted and may have had channels to go that it never named."""
         workspace_unlisted = choices_unfinished = False
         for session in map(self.archive.session, self.archive.column(queries.LISTING_SESSIONS)):
-            if self._lists_workspace(session):
+            if self._lists_workspace(session) or session.made_up_for_listing:
                 if session.finished:
                     return False
                 workspace_unlisted = True
@@ -105,14 +105,16 @@ class FetchLog:
         return session.leaves_out(channel, info, trace)
 
     def passed_over(self, channel: str) -> bool:
-        """Whether the sweep did not reach a channel that had messages before it."""
-        if not self.sweep or channel not in self.archive.with_messages or channel in self._reached:
+        """Whether the sweep did not reach a channel that it named, or that had messages before."""
+        if not self.sweep:
             return False
-        first = self.sweep.first_chunk
+        is_named, first = channel in self.sweep.session.named, self.sweep.first_chunk
+        if not (is_named or channel in self.archive.with_messages) or channel in self._reached:
+            return False
         # Dedupe removes a page whose rows were all copied again later.
         if self._compacted and self.archive.has_message(channel, first, END):
             return False
-        return self.archive.has_message(channel, 0, first)
+        return is_named or self.archive.has_message(channel, 0, first)
 
     @cached_property
     def _reached(self) -> frozenset[str]:
@@ -187,8 +189,8 @@ class FetchLog:
             ending = "erased"
         kind: Literal["resumed", "bounded"] = "resumed" if resumed else "bounded"
         fetch = Fetch(kind, since, until, asked_to, min(ended, END), oldest, newest, ending)
-        is_from_list = session.has_list_file and channel not in session.named
-        if is_from_list and not (kind == "bounded" and self._has_chunk(session, CHANNEL_LIST)):
+        is_hidden = session.may_hide_bounds and channel not in session.named
+        if is_hidden and not (kind == "bounded" and self._has_chunk(session, CHANNEL_LIST)):
             return replace(fetch, until=newest or until, bounds_known=False)
         return fetch
 

@@ -52,6 +52,10 @@ class Holdings:
     def asked_for(self) -> frozenset[str]:
         return self._log.asked_for if self._log else frozenset()
 
+    @property
+    def partly_listed(self) -> bool:
+        return bool(self._log and self._log.partly_listed())
+
     @cached_property
     def begun_in_vain(self) -> set[str]:
         """The channels whose latest fetch got their details but none of their history."""

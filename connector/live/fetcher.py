@@ -25,6 +25,7 @@ from connector.live.web_api import CallFailed, WebApi
 from connector.policy.cursor import CHANNEL_ID
 from connector.policy.sessions import REFUSED_LIST
 from connector.settings import Settings
+from connector.streams.messages import LiveReport
 from connector.streams.output import Output
 from connector.timestamps import DAY
 
@@ -62,6 +63,7 @@ class Fetcher:
         self._api = WebApi(settings, output)
         # Slack's error code for each channel that it has refused in this run.
         self._refused: dict[str, str] = {}
+        self._listed: set[str] = set()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -79,19 +81,21 @@ class Fetcher:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def fetch(self, channels: Collection[str] | None) -> dict[str, int]:
-        """Returns the channels that could not be fetched, and when that was."""
+    def fetch(self, channels: Collection[str] | None, observed: Collection[str]) -> LiveReport:
+        """Some channels, or else all. `observed` are those that are known to have existed."""
         failed: set[str] = set()
         if channels:
             self._backfill(channels)
         else:
-            self._fetch_main()
+            self._fetch_main(observed)
             for database in self._layout.scoped().values():
                 if not database.with_name(IMPORTED).exists():
                     failed |= self._refresh(database)
-        return dict.fromkeys(failed.union(self._refused), timestamps.now())
+        return LiveReport(
+            self._listed, dict.fromkeys(failed | self._refused.keys(), timestamps.now())
+        )
 
-    def _fetch_main(self) -> None:
+    def _fetch_main(self, observed: Collection[str]) -> None:
         database = self._layout.database
         filters = [*self._member_only, "-chan-types", ",".join(self._types)]
         with Holdings(database) as archive:
@@ -100,9 +104,10 @@ class Fetcher:
         if is_new and not self._allowlist and self._archive_workspace(database, filters):
             return
         # `resume -refresh` would find new channels too, but it ignores -member-only.
-        wanted = set(self._allowlist or self._list(filters))
+        self._listed = set() if self._allowlist else self._list(filters)
+        wanted = self._listed.union(self._allowlist)
         with Holdings(database) as archive:
-            new, left_out = wanted - archive.resumable, self._left_out(archive, wanted)
+            new, left_out = wanted - archive.resumable, self._left_out(archive, wanted, observed)
             is_empty = not (wanted or archive.resumable - left_out)
         if is_empty:
             self._run(database, filters, [f"^{channel}" for channel in sorted(left_out)])
@@ -165,7 +170,7 @@ class Fetcher:
                 if not ((wanted & archive.resumable) | starts.keys()).difference(refused):
                     return
                 entities += self._exclusions(archive, sorted(left_out))
-                if refused:
+                if refused or archive.partly_listed:
                     lines = (f"{entity}\n" for entity in self._exclusions(archive, refused))
                     (self._folder / REFUSED_LIST).write_text("".join(lines))
                     entities.append(f"@{REFUSED_LIST}")
@@ -211,7 +216,7 @@ class Fetcher:
         self._refused[channel] = code
         self._output.progress(f"Slack refuses {channel} ({code}). Going on without it")
 
-    def _left_out(self, archive: Holdings, wanted: set[str]) -> set[str]:
+    def _left_out(self, archive: Holdings, wanted: set[str], observed: Collection[str]) -> set[str]:
         """Of the channels that earlier fetches set out for, those that the settings leave out.
 
         The others that Slack did not list may be lost. They stay in the fetch, so that their
@@ -222,7 +227,7 @@ class Fetcher:
         if self._allowlist:
             return unlisted
         kinds = {channel: archive.kind(channel) for channel in unlisted}
-        mistyped = {c for c, kind in kinds.items() if not kind and c not in archive.resumable}
+        mistyped = {c for c, kind in kinds.items() if not kind} - {*archive.resumable, *observed}
         left_out = {c for c, kind in kinds.items() if kind and kind not in self._types}
         public = {c for c, kind in kinds.items() if kind == "public_channel"} - left_out
         if public and self._member_only and not self._is_enterprise:

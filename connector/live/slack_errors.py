@@ -2,8 +2,10 @@
 
 from protocol.messages import Action
 
-# Our names for answers that carry no code: HTTP 401, 429, and 5xx or none.
-UNAUTHORIZED, RATE_LIMITED, UNREACHABLE = "unauthorized", "ratelimited", "unreachable"
+# Our names for answers that carry no code: HTTP 401, HTTP 429, another status, and none at all.
+UNAUTHORIZED, RATE_LIMITED = "unauthorized", "ratelimited"
+HTTP_ERROR, UNREACHABLE = "http_error", "unreachable"
+BY_STATUS = {401: UNAUTHORIZED, 429: RATE_LIMITED}
 
 SIGNED_OUT = frozenset(
     {
@@ -13,7 +15,7 @@ SIGNED_OUT = frozenset(
 )
 # Trouble on Slack's side, which a later try may not meet.
 SERVER_TROUBLE = frozenset(
-    {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+    {"internal_error", "fatal_error", "service_unavailable", "request_timeout", HTTP_ERROR}
 )
 TEMPORARY = SERVER_TROUBLE | {RATE_LIMITED, UNREACHABLE}
 NO_ACCESS = frozenset({"not_in_channel", "channel_not_found", "missing_scope"})
@@ -28,7 +30,7 @@ NOT_OFFERED = frozenset(
 
 
 def of_status(status: int) -> str:
-    return {401: UNAUTHORIZED, 429: RATE_LIMITED}.get(status, UNREACHABLE)
+    return BY_STATUS.get(status, UNREACHABLE)
 
 
 def action(code: str) -> Action:

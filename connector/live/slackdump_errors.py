@@ -34,11 +34,12 @@ _REMEDIES: dict[Action, str] = {
 }
 
 # How slackdump 4.4 words each kind of answer. The tests hold these to the real program.
-_CODE = re.compile(r": ([a-z]+(?:_[a-z0-9]+)+|ratelimited)(?:\.?$| error )")
+_CODE = re.compile(r": ([a-z]+(?:_[a-z0-9]+)+|ratelimited|accesslimited)(?:\.?$| error )")
 _STATUS = re.compile(r"slack server error: (\d{3})")
 _RATE_LIMIT = "slack rate limit exceeded"
 _NO_ANSWER = re.compile(r'\b(?:Post|Get) "https://|dial tcp')
 _CHANNEL = re.compile(r"(?:Channel|Thread) channel ([A-Z0-9]+):")
+_ONE_USER = "error fetching user with ID"
 _OTHER_WORKSPACE = "does not match session workspace"
 
 
@@ -53,6 +54,10 @@ class SlackdumpFailed(ConnectorError):
         if self.slack_error:
             action = slack_errors.action(self.slack_error)
             remedy = _REMEDIES[action]
+        if _ONE_USER in error and action == "upstream_unblock":
+            remedy = (
+                "Slack will not show one author. SLACK_CHANNEL_USERS=false lists all users instead."
+            )
         elif _OTHER_WORKSPACE in error:
             remedy = "The token is for another workspace than the archive. Check SLACK_TOKEN."
         ending = f"exited with {status}" if status else "failed"
@@ -83,7 +88,7 @@ def _slack_error(error: str) -> str | None:
     if code := _CODE.search(error):
         return code[1]
     if status := _STATUS.search(error):
-        return slack_errors.of_status(int(status[1]))
+        return slack_errors.BY_STATUS.get(int(status[1]), slack_errors.HTTP_ERROR)
     if _RATE_LIMIT in error:
         return slack_errors.RATE_LIMITED
     return slack_errors.UNREACHABLE if _NO_ANSWER.search(error) else None

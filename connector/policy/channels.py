@@ -158,7 +158,7 @@ def next_state(
         delivery.incomplete_threads,
         missed_at,
         state.withheld,
-        intent is not None and _is_left_out(intent, state, history),
+        intent is not None and not seen.failed_at and _is_left_out(intent, state, history),
     )
     if new.withheld and not new.trusted:
         new = replace(new, withheld=False)
@@ -196,7 +196,7 @@ def _causes(
             found.append("missing" if public.observed else "never_fetched")
         elif state.published_ts or state.receipts:
             found.append("messages_gone")
-        elif is_expected and not fetched.known:
+        elif (is_expected or seen.failed_at) and not fetched.known:
             found.append("never_fetched")
     if seen.present and fetched.holes:
         found.append("interrupted")
@@ -206,10 +206,11 @@ def _causes(
             found.append("never_fetched")
         if state.incomplete_threads and overdue(state.incomplete_threads, fetched):
             found.append("replies_missing")
-        if state.missed_at > fetched.fetched and not state.left_out:
-            found.append("stale")
-        if state.receipts[0].unreadable:
-            found.append("unreadable")
+    was_fetched = seen.has_messages or fetched.known
+    if was_fetched and state.missed_at > fetched.fetched and not state.left_out:
+        found.append("stale")
+    if seen.has_messages and state.receipts[0].unreadable:
+        found.append("unreadable")
     if state.withheld:
         found.append("withheld")
     return tuple(found)

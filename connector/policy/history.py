@@ -53,7 +53,7 @@ class Fetch(Struct, frozen=True, gc=False):
     ending: Literal["final", "interrupted", "erased"]
     # A time that a resume is known to have gone back to.
     resumed_from: int = END
-    # A list file can give a channel time bounds of its own, and slackdump does not record them.
+    # False if the channel may have been given time bounds that slackdump did not record.
     bounds_known: bool = True
 
     def reach(self, hole: Hole) -> int:

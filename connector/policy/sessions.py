@@ -12,7 +12,8 @@ from connector import timestamps
 from connector.timestamps import END
 from protocol import times
 
-# The list file in which live collection excludes refused channels. It includes none.
+# The list file in which live collection excludes refused channels. It includes none. Live
+# collection has listed the workspace by itself, so this also makes up for an interrupted listing.
 REFUSED_LIST = "highwater-refused.txt"
 
 # What a session's chunks show of a channel: that it began to fetch it, or only listed it.
@@ -59,7 +60,7 @@ class Session:
         self.flags: dict[str, str] = {}
         self.named: dict[str, tuple[int, int]] = {}
         self.excluded: set[str] = set()
-        self.has_list_file = False
+        self.has_list_file = self._has_refused_list = False
         self._names_something = False
         if not self.by_wizard:
             self._parse(words)
@@ -77,6 +78,20 @@ class Session:
     @property
     def hides_choices(self) -> bool:
         return self.by_wizard or self.has_list_file
+
+    @property
+    def may_hide_bounds(self) -> bool:
+        """A list file and the wizard's list of ids can give each channel time bounds of its own.
+
+        slackdump always records an upper bound. A session with no command line and no bound was
+        not made by the wizard, but by some other program.
+        """
+        is_wizard_archive = self.by_wizard and self.mode == "archive" and self.until != END
+        return self.has_list_file or is_wizard_archive
+
+    @property
+    def made_up_for_listing(self) -> bool:
+        return self._has_refused_list and self.finished
 
     @property
     def asked_for_workspace(self) -> bool:
@@ -111,6 +126,7 @@ class Session:
                 awaits_folder = False
             elif word.startswith("@"):
                 self.has_list_file |= word != f"@{REFUSED_LIST}"
+                self._has_refused_list |= word == f"@{REFUSED_LIST}"
             else:
                 self._names_something |= not word.startswith("^")
                 self._parse_entity(word)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import partial
 
+from msgspec import Struct
+
 from connector.archive.observer import Observer
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
@@ -23,15 +25,22 @@ STATE_RECORDS = 2_000
 STATE_RECORDS_PER_CHANNEL = 100
 
 
-class MessagesRun:
-    """`failed` has the channels that a live run could not fetch, and when. None if offline."""
+class LiveReport(Struct):
+    """What a live run learnt from Slack, and no archive may show."""
 
+    listed: set[str]
+    # The channels that it could not fetch, and when that was.
+    failed: Mapping[str, int]
+
+
+class MessagesRun:
     def __init__(
-        self, request: Request, sources: Sources, output: Output, failed: Mapping[str, int] | None
+        self, request: Request, sources: Sources, output: Output, live: LiveReport | None
     ) -> None:
         self._request, self._sources, self._output = request, sources, output
-        self._is_live, self._failed = failed is not None, failed or {}
+        self._is_live, self._failed = live is not None, live.failed if live else {}
         self._cursor, self._observer = request.messages, Observer(sources)
+        self._cursor.observed.update(live.listed if live else ())
         basis = sources.basis(MessageRows.table, request.message_slice(sources.within))
         self._goal = Goal(basis, MESSAGE_KINDS, resend=request.resend)
         self._everything = basis.with_slice(Slice(dict.fromkeys(MESSAGE_STREAMS, WHOLE)))

@@ -14,7 +14,7 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     "taken_on_trust": ("unverified", "is taken on trust from an older cursor up to {last}"),
     "bounds_unknown": (
         "unverified",
-        "was fetched by a list file, which may have left out time before {until}",
+        "was fetched with a list file or the wizard, which may have left out time before {until}",
     ),
     "stale": ("stale", "has not been reached since {as_of}"),
     "after_last_fetch": ("stale", "was last fetched on {as_of}"),

@@ -17,7 +17,7 @@ import pytest
 
 from fixtures.archive import T0, broadcast, msg, thread, ts
 from tests.stand_ins import World
-from tests.support import INCOMPLETE, STALE, Highwater, eventually
+from tests.support import INCOMPLETE, MISSING, STALE, Highwater, eventually
 
 DAY = 86_400
 NOW = int(time.time()) - T0
@@ -39,7 +39,7 @@ class Owner:
     def collects(self, *words, gaps=None, command="collect"):
         """The run must name exactly `gaps`, and every other channel must equal Slack's."""
         run = self(command, *words, status=3 if gaps else 0)
-        named = {gap["reason"]: gap["diagnostics"]["channel_ids"] for gap in run["known_gaps"]}
+        named = {gap["reason"]: named_in(gap["diagnostics"]) for gap in run["known_gaps"]}
         assert named == (gaps or {})
         assert self.differing() <= {channel for ids in named.values() for channel in ids}
         return run
@@ -67,6 +67,10 @@ class Owner:
         done = subprocess.run(self.cli.words("coverage", "--json", *words), capture_output=True)
         [channel] = json.loads(done.stdout)["channels"]
         return channel["verdict"], [gap["reason"] for gap in channel["gaps"]]
+
+
+def named_in(diagnostics):
+    return diagnostics.get("missing_channel_ids") or diagnostics["channel_ids"]
 
 
 def query(database, sql):
@@ -185,7 +189,7 @@ def test_a_failed_listing_is_not_an_empty_one(owner, world, answer):
 @both
 @pytest.mark.parametrize(
     ("method", "answer"),
-    [("history", "not_in_channel"), ("info", "missing_scope"), ("history", "fatal_error")],
+    [("history", "not_in_channel"), ("info", "missing_scope"), ("history", 501)],
 )
 def test_a_refused_channel_costs_only_itself(owner, world, method, answer):
     def post(count):
@@ -215,6 +219,36 @@ def test_a_channel_that_is_still_refused_spoils_no_further_attempt(owner, world)
     assert sessions == [(0,), (1,), (1,), (1,)]
     world.set("C2", [3], is_member=False)
     owner.collects()
+
+
+@both
+def test_a_refused_channel_that_was_empty(owner, world):
+    world.set("C2")
+    owner.collects()
+    world.set("C2", [3])
+    world.refuse("conversations.history", "not_in_channel", channel="C2")
+    owner.collects(gaps={STALE: ["C2"]})
+    owner.collects("--archive", owner.archive, "--connection", "offline", gaps={STALE: ["C2"]})
+
+
+@both
+def test_a_channel_that_was_listed_and_never_reached_stays_named(owner, world):
+    owner.collects()
+    world.set("C2", [3], is_private=True)
+    world.refuse("conversations.info", "internal_error", channel="C2")
+    owner.collects(gaps={MISSING: ["C2"]})
+    world.set("C2", [3], lost=True)
+    for _ in range(2):
+        owner.collects(gaps={MISSING: ["C2"]})
+
+
+@both
+def test_a_refused_channel_is_named_again_when_it_is_wanted_again(slack, world):
+    world.set("C2", [3])
+    world.refuse("conversations.history", "not_in_channel", channel="C2")
+    for allowlist, gaps in [("C1,C2", ["C2"]), ("C1", None), ("C2", ["C2"]), ("C2", ["C2"])]:
+        slack.environment["SLACK_CHANNEL_ALLOWLIST"] = allowlist
+        assert slack.run().gaps.get(INCOMPLETE) == gaps
 
 
 @both
@@ -272,6 +306,10 @@ def test_failures_that_only_the_real_program_words(slack, world):
     slack.run()
     world.refuse("users.list", "missing_scope")
     assert slack.run(ok=False).error["recovery_hint"]["action"] == "upstream_unblock"
+    world.refuse()
+    world.refuse("users.info", "user_not_visible")
+    slack.environment["SLACK_CHANNEL_USERS"] = "true"
+    assert "SLACK_CHANNEL_USERS=false" in slack.run(ok=False).error["message"]
     world.refuse()
     world.team = {"team_id": "T0002"}
     world.save()

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from fixtures.archive import CHANNEL_LIST, T0, Archive, fetch, thread, ts
+from fixtures.archive import CHANNEL_INFO, CHANNEL_LIST, T0, Archive, fetch, thread, ts
 from runner.store import Store
 from tests.support import Highwater
 
@@ -181,3 +181,13 @@ def test_a_stored_channel_that_the_cursor_never_knew_is_told_to_backfill(cli, sl
     told = cli("coverage", status=3)
     assert "#c2 is in the store, but no run has vouched for it" in told
     assert "mend: highwater backfill C2" in told
+
+
+@pytest.mark.parametrize(("listed", "verdict"), [(True, "complete"), (False, "unverified")])
+def test_ids_given_to_the_wizard_may_have_had_time_bounds(cli, slack, listed, verdict):
+    bounds = (None, "2024-01-01 00:00:00 +0000 UTC")
+    with Archive(slack.main, "wiz", mode="archive", bounds=bounds) as archive:
+        archive.info("C1", CHANNEL_LIST if listed else CHANNEL_INFO)
+        archive.channel("C1", [1])
+    cli("collect", "--archive", slack.main)
+    assert cli.json("coverage", status=0 if listed else 3)["verdict"] == verdict
