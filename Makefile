@@ -22,7 +22,7 @@ replay: $(READY)
 	@$(BIN)/python -m scripts.replay
 
 soak: $(READY)
-	SOAK_EXAMPLES=$(or $(EXAMPLES),5000) $(BIN)/pytest -q --timeout 0 tests/model -k promises_hold
+	SOAK_EXAMPLES=$(or $(EXAMPLES),5000) $(BIN)/pytest -q --timeout 0 tests/model -k "promises_hold or means_complete"
 
 bench: $(READY) postgres
 	@$(BIN)/python -m benchmarks $(SIZES)

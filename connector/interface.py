@@ -7,15 +7,25 @@ from typing import TYPE_CHECKING
 
 from connector import __version__, timestamps
 from connector.archive.layout import Layout
+from connector.errors import ConnectorError
 from connector.manifest import CONNECTOR_KEY
 from connector.manifest import build as manifest
 from connector.policy.changes import Data
+from connector.policy.copies import Recency
 from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor, PublicFields
 from connector.policy.gaps import Action, Cause, Gap
 from connector.settings import Settings, data_folder
-from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS, Message
+from connector.streams.content import markup
+from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS, Content, Message, SharedFile
+from connector.streams.stored import (
+    STREAMS_WITH_FILES,
+    has_placeholder,
+    recency_shown,
+    with_real_files,
+)
 
 if TYPE_CHECKING:
+    from connector.archive.uncollected import Uncollected
     from connector.streams.archived import ArchivedMessages
 
 __all__ = [
@@ -23,9 +33,12 @@ __all__ = [
     "COMMAND",
     "CONNECTOR_KEY",
     "MESSAGE_STREAMS",
+    "STREAMS_WITH_FILES",
     "WEB_STREAMS",
     "Action",
     "Cause",
+    "ConnectorError",
+    "Content",
     "Cursor",
     "Data",
     "Gap",
@@ -33,27 +46,40 @@ __all__ = [
     "Message",
     "MessagesCursor",
     "PublicFields",
+    "Recency",
     "Settings",
+    "SharedFile",
     "__version__",
     "archived_messages",
     "channel_names",
     "copy_channels",
     "data_folder",
+    "has_placeholder",
     "manifest",
+    "markup",
+    "recency_shown",
     "timestamps",
+    "uncollected",
+    "with_real_files",
 ]
 
 # -P keeps a folder named `connector` in the working directory from being imported.
 COMMAND = (sys.executable, "-P", "-m", "connector")
 
 
-# These three import what reads archives only when they are called, so that answers start quickly.
+# These import what reads archives only when they are called, so that answers start quickly.
 
 
 def archived_messages(archive: Path, team: str | None) -> "ArchivedMessages":
     from connector.streams.archived import ArchivedMessages
 
     return ArchivedMessages(archive, team)
+
+
+def uncollected(archive: Path) -> "Uncollected":
+    from connector.archive.uncollected import Uncollected
+
+    return Uncollected(Layout(archive))
 
 
 def channel_names(backup: Path) -> dict[str, str | None]:

@@ -3,6 +3,8 @@
 from inspect import get_annotations
 from typing import Annotated, Any, get_args, get_origin
 
+from msgspec import Struct
+
 from connector import __version__
 from connector.policy.changes import Data
 from connector.settings import VARIABLES
@@ -70,6 +72,7 @@ def build() -> Manifest:
             _stream(records.UserGroup, inventory, "updated", required=False),
             _stream(records.Reminder, inventory, "scheduled_at", required=False),
             _stream(records.ReadState, inventory, "last_read", required=False),
+            _stream(records.Content, window, None, **rider),
         ],
     )
 
@@ -77,8 +80,6 @@ def build() -> Manifest:
 def _stream(
     record: type[Data], coverage: str, cursor_field: str | None = None, **overrides: Any
 ) -> Stream:
-    fields = {"id": str, **get_annotations(record)}
-    properties = {name: _schema(annotation) for name, annotation in fields.items()}
     usual: dict[str, Any] = {
         "semantics": "mutable_state",
         "incremental": True,
@@ -87,7 +88,11 @@ def _stream(
     return Stream(
         name=record.stream,
         description=record.__doc__,
-        schema={"type": "object", "required": list(record.required), "properties": properties},
+        schema={
+            "type": "object",
+            "required": list(record.required),
+            "properties": _properties(record),
+        },
         primary_key=["id"],
         cursor_field=cursor_field,
         coverage_strategy=coverage,
@@ -96,9 +101,16 @@ def _stream(
     )
 
 
+def _properties(struct: type[Struct]) -> dict[str, Any]:
+    annotations = {k: v for base in struct.__mro__ for k, v in get_annotations(base).items()}
+    return {name: _schema(annotations[name]) for name in struct.__struct_fields__}
+
+
 def _schema(annotation: Any) -> dict[str, Any]:
     """JSON Schema with nullable types as lists, the only form that PDPP servers read."""
     origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is None and issubclass(annotation, Struct):
+        return {"type": "object", "properties": _properties(annotation)}
     if origin is None:
         return {"type": _JSON_TYPES[annotation]}
     inner = _schema(arguments[0])

@@ -12,12 +12,13 @@ from connector.streams.messages import LiveReport, MessagesRun
 from connector.streams.output import Output
 from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS
 from connector.streams.request import Request
-from protocol.messages import SkipResult
+from protocol.messages import RECENCY_BINDING, SkipResult
 
 
 def collect(request: Request, settings: Settings, output: Output, replies: IO[bytes]) -> None:
     """Live collection and the Web API are imported only by the runs that use them."""
     output.limit_to(request.scope)
+    output.sends_recency = request.offers(RECENCY_BINDING)
     for stream, why in request.unsupported.items():
         output.message(SkipResult(stream, "scope_not_supported", why, None, "not_retriable"))
         if stream == "messages" or stream not in MESSAGE_STREAMS:

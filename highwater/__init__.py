@@ -3,7 +3,7 @@
 `Highwater` has every operation. docs/python.md describes it.
 """
 
-from connector.interface import __version__
+from connector.interface import SharedFile, __version__
 from highwater.api import Highwater, MessagesAnswer, RecordsAnswer
 from highwater.collect.plans import RunPlan
 from highwater.coverage.audit import Audit
@@ -33,5 +33,6 @@ __all__ = [
     "Remedy",
     "Run",
     "RunPlan",
+    "SharedFile",
     "__version__",
 ]

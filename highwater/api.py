@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 
-from connector.interface import CONNECTOR_KEY
+from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS
 from highwater import dates
 from highwater.collect import environment, plans
 from highwater.collect.plans import RunPlan
@@ -20,13 +20,13 @@ from highwater.connection import (
     existing_connection,
     store_location,
 )
-from highwater.coverage import audit, months
+from highwater.coverage import audit, months, remedies
 from highwater.coverage.audit import Audit
 from highwater.coverage.judge import Judge
 from highwater.coverage.months import CoverageMap
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
-from highwater.dates import When
+from highwater.dates import Period, When
 from highwater.errors import InvalidRequest, UnknownRun
 from highwater.search import messages, records
 from highwater.search.messages import Message
@@ -126,6 +126,9 @@ class Highwater:
     ) -> Run:
         """Carry out a gap's remedy. `archive` is for one that `needs_archive`."""
         archive = archive or remedy.archive
+        if remedy.action in ("none", "archive_again"):
+            advice = remedies.command(remedy, self._connection)
+            raise InvalidRequest(f"Run `{advice}` first." if advice else "Nothing mends this gap.")
         if remedy.action != "backfill":
             return self.collect(archive, full=remedy.action == "resend", operator=operator)
         if remedy.needs_archive and not archive:
@@ -236,15 +239,17 @@ class Highwater:
         *,
         since: When | None = None,
         until: When | None = None,
-        grep: str | None = None,
+        grep: str | Sequence[str] | None = None,
         limit: int = 50,
     ) -> MessagesAnswer:
-        """The newest matches, oldest first, with their coverage."""
+        """The newest messages that have all of `grep`, oldest first, with their coverage."""
         with self._judging() as (store, judge):
             ids, period = judge.channels(_listed(channels)), dates.period(since, until)
             reader = messages.MessageReader(store, self.connection, judge.names)
-            data, has_more = reader.newest(ids, period, grep, _checked_limit(limit))
-            return MessagesAnswer(data, has_more, judge.summary(ids, period))
+            found = reader.newest(ids, period, _listed(grep or ()), _checked_limit(limit))
+            for gap in found.gaps:
+                judge.add(gap)
+            return MessagesAnswer(found.messages, found.has_more, judge.summary(ids, period))
 
     def records(
         self,
@@ -257,20 +262,23 @@ class Highwater:
         """A page of any stream. `filters` are exact matches, and `channel_id` takes a name too."""
         filters = dict(filters or {})
         records.check_filters(stream, filters)
-        with self._judging() as (store, judge):
+        is_by_channel = stream in MESSAGE_STREAMS
+        with self._judging((stream,) if is_by_channel else ()) as (store, judge):
             ids = judge.channels([filters["channel_id"]] if "channel_id" in filters else None)
             if "channel_id" in filters:
                 filters["channel_id"] = ids[0]
             data, next_cursor = records.page(
                 store, self.connection, stream, filters, _checked_limit(limit), cursor
             )
-            coverage = judge.stream_summary(stream, ids)
+            coverage = (
+                judge.summary(ids, Period()) if is_by_channel else judge.stream_summary(stream, ids)
+            )
             return RecordsAnswer(data, next_cursor is not None, next_cursor, coverage)
 
     @contextmanager
-    def _judging(self) -> Iterator[tuple[Store, Judge]]:
+    def _judging(self, streams: tuple[str, ...] = MESSAGE_STREAMS) -> Iterator[tuple[Store, Judge]]:
         with Store(self._connection.store, "read") as store:
-            yield store, Judge(store, self._connection)
+            yield store, Judge(store, self._connection, streams)
 
     def _known_run(self, store: Store, run_id: str) -> Run:
         if not run_id.isprintable() or not (run := store.runs.get(run_id)):
@@ -284,8 +292,8 @@ class Highwater:
         return anyio.run(self.execute, plan, operator)
 
 
-def _listed(channels: Channels) -> list[str]:
-    return [channels] if isinstance(channels, str) else list(channels)
+def _listed(one_or_more: str | Sequence[str]) -> list[str]:
+    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
 
 
 def _checked_limit(limit: int) -> int:

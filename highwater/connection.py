@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from connector.interface import CONNECTOR_KEY, MessagesCursor, data_folder
+from connector.interface import CONNECTOR_KEY, MessagesCursor, data_folder, timestamps
 from highwater.errors import InvalidRequest, Refused
 from protocol.errors import quoted
 from runner.store import Store, is_url
@@ -48,7 +48,7 @@ class Connection:
 
     def cursor(self, store: Store) -> MessagesCursor:
         json = store.state(self.id).get("messages")
-        return MessagesCursor(json.encode() if json else None)
+        return MessagesCursor(json.encode() if json else None, timestamps.now())
 
     def command(self, *words: str) -> str:
         """A `highwater` command for this connection, safe to print and ready to paste."""

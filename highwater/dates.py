@@ -52,6 +52,18 @@ def spoken(micros: int) -> str:
     return f"{day(micros).day} {day(micros):%B %Y}"
 
 
+def spoken_exactly(micros: int) -> str:
+    """`3 March 2026 09:30 UTC`, with seconds if it has any. Midnight is just the day."""
+    clock = f"{timestamps.moment(micros):%H:%M:%S}".removesuffix(":00")
+    return spoken(micros) if clock == "00:00" else f"{spoken(micros)} {clock} UTC"
+
+
+def spoken_span(since: str | None, until: str | None) -> str:
+    """`from 5 January 2026 to 9 March 2026 06:00 UTC`, for an answer's `since` and `until`."""
+    start, end = (iso and spoken_exactly(timestamps.of(times.parse(iso))) for iso in (since, until))
+    return f"from {start or 'the beginning'} to {end or 'now'}"
+
+
 def _micros(name: str, when: When | None, default: int) -> int:
     if when is None:
         return default

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 Name = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -18,6 +18,8 @@ Action = Literal[
     "unknown",
 ]
 InteractionKind = Literal["credentials", "otp", "manual_action"]
+# Our one extension. A runtime that offers it keeps each record's `recency` beside the record.
+RECENCY_BINDING = "highwater_recency"
 
 
 class TimeRange(Struct, omit_defaults=True):
@@ -76,6 +78,8 @@ class Record(_Message, tag="RECORD", gc=False):
     data: Raw
     emitted_at: str
     op: Literal["upsert", "delete"] | None = None
+    # Sent only to a runtime that offers RECENCY_BINDING: how new this state of the record is.
+    recency: str | None = field(default=None, name="highwater_recency")
 
 
 class State(_Message, tag="STATE"):

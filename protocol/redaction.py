@@ -1,4 +1,4 @@
-"""Keeping another program's diagnostics short and free of secrets."""
+"""Keeping secrets out of diagnostics and records, and keeping diagnostics short."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,12 @@ from urllib.parse import quote, unquote
 REDACTED = "[redacted]"
 _LOOKS_SECRET = re.compile(
     r"xox[a-z]-[^\s\"'`]+|(?<=bearer )[^\s\"'`]+|(?<=://)[^/\s:@]*:[^/\s@]+(?=@)", re.IGNORECASE
+)
+# A separator may be escaped for JSON or for Slack's markup, or percent-encoded inside another URL.
+_AND = rb"(?:&|\\u0026)(?:amp;)?|%(?:25)*26"
+_TOKEN_PARAMETER = re.compile(
+    rb"(?P<before>\?|%(?:25)*3[Ff]|" + _AND + rb")[\w.-]{1,32}(?:=|%(?:25)*3[Dd])"
+    rb"xox[a-z](?:\.xox[a-z])?-[\w-]+(?P<after>" + _AND + rb")?"
 )
 # Shorter values, like `1` or `true`, would blank out ordinary words.
 _SHORTEST_SECRET = 5
@@ -19,6 +25,26 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         if len(form) >= _SHORTEST_SECRET:
             text = text.replace(form, REDACTED)
     return _LOOKS_SECRET.sub(REDACTED, text)
+
+
+def without_url_tokens(json: bytes) -> bytes:
+    """JSON text without any URL parameter whose value is a Slack token, like `?t=xoxe-…`."""
+    if b"xox" not in json:
+        return json
+    while True:  # more than once only for a URL with two tokens in a row
+        json, found = _TOKEN_PARAMETER.subn(_separator_left, json)
+        if not found:
+            return json
+
+
+def _separator_left(parameter: re.Match[bytes]) -> bytes:
+    before, after = parameter["before"], parameter["after"] or b""
+    # Separators that are encoded differently belong to different URLs, one inside the other.
+    return before if after and _encodings(before) == _encodings(after) else after
+
+
+def _encodings(separator: bytes) -> int:
+    return separator.count(b"%") + separator.count(b"25")
 
 
 def without_password(text: str, url: str) -> str:

@@ -24,6 +24,7 @@ class Row(msgspec.Struct, gc=False):
     deleted: bool
     resource: str
     time: str
+    recency: str = ""
 
 
 class Allowance:
@@ -62,7 +63,7 @@ class Allowance:
             raw.decode()  # the decoder does not check the UTF-8 of fields that it skips
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self._refusal("record_data", "is not a JSON object of valid text") from None
-        if storable(raw) != raw:
+        if storable(raw) != raw or (record.recency and "\0" in record.recency):
             raise self._refusal("record_data", "holds a NUL or half a surrogate pair")
         if record.emitted_at != self._emitted_at:
             try:
@@ -80,6 +81,7 @@ class Allowance:
             deleted,
             resource if isinstance(resource, str) else "",
             time if isinstance(time, str) else "",
+            record.recency or "",
         )
         if self._narrowed:
             self._check_limits(row, data)

@@ -10,7 +10,7 @@ from anyio import to_thread
 from anyio.abc import TaskStatus
 
 from protocol.errors import Error, ProtocolError
-from protocol.messages import Scope, Start
+from protocol.messages import RECENCY_BINDING, Scope, Start
 from protocol.run import Ending
 from protocol.scope import Row, allowances
 from runner.conversation import Connector, Conversation
@@ -20,7 +20,7 @@ from runner.store import Store
 from runner.store.runs import Failure, Run
 
 Mode = Literal["incremental", "full_refresh"]
-_BINDINGS = ("filesystem", "network")
+_BINDINGS = ("filesystem", "network", RECENCY_BINDING)
 _MANY_RECORDS = 10_000
 
 

@@ -1,12 +1,18 @@
 """What a released version stored opens whole, and its programs get the answers that they got."""
 
+import shutil
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
-from fixtures.archive import fetch, msg, ts
+from fixtures.archive import Archive, broadcast, fetch, msg, thread, ts
 from fixtures.released import VERSIONS, Release
-from runner.store import Store, connect
+from runner.store import Store, connect, is_url
 from tests.support import FAMILY, INCOMPLETE
 
+KEPT = msg(1, "Lunch at one", edited={"user": "U0001", "ts": ts(9)})
+MAY_CHANGE = ("fix", "message", "display_text", "user_name")
 EDITED = msg(1, "Lunch at two", edited={"ts": ts(99)})
 
 
@@ -16,31 +22,70 @@ def release(request, tmp_path):
 
 
 def includes(new, old):
-    """JSON may gain keys. A `fix` names the store, which is elsewhere now."""
+    """JSON may gain keys. What is for people to read may change, and so may a wrong verdict."""
     if isinstance(old, dict):
-        return all(includes(new[key], value) for key, value in old.items() if key != "fix")
+        return all(includes(new[key], value) for key, value in old.items() if key not in MAY_CHANGE)
     if isinstance(old, list):
         return len(new) == len(old) and all(map(includes, new, old))
     return new == old
 
 
-def test_the_store_opens_whole(release, highwater):
+def rows(store):
     tables = ("records", "record_changes", "runs", "run_events", "connector_state")
+    with closing(connect(store, "inspect")) as db:
+        return {table: db.query(f"SELECT * FROM {table}") for table in tables}
 
-    def counts(db):
-        return [db.query(f"SELECT count(*) FROM {table}")[0][0] for table in tables]
 
+def test_the_store_opens_whole(release, highwater):
     release.restore(highwater.store)
-    before = counts(db := connect(highwater.store, "inspect"))
-    db.close()
-    for command, answer in release.answers.items():
-        assert includes(highwater.json(command, status=3), answer), command
-    with Store(highwater.store, "inspect") as store:
-        assert counts(store.db) == before
-    assert min(before) > 0
+    before = rows(highwater.store)
+    assert highwater.json("audit")["absent"] == 0
+    assert rows(highwater.store) == before
+    assert includes(
+        highwater.json("messages", status=3)["data"], release.answers["messages"]["data"]
+    )
+    after = rows(highwater.store)
+    assert all(len(after[table]) == len(before[table]) > 0 for table in before)
     runs = highwater.json("runs")["data"]
     assert highwater.json("runs", runs[-1]["run_id"])["timeline"][0]["event_type"] == "run.started"
-    assert highwater.json("audit")["absent"] == 0
+    highwater("collect", status=3)
+    assert includes(highwater.json("coverage", status=3), release.answers["coverage"])
+
+
+def test_its_tokens_are_stripped_from_every_version(release, highwater):
+    release.restore(highwater.store)
+    assert all(
+        "xoxe" in str(rows(highwater.store)[table]) for table in ("records", "record_changes")
+    )
+    highwater("runs")
+    after = str(rows(highwater.store))
+    assert ("xoxe" in after, "example.com/budget.pdf" in after) == (False, True)
+    assert is_url(highwater.store) or b"xoxe" not in Path(highwater.store).read_bytes()
+
+
+def test_it_gains_its_contents_on_the_next_collect_and_says_so_until_then(release, highwater):
+    release.restore(highwater.store)
+    search = ["messages", "--grep", "outage", "--channel", "general"]
+    told = highwater(*search, status=3)
+    assert told.startswith(
+        "no matches, but #general has not had its blocks, files and bot messages"
+    )
+    highwater("collect", status=3)
+    assert "Pager: outage in billing" in highwater(*search)
+
+
+def test_messages_that_the_archives_have_lost_since_never_gain_theirs(release, highwater):
+    release.restore(highwater.store)
+    shutil.rmtree(release.archive)
+    fetch(release.archive, "archive", C0GENERAL=[KEPT], C0CUT=[6])
+    for words, cause in (([], "words_unread"), (["--full"], "words_gone")):
+        highwater("collect", *words)
+        if not words:  # as if 0.1.0 had been the one to collect the new archive
+            with Store(highwater.store) as store:
+                store.db.query("UPDATE records SET recency = NULL")
+        answer = highwater.json("messages", "--channel", "C0GENERAL", "--grep", "outage", status=3)
+        assert answer["coverage"]["channels"][0]["gaps"][0]["cause"] == cause
+    highwater("messages", "--channel", "C0GENERAL", "--since", "2023-11-15")
 
 
 def test_the_store_goes_on_from_where_it_was(release, highwater):
@@ -54,6 +99,22 @@ def test_the_store_goes_on_from_where_it_was(release, highwater):
 def test_the_cursor_sends_no_message_again_and_remembers_its_gap(release, slack):
     slack.environment, slack.state = {"SLACK_ARCHIVE": str(release.archive)}, release.state
     result = slack.run([*FAMILY, "users", "channels", "channel_memberships"])
-    assert (result.of("RECORD"), result.gaps) == ([], {INCOMPLETE: ["C0CUT"]})
+    # The one record that had a token in a URL is sent again, without.
+    assert [record["key"] for record in result.of("RECORD")] == [f"C0GENERAL:{ts(4)}:att:0"]
+    assert (result.gaps, slack.run().of("RECORD")) == ({INCOMPLETE: ["C0CUT"]}, [])
     fetch(release.archive, C0GENERAL=[EDITED], C0CUT=[])
     assert slack.run().sent == {"C0GENERAL": [1]}
+
+
+def test_evidence_that_0_1_0_overlooked_is_read_again(slack):
+    """Its cursor is made here, by taking out what it did not know."""
+    with Archive(slack.main, "archive|@list.txt") as archive:
+        archive.channel("C1", [broadcast(4, 1, root=thread(1, 3, 4)[0]), 9])
+    slack.run()
+    ledger = slack.cursor["highwater"]
+    state = ledger["channels"]["C1"]
+    ledger["version"], state["history"] = 1, state["history"][:-1]
+    del state["short"], state["gaps"]
+    result = slack.run()
+    assert (result.of("RECORD"), result.gaps) == ([], {INCOMPLETE: ["C1"]})
+    assert len(slack.cursor["highwater"]["channels"]["C1"]["history"][-1]) == 1

@@ -13,12 +13,13 @@ from connector.archive.layout import MAIN
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Mark, tag
 from connector.policy.sessions import Session
-from connector.timestamps import END
+from connector.timestamps import END, SECOND, now
 
 Parameters = Sequence[object] | Mapping[str, object]
 _TABLES = {"SESSION", "CHUNK", "MESSAGE", "CHANNEL"}
 _CONVERT = "Convert it first: slackdump convert -f database -o NEW_FOLDER"
 _BATCH = 512
+_CLOCK_TOLERANCE = 5 * 60 * SECOND
 
 
 class Archive:
@@ -38,6 +39,7 @@ class Archive:
             self._db = _connect(path, at_rest)
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
+        self._opened = now()
         if missing := sorted(_TABLES.difference(self.column(queries.TABLE_NAMES))):
             self.close()
             raise ConnectorError(
@@ -88,7 +90,14 @@ class Archive:
 
     @cached_property
     def last_fetch(self) -> int:
-        return min(self.value(queries.LAST_FETCH_TIME) or 0, END)
+        return self.believable(*self.row(queries.LAST_FETCH_TIME) or (0, 0))
+
+    def believable(self, time: int, session: int) -> int:
+        """A chunk's time, unless it lies in the future. Then all that is known of its session is
+        that it ran after its newest message was written."""
+        if time <= self._opened + _CLOCK_TOLERANCE:
+            return min(time, self._opened)
+        return self.newest_message(session)
 
     def channels_after(self, mark: Mark | None) -> frozenset[str]:
         """Those with messages in chunks after a mark."""
@@ -144,7 +153,7 @@ class Archive:
     def newest_message(self, session: int) -> int:
         """What a merge or a conversion copied was fetched no earlier than this."""
         if session not in self._newest:
-            self._newest[session] = self.value(queries.NEWEST_OF_SESSION, [session, END])
+            self._newest[session] = self.value(queries.NEWEST_OF_SESSION, [session, self._opened])
         return self._newest[session]
 
     def _chunk(self, number: int) -> tuple[int, bool, str | None]:
@@ -152,7 +161,7 @@ class Archive:
         time, session, channel = self.row(queries.CHUNK, [number]) or (0, 0, None)
         if not self.session(session).dated:
             return self.newest_message(session), False, channel
-        return time, time > 0, channel
+        return self.believable(time, session), time > 0, channel
 
     def _check_file(self) -> None:
         try:

@@ -79,7 +79,9 @@ class FetchLog:
                 chunks = self.archive.chunks_of(number)
                 started = self.archive.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop])
                 if started is not None:
-                    return Sweep(session, chunks.start, min(max(started, 0), END))
+                    return Sweep(
+                        session, chunks.start, max(self.archive.believable(started, number), 0)
+                    )
         return None
 
     def partly_listed(self) -> bool:
@@ -115,6 +117,12 @@ class FetchLog:
         if self._compacted and self.archive.has_message(channel, first, END):
             return False
         return is_named or self.archive.has_message(channel, 0, first)
+
+    def last_fetched_before_sweep(self, channel: str) -> int:
+        first = self.sweep.first_chunk if self.sweep else 0
+        return self.archive.believable(
+            *self.archive.row(queries.LAST_FETCHED_BEFORE, [channel, first]) or (0, 0)
+        )
 
     @cached_property
     def _reached(self) -> frozenset[str]:
@@ -174,11 +182,14 @@ class FetchLog:
         oldest, newest = (
             at if isinstance(at, int) and 0 < at < END else None for at in (oldest, newest)
         )
+        # A message from the future proves nothing about the time up to it.
+        newest = newest and self.archive.believable(newest, number)
         if session.mode == "convert":
             made = self.archive.newest_message(number)
             return Fetch("export", 0, made, END, 0, oldest, newest, "final")
         if not session.dated or ended <= 0:
             return Fetch("merge", 0, newest or 0, END, 0, oldest, newest, "final")
+        started, ended = (self.archive.believable(time, number) for time in (started, ended))
         since, asked_to = session.named.get(channel) or (session.since, session.until)
         until = max(min(asked_to, started), newest or 0)
         # Only a fetch that finished can leave a reply for later; this one may have missed it.

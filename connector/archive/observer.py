@@ -30,14 +30,14 @@ class Observer:
         present, has_messages = channel in self.present, channel in self.with_messages
         fetches = self._new_fetches(channel, known) if present else []
         last_fetched = max([known.history.fetched, *[fetch.fetched for fetch in fetches]])
-        passed_over_at = self._passed_over_at(channel, after=last_fetched)
+        passed_over_at = self._passed_over_at(channel, known, last_fetched)
         needs_intent = not has_messages or passed_over_at or failed_at or known.missed_at
         intent = self._intent(channel) if needs_intent else None
         return Observation(present, has_messages, fetches, passed_over_at, failed_at, intent)
 
     def _new_fetches(self, channel: str, known: ChannelState) -> list[Fetch]:
         fetches: list[Fetch] = []
-        for log, chunk in self._logs_read_up_to(known.history_basis):
+        for log, chunk in self._logs_read_up_to(None if known.recheck else known.history_basis):
             found = log.fetches(channel, above=chunk)
             # Whether a resume closed a hole depends on what the archive held before it.
             fetches += log.fetches(channel) if found and chunk and known.history.holes else found
@@ -55,11 +55,18 @@ class Observer:
             self._read_up_to[basis] = [(log, chunks.get(n, 0)) for n, log in self._logs.items()]
         return self._read_up_to[basis]
 
-    def _passed_over_at(self, channel: str, after: int) -> int:
+    def _passed_over_at(self, channel: str, known: ChannelState, fetched: int) -> int:
+        """A time after `fetched`, the channel's last fetch, if a later sweep did not reach it."""
         latest = 0
-        for log in self._logs.values():
-            if log.sweep and log.sweep.started > after and log.passed_over(channel):
-                latest = max(latest, log.sweep.started)
+        for log, read_up_to in self._logs_read_up_to(known.history_basis):
+            sweep = log.sweep
+            if not sweep or (sweep.started <= fetched and sweep.first_chunk <= read_up_to):
+                continue
+            # Within one archive the order of the chunks counts, whatever the clock said.
+            if log.passed_over(channel) and (
+                sweep.started > fetched or log.last_fetched_before_sweep(channel) >= fetched
+            ):
+                latest = max(latest, sweep.started, fetched + 1)
         return latest
 
     def _intent(self, channel: str) -> Intent:

@@ -1,7 +1,7 @@
 """The parts of Slack's JSON that records are made from. The rest is never decoded."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -10,6 +10,8 @@ from connector.errors import Unreadable
 from protocol.lines import storable
 
 T = TypeVar("T")
+# Of a file that is past the plan's limit, deleted or out of reach, Slack gives only the id.
+PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
 
 
 def decoder(shape: type[T]) -> Callable[[bytes | None], T]:
@@ -86,6 +88,20 @@ class Message(Payload):
     attachments: list[Attachment | None] | None = None
     files: list[Raw] | None = None
     blocks: Raw = Raw()
+
+
+class Extras(Payload):
+    """What else a message shows. Any of it may have any shape, and none makes a row unreadable."""
+
+    blocks: Raw = Raw()
+    attachments: Raw = Raw()
+    files: Any = None
+    file: Any = None
+    comment: Any = None
+    username: Any = None
+    bot_profile: Any = None
+    user_profile: Any = None
+    user_team: Any = None
 
 
 class Root(Payload):
@@ -236,6 +252,8 @@ class File(Payload):
 
 
 message = decoder(Message)
+extras = decoder(Extras)
+anything = decoder(object)
 broadcast = decoder(Broadcast)
 workspace = decoder(Workspace)
 channel = decoder(Channel)

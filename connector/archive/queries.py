@@ -5,6 +5,8 @@ A `+` before a column keeps SQLite from using that column's index where another 
 
 from msgspec import Struct
 
+from connector.archive.payloads import PLACEHOLDER_MODES
+
 MESSAGE_TABLE = "MESSAGE"
 CANVAS_MODE = "quip"
 # A larger row is unreadable. Slack's own limit is 40,000 characters a message.
@@ -30,7 +32,9 @@ CHUNK = """
 """
 SESSION_FROM_CHUNK = "SELECT SESSION_ID FROM CHUNK WHERE ID >= ? ORDER BY ID LIMIT 1"
 FIRST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE ID >= ? AND ID < ? ORDER BY ID LIMIT 1"
-LAST_FETCH_TIME = "SELECT UNIX_TS / 1000 FROM CHUNK WHERE UNIX_TS > 0 ORDER BY ID DESC LIMIT 1"
+LAST_FETCH_TIME = """
+    SELECT UNIX_TS / 1000, SESSION_ID FROM CHUNK WHERE UNIX_TS > 0 ORDER BY ID DESC LIMIT 1
+"""
 
 # Orphaned rows can lie above the last chunk.
 TOP = "SELECT max((SELECT coalesce(max(CHUNK_ID), 0) FROM {table}), (" + LAST_CHUNK + "))"
@@ -86,6 +90,10 @@ MESSAGES_BY_ID = f"""
 MESSAGES_ABOVE = (
     "SELECT ID + 0, PARENT_ID FROM MESSAGE WHERE CHANNEL_ID = ? AND CHUNK_ID > ? LIMIT ?"
 )
+OLDEST_ABOVE = """
+    SELECT CHANNEL_ID, min(ID + 0), count(*)
+    FROM (SELECT CHANNEL_ID, ID FROM MESSAGE WHERE CHUNK_ID > ? LIMIT ?) GROUP BY CHANNEL_ID
+"""
 THREAD_MEMBERS = """
     SELECT ID FROM MESSAGE WHERE CHANNEL_ID = ? AND PARENT_ID IN (SELECT value FROM json_each(?))
 """
@@ -129,6 +137,10 @@ LISTING_TYPES = """
 CHANNELS_FETCHED_FROM = """
     SELECT DISTINCT +CHANNEL_ID FROM CHUNK WHERE ID >= ? AND +TYPE_ID = 0 AND UNIX_TS > 0
 """
+LAST_FETCHED_BEFORE = """
+    SELECT UNIX_TS / 1000, SESSION_ID FROM CHUNK WHERE CHANNEL_ID = ? AND TYPE_ID = 0 AND ID < ?
+    ORDER BY UNIX_TS DESC LIMIT 1
+"""
 RESUMABLE_CHANNELS = f"""
     SELECT DISTINCT CHANNEL_ID FROM CHUNK WHERE TYPE_ID = 0 AND {PAGE_IS_FILLED}
 """
@@ -169,6 +181,8 @@ class Entities(Struct, frozen=True):
     table: str
     rows: str
     columns: str
+    # What a row has to be to count towards `:depth`, so that placeholders hide no real copy.
+    is_real: str = "1"
 
     @property
     def keys(self) -> str:
@@ -186,7 +200,7 @@ class Entities(Struct, frozen=True):
             FROM json_each(:keys) AS wanted CROSS JOIN ({self.rows}) AS copy
             WHERE copy.key = wanted.value AND chunk >= coalesce((
                 SELECT chunk FROM ({self.rows}) AS earlier
-                WHERE earlier.key = wanted.value AND earlier.chunk <= :mark
+                WHERE earlier.key = wanted.value AND earlier.chunk <= :mark AND {self.is_real}
                   AND (SELECT UNIX_TS FROM CHUNK WHERE ID = earlier.chunk) > 0
                 ORDER BY earlier.chunk DESC LIMIT 1 OFFSET :depth - 1
             ), 0)
@@ -205,7 +219,12 @@ WORKSPACES = Entities(
 )
 CHANNELS = Entities("CHANNEL", _rows("CHANNEL"), _DATA)
 USERS = Entities("S_USER", _rows("S_USER"), f"USERNAME, {_DATA}")
-FILES = Entities("FILE", _rows("FILE", where=f"MODE <> '{CANVAS_MODE}'"), f"MODE, URL, {_DATA}")
+FILES = Entities(
+    "FILE",
+    _rows("FILE", where=f"MODE <> '{CANVAS_MODE}'"),
+    f"MODE, URL, {_DATA}",
+    f"MODE NOT IN {PLACEHOLDER_MODES}",
+)
 CANVASES = Entities(
     "FILE", _rows("FILE", where=f"MODE = '{CANVAS_MODE}'"), f"CHANNEL_ID, MESSAGE_ID, URL, {_DATA}"
 )

@@ -15,14 +15,14 @@ T = TypeVar("T")
 class Sources:
     """With `within`, the scoped archives of that digest must open and the others only help."""
 
-    def __init__(self, layout: Layout, within: str | None = None) -> None:
+    def __init__(self, layout: Layout, within: str | None = None, *, at_rest: bool = False) -> None:
         self.layout, self.within = layout, within
         self.archives: dict[str, Archive] = {}
         self._damaged: list[Archive] = []
         self._holding: dict[tuple[str, str], bool] = {}
         for name, path in {MAIN: layout.database, **layout.scoped()}.items():
             try:
-                self.archives[name] = Archive(name, path)
+                self.archives[name] = Archive(name, path, at_rest=at_rest)
             except ConnectorError:
                 if self._needs(name):
                     self.close()

@@ -71,6 +71,8 @@ def _send(request: Request, output: Output, kind: type[Data], readers: list[Read
     # What this plan or token does not have is no gap: no run could ever close it.
     failures = [code for code in errors if code not in slack_errors.NOT_OFFERED]
     cursor.ledger.not_offered = next((code for code in errors if code not in failures), None)
+    cursor.ledger.partial = bool(failures or shape)
+    cursor.ledger.fetched = timestamps.now()
     if failures:
         code = failures[0]
         message = f"{len(failures):,} of {len(readers):,} requests for {stream} failed: {code}."

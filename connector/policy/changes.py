@@ -15,9 +15,26 @@ class Data(Struct, gc=False):
 
     id: str
 
-    def last_event(self) -> int:
-        """The time of the latest change that the record itself shows; zero if it shows none."""
+    @property
+    def item_key(self) -> str:
+        """The same for all the records that come from one message, or from one member list."""
+        return self.id
+
+    def last_edit(self) -> int:
+        """When it was last edited, by its own account; zero if it shows no edit."""
         return 0
+
+    def last_event(self) -> int:
+        """The time of the latest change of any kind that the record itself shows."""
+        return self.last_edit()
+
+    def has_placeholder(self) -> bool:
+        """Whether it has only the id of a file that Slack now hides."""
+        return False
+
+    def over(self, earlier: "Data") -> "Data":
+        """What to keep when this replaces `earlier`: itself, with that one's real files."""
+        return self
 
 
 class Deletion(Struct, gc=False):
@@ -26,6 +43,10 @@ class Deletion(Struct, gc=False):
     @property
     def stream(self) -> str:
         return self.record.stream
+
+    @property
+    def item_key(self) -> str:
+        return self.record.item_key
 
 
 Change = Data | Deletion

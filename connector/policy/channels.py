@@ -43,6 +43,20 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     withheld: bool = False
     left_out: bool = field(default=False, name="excluded")
     causes: tuple[RunCause, ...] = field(default=(), name="gaps")
+    # Whether an earlier Highwater judged it, which knew less: its evidence is to be read again.
+    recheck: bool = False
+
+    def receipt_for(self, stream: str) -> Receipt | None:
+        """The newest one for all of a stream."""
+        return next((r for r in self.receipts if r.basis.slice.has_all(stream)), None)
+
+    def is_behind(self, stream: str) -> bool:
+        """Whether a stream that rides on `messages` was left out of their last whole delivery."""
+        own, messages = self.receipt_for(stream), self.receipt_for("messages")
+        if not own or not messages:
+            return bool(messages)
+        is_older = self.receipts.index(own) > self.receipts.index(messages)
+        return is_older and own.basis.marks != messages.basis.marks
 
     @property
     def trusted(self) -> int:
@@ -142,6 +156,8 @@ def next_state(
     fetched = state.history
     for fetch in seen.fetches:
         fetched = fetched.after(fetch)
+    if state.recheck and is_whole:
+        fetched = fetched.with_doubts_of(seen.fetches)
     history = fetched if is_whole else _with_holes_of(fetched, state.history)
 
     passed_over = fetched.known and seen.passed_over_at > fetched.fetched
@@ -159,6 +175,7 @@ def next_state(
         missed_at,
         state.withheld,
         intent is not None and not seen.failed_at and _is_left_out(intent, state, history),
+        recheck=state.recheck and not is_whole,
     )
     if new.withheld and not new.trusted:
         new = replace(new, withheld=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,24 @@ FetchTime = tuple[int, bool]
 _RecordsByKey = dict[str, Data]
 
 
+class Recency(NamedTuple):
+    """The one rule: the later edit wins, and of copies with the same edit, the later fetch."""
+
+    edited: int = 0
+    fetched: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.edited}:{self.fetched}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Recency":
+        return cls(*map(int, text.split(":")))
+
+    def is_older_than(self, stored: "Recency", now: int) -> bool:
+        """A fetch time in the future comes from a wrong clock, and would otherwise win for good."""
+        return self < (stored if stored.fetched <= now else Recency(stored.edited))
+
+
 class Copy(Struct, gc=False):
     """What one row says, as records."""
 
@@ -27,9 +45,10 @@ class Copy(Struct, gc=False):
     # The key prefixes of lists that Slack shortened, such as the people behind a reaction.
     cut_off: tuple[str, ...] = ()
     readable: bool = True
+    has_placeholder: bool = False
     # Filled in only where copies have to be ranked.
     row: ArchiveRow = ()
-    fetched: int = 0
+    recency: Recency = Recency()
 
 
 # What a row stands for if it holds nothing of the thing itself. It never wins.
@@ -80,7 +99,7 @@ class Item(Struct, gc=False):
             return False
         states = _after_each(self.copies)
         pairs = zip(self.copies, states, strict=True)
-        return any(copy.fetched > time and state != states[-1] for copy, state in pairs)
+        return any(copy.recency.fetched > time and state != states[-1] for copy, state in pairs)
 
 
 def was_read(row: ArchiveRow, marks: Marks) -> bool:
@@ -91,7 +110,7 @@ def was_read(row: ArchiveRow, marks: Marks) -> bool:
 def resolve(
     rows: list[ArchiveRow], render: Render, fetch_time: Callable[[ArchiveRow], FetchTime]
 ) -> Item:
-    """The most recently fetched real copy wins. If it is unreadable, the one before stands in.
+    """The real copy with the highest `Recency` wins. If it is unreadable, the one before stands in.
 
     Each archive's `rows` are in the order that they were written.
     """
@@ -102,6 +121,15 @@ def resolve(
             return Item(rows, [], True)
     copies = _ranked(rows, render, fetch_time)
     return Item(rows, _latest(copies), bool(copies) and not copies[-1].readable, copies)
+
+
+def recency_of(item: Item, fetch_time: Callable[[ArchiveRow], FetchTime]) -> Recency:
+    """No lower than that of any of its copies, so that a store which has one of them takes it."""
+    if item.copies is None:
+        edited = item.records[0].last_edit() if item.records else 0
+    else:
+        edited = max((copy.recency.edited for copy in item.copies), default=0)
+    return Recency(edited, max([fetch_time(row)[0] for row in item.rows]))
 
 
 def _alike(rows: list[ArchiveRow]) -> bool:
@@ -117,22 +145,26 @@ def _ranked(
     for row in rows:
         if row[CONTENT:] not in by_content:
             by_content[row[CONTENT:]] = _render_or_unreadable(render, row)
+    latest_edit = max(map(_last_edit, by_content.values()))
+    latest_event = max(map(_last_event, by_content.values()))
     copies: list[Copy] = []
-    clocks: dict[str, int] = {}
+    reached: dict[str, Recency] = {}
     for row in sorted(rows, key=itemgetter(ARCHIVE)):
         if (copy := by_content[row[CONTENT:]]) is PLACEHOLDER:
             continue
         time, is_exact = fetch_time(row)
+        edited = _last_edit(copy) if copy.readable else latest_edit
         if is_exact:
-            # Within an archive a later fetch is newer even if the clock was set back.
-            time = clocks[row[ARCHIVE]] = max(time, clocks.get(row[ARCHIVE], 0))
+            # Within an archive a later row is newer, even if the clock was set back.
+            before = reached.get(row[ARCHIVE], Recency())
+            recency = Recency(max(edited, before.edited), max(time, before.fetched))
+            reached[row[ARCHIVE]] = recency
         else:
             # It is at least as new as what it shows, and older than a copy that shows more.
             shown = _last_event(copy)
-            is_behind = shown < max(map(_last_event, by_content.values()))
-            time = shown if is_behind else max(time, shown)
-        copies.append(replace(copy, row=row, fetched=time))
-    return sorted(copies, key=attrgetter("fetched"))
+            recency = Recency(edited, shown if shown < latest_event else max(time, shown))
+        copies.append(replace(copy, row=row, recency=recency))
+    return sorted(copies, key=attrgetter("recency"))
 
 
 def _render_or_unreadable(render: Render, row: ArchiveRow) -> Copy:
@@ -140,6 +172,10 @@ def _render_or_unreadable(render: Render, row: ArchiveRow) -> Copy:
         return render(row)
     except Unreadable:
         return Copy([], readable=False)
+
+
+def _last_edit(copy: Copy) -> int:
+    return copy.records[0].last_edit() if copy.records else 0
 
 
 def _last_event(copy: Copy) -> int:
@@ -158,9 +194,11 @@ def _after_each(copies: Iterable[Copy]) -> list[_RecordsByKey]:
     previous = None
     for copy in copies:
         if copy.readable and copy.records is not previous:
-            earlier = state if copy.cut_off else {}
+            before, earlier = state, state if copy.cut_off else {}
             state = {record.id: record for record in copy.records}
             state |= {k: r for k, r in earlier.items() if k.rpartition(":")[0] in copy.cut_off}
+            if copy.has_placeholder:
+                state = {k: r.over(before[k]) if k in before else r for k, r in state.items()}
             previous = copy.records
         states.append(state)
     return states

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Raw, Struct
+from msgspec.structs import replace
 
 from connector import timestamps
 from connector.errors import ConnectorError
 from connector.policy import upgrades
 from connector.policy.channels import ChannelState, PublicState
-from connector.policy.gaps import Gap, gaps_of
-from connector.policy.receipts import Basis, BasisFields, Receipts
+from connector.policy.gaps import Cause, Gap, gaps_of
+from connector.policy.receipts import WHOLE, Basis, BasisFields, Number, Receipts, Slice
 
 CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{1,31}")
 OWN_KEY = "highwater"
@@ -37,10 +38,18 @@ class Ledger(Struct, omit_defaults=True):
     partly_listed: bool = False
     # For the other archive streams.
     receipts: Receipts = ()
+    # The shape that the stream's receipt has after a run that is not narrowed.
+    whole_shape: str = WHOLE
+    # Whether an earlier Highwater may have sent some records wrongly.
+    recheck: bool = False
     # For the Web API streams: a tag of each record as it was sent.
     sent: dict[str, str] = {}
     # Slack's error code, if the plan or the token does not have the stream.
     not_offered: str | None = None
+    # Whether the last run was narrowed, or one of its requests failed.
+    partial: bool = False
+    # When Slack was last asked.
+    fetched: Number = 0
 
 
 class PublicFields(Struct):
@@ -71,6 +80,28 @@ class Cursor:
 
     def dump(self) -> Raw:
         return Raw(msgspec.json.encode(self._fields()))
+
+    def as_of(self) -> int:
+        """For a stream that is not kept by channel."""
+        receipts = self.ledger.receipts
+        return receipts[0].basis.fetched if receipts else self.ledger.fetched
+
+    def stream_gaps(self) -> list[Gap]:
+        """For a stream that is not kept by channel. They concern all of it."""
+        ledger, causes = self.ledger, list[Cause]()
+        whole = Slice({self.stream: ledger.whole_shape})
+        bases = [receipt.basis for receipt in ledger.receipts]
+        if bases and not any(b.slice.includes(whole) and b.marks == bases[0].marks for b in bases):
+            causes.append("not_collected")
+        if ledger.receipts and ledger.receipts[0].unreadable:
+            causes.append("unreadable")
+        if ledger.not_offered:
+            causes.append("not_offered")
+        elif self.foreign or not (bases or ledger.fetched):
+            causes.append("never_observed")
+        elif ledger.partial:
+            causes.append("not_collected")
+        return [Gap(None, cause, stream=self.stream) for cause in causes]
 
     def _fields(self) -> dict[str, Any]:
         return {**self._keys, OWN_KEY: self._dump_ledger()}
@@ -129,7 +160,8 @@ class Cursor:
 
 
 class MessagesCursor(Cursor):
-    def __init__(self, json: Raw | bytes | None) -> None:
+    def __init__(self, json: Raw | bytes | None, now: int = timestamps.END) -> None:
+        """What a wrong clock has put after `now` is dropped, and read from the archives again."""
         super().__init__("messages", json)
         public: PublicFields = self._decode(json or b"null", PublicFields | None) or PublicFields()
         self.last_ts = public.last_ts or None
@@ -141,6 +173,11 @@ class MessagesCursor(Cursor):
         self._channel_last = {c: self._micros(ts) for c, ts in self.channel_last_ts.items()}
         if self.foreign and (self.last_ts or self.channel_last_ts):
             self.ledger.inherited = Inherited(had_inventory=bool(self.observed))
+        for channel, state in self.ledger.channels.items():
+            if (history := state.history.before(now)) is not state.history or state.missed_at > now:
+                missed_at = min(state.missed_at, history.fetched + 1)
+                mended = replace(state, history=history, history_basis=None, missed_at=missed_at)
+                self.ledger.channels[channel] = mended
 
     def state(self, channel: str) -> ChannelState:
         return self.ledger.channels.get(channel, _NOTHING_KNOWN)

@@ -22,10 +22,22 @@ AnswerCause = Literal[
     "left_out",
     "never_observed",
     "not_vouched_for",
+    "not_offered",
+    "frozen",
+    "riders_behind",
+    "uncollected",
+    "run_failed",
+    "rows_removed",
+    "words_unread",
+    "words_gone",
+    "words_lost",
 ]
-Cause = RunCause | AnswerCause
-# Run a plain collect, send everything again, or fetch the channel from its beginning.
-Action = Literal["collect", "resend", "backfill"]
+# A run names this one too, but it concerns no single channel.
+WorkspaceCause = Literal["partly_listed"]
+Cause = RunCause | WorkspaceCause | AnswerCause
+# Run a plain collect; send everything again; fetch the channel from its beginning; have slackdump
+# archive the workspace again; or nothing that anyone can do.
+Action = Literal["collect", "resend", "backfill", "archive_again", "none"]
 
 MISSING = "source_partition_missing"
 INCOMPLETE = "source_partition_incomplete"
@@ -41,6 +53,7 @@ _REASONS: Mapping[Cause, str] = {
     "interrupted": INCOMPLETE,
     "replies_missing": INCOMPLETE,
     "messages_gone": INCOMPLETE,
+    "partly_listed": INCOMPLETE,
     "stale": STALE,
     "withheld": WITHHELD,
     "unreadable": UNREADABLE,
@@ -55,6 +68,15 @@ _ACTIONS: Mapping[Cause, Action] = {
     "not_collected": "collect",
     "never_observed": "collect",
     "not_vouched_for": "collect",
+    "riders_behind": "collect",
+    "uncollected": "collect",
+    "run_failed": "collect",
+    "rows_removed": "resend",
+    "words_unread": "resend",
+    "partly_listed": "archive_again",
+    "not_offered": "none",
+    "frozen": "none",
+    "words_lost": "none",
 }
 # A channel's first message, its creator joining, comes this soon after the channel was created.
 _FIRST_MESSAGE_WITHIN = 60 * SECOND
@@ -63,7 +85,8 @@ _FIRST_MESSAGE_WITHIN = 60 * SECOND
 class Gap(Struct, frozen=True):
     """From `since`, inclusive, to `until`, exclusive, in microseconds. 0 and END are open ends."""
 
-    channel: str
+    # None for a gap in the whole workspace, or in a stream that is not kept by channel.
+    channel: str | None
     cause: Cause
     since: int = 0
     until: int = END
@@ -80,7 +103,7 @@ class Gap(Struct, frozen=True):
 
     @property
     def action(self) -> Action:
-        return _ACTIONS.get(self.cause, "backfill")
+        return _ACTIONS.get(self.cause, "backfill" if self.channel else "archive_again")
 
 
 def reason(cause: Cause) -> str:

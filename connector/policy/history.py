@@ -4,7 +4,8 @@ Applying a fetch twice changes nothing, so an archive that was cleaned up can be
 on top of what is remembered, even though the evidence for it may be gone.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Literal
 
 from msgspec import Struct
@@ -100,6 +101,22 @@ class History(Struct, frozen=True, array_like=True, gc=False):
             joined(holes) if holes else (),
             self._unproven_after(fetch, since) if self.unproven or not fetch.bounds_known else (),
         )
+
+    def with_doubts_of(self, fetches: Sequence[Fetch]) -> "History":
+        """For a history that took fetches with unknown bounds at their word. Give all fetches."""
+        if all(fetch.bounds_known for fetch in fetches):
+            return self
+        afresh = reduce(History.after, fetches, History())
+        return replace(self, as_of=afresh.as_of, unproven=afresh.unproven)
+
+    def before(self, now: int) -> "History":
+        """Without times that a clock which ran ahead put in. Its newest message is still proof."""
+        if max(self.as_of, self.fetched) <= now:
+            return self
+        proven = min(self.newest, now)
+        holes = tuple(replace(hole, opened=min(hole.opened, proven)) for hole in self.holes)
+        as_of = self.as_of if self.as_of <= now else proven
+        return replace(self, as_of=as_of, fetched=proven, holes=holes)
 
     def _unproven_after(self, fetch: Fetch, since: int) -> tuple[Hole, ...]:
         spans = list(self.unproven)

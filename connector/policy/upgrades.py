@@ -12,7 +12,19 @@ Json = dict[str, Any]
 Upgrade = Callable[[str, Json], Json]
 
 FIRST_VERSION = 1
-UPGRADES: Sequence[Upgrade] = ()
+
+
+def _ask_for_recheck(stream: str, ledger: Json) -> Json:
+    """Format 1 was written without heed to broadcasts, list files, tokens and hidden files."""
+    if stream in ("files", "canvases"):
+        return ledger | {"recheck": True}
+    channels = {
+        name: state | {"recheck": True} for name, state in ledger.get("channels", {}).items()
+    }
+    return ledger | {"channels": channels}
+
+
+UPGRADES: Sequence[Upgrade] = (_ask_for_recheck,)
 VERSION = FIRST_VERSION + len(UPGRADES)
 
 

@@ -8,6 +8,7 @@ from connector.archive.layout import Layout
 from connector.archive.rows import latest_channels
 from connector.archive.sources import Sources
 from connector.policy.changes import Data
+from connector.policy.copies import Recency
 from connector.streams.feeds import MessageFeed
 
 
@@ -35,8 +36,9 @@ class ArchivedMessages:
     def names(self) -> dict[str, str | None]:
         return {channel: info.name for channel, info in latest_channels(self._sources)}
 
-    def batches(self, channel: str) -> Iterator[tuple[list[Data], int]]:
+    def batches(self, channel: str) -> Iterator[tuple[list[tuple[Data, Recency]], int]]:
         """Some of a channel's messages, and how many among them have an unreadable newest copy."""
-        for batch in MessageFeed(self._sources, channel).everything():
-            messages = [item.records[0] for item in batch if item.records]
+        feed = MessageFeed(self._sources, channel)
+        for batch in feed.everything():
+            messages = [(item.records[0], feed.recency(item)) for item in batch if item.records]
             yield messages, sum(item.unreadable for item in batch)

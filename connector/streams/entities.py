@@ -9,13 +9,13 @@ from connector.archive.rows import EntityRows, latest_channels
 from connector.archive.sources import Sources
 from connector.policy.changes import Data
 from connector.policy.copies import Render
-from connector.policy.delivery import Goal, ToSend
+from connector.policy.delivery import Goal
 from connector.policy.receipts import Slice
 from connector.streams import records, render, skips
 from connector.streams.feeds import EntityFeed
 from connector.streams.follow import Follower
 from connector.streams.output import Output
-from connector.streams.request import Request
+from connector.streams.request import Request, shape_of
 from protocol import times
 from protocol.messages import State
 
@@ -59,16 +59,20 @@ def _collect_stream(
     if stream not in request.scope:
         return
 
-    def send(to_send: ToSend) -> None:
-        output.send(to_send.changes, to_send.encoded)
+    def report_progress() -> None:
         if output.progress_due():
             output.progress(f"Reading {stream}", stream)
 
     cursor, rows = request.cursors[stream], EntityRows(sources, stream)
     part = Slice({stream: request.shape(stream, *also_depends_on)}, within=sources.within)
     goal = Goal(sources.basis(rows.table, part), [kind], resend=request.resend)
-    follower = Follower(goal, partial(sources.marks_hold, rows.table), send)
+    follower = Follower(goal, partial(sources.marks_hold, rows.table), output, report_progress)
     feed = EntityFeed(rows, render_row, is_list=kind is records.Membership)
+    whole_shape = cursor.ledger.whole_shape = shape_of(None, *also_depends_on)
+    if cursor.ledger.recheck and part == Slice({stream: whole_shape}):
+        cursor.ledger.recheck = False
+        if not request.resend:
+            follower.correct(feed)
     receipt, *_ = cursor.ledger.receipts = follower.deliver(feed, cursor.ledger.receipts)
     if receipt.unreadable:
         output.message(skips.for_unreadable_rows(stream, receipt.unreadable))

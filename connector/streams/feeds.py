@@ -11,7 +11,17 @@ from connector.archive import payloads
 from connector.archive.rows import EntityRows, MessageRows, key_of
 from connector.archive.sources import Sources
 from connector.errors import Unreadable
-from connector.policy.copies import KEY, ArchiveRow, FetchTime, Item, Render, resolve
+from connector.policy.copies import (
+    KEY,
+    ArchiveRow,
+    Copy,
+    FetchTime,
+    Item,
+    Recency,
+    Render,
+    recency_of,
+    resolve,
+)
 from connector.policy.receipts import Marks
 from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter
 from connector.streams import render
@@ -26,6 +36,8 @@ _Root = tuple[int, payloads.Root]
 
 
 class Feed(Protocol):
+    def recency(self, item: Item) -> Recency: ...
+
     def everything(self) -> Iterator[list[Item]]: ...
 
     def has_changed(self, marks: Marks) -> bool: ...
@@ -38,10 +50,17 @@ class MessageFeed:
     """Reading it to the end also brings `incomplete_threads` up to date."""
 
     def __init__(
-        self, sources: Sources, channel: str, incomplete_threads: tuple[IncompleteThread, ...] = ()
+        self,
+        sources: Sources,
+        channel: str,
+        incomplete_threads: tuple[IncompleteThread, ...] = (),
+        render_row: Callable[[str, ArchiveRow], Copy] = render.message,
     ) -> None:
         self.rows, self.incomplete_threads = MessageRows(sources, channel), incomplete_threads
-        self._channel = channel
+        self._render = partial(render_row, channel)
+
+    def recency(self, item: Item) -> Recency:
+        return recency_of(item, self.rows.fetch_time)
 
     def everything(self) -> Iterator[list[Item]]:
         return self._counting_replies(self.rows.everything())
@@ -59,7 +78,7 @@ class MessageFeed:
         return self._counting_replies(self.rows.of_threads(threads, [key for key, _ in keys]))
 
     def _batches(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
-        return _batches(rows, partial(render.message, self._channel), self.rows.fetch_time)
+        return _batches(rows, self._render, self.rows.fetch_time)
 
     def _counting_replies(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
         counter, roots = ReplyCounter(), dict[str, _Root]()
@@ -111,6 +130,9 @@ class EntityFeed:
 
     def __init__(self, rows: EntityRows, render: Render, *, is_list: bool) -> None:
         self._rows, self._render, self._is_list = rows, render, is_list
+
+    def recency(self, item: Item) -> Recency:
+        return recency_of(item, self._rows.fetch_time)
 
     def everything(self) -> Iterator[list[Item]]:
         return self._batches(self._rows.everything(depth=RECENT_LISTS if self._is_list else 2))

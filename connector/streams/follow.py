@@ -4,19 +4,35 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from connector.policy import delivery
+from connector.policy.changes import Data
 from connector.policy.copies import Item
 from connector.policy.delivery import Batches, Claim, Goal, Progress, ToSend
-from connector.policy.receipts import Basis, Receipt, Receipts
+from connector.policy.receipts import Basis, Receipt, Receipts, encode
 from connector.streams.feeds import Feed
+from connector.streams.output import Output
+from protocol.redaction import without_url_tokens
 
 Step = Callable[[Progress, list[Item]], tuple[Progress, ToSend]]
 
 
 class Follower:
     def __init__(
-        self, goal: Goal, marks_hold: Callable[[Basis], bool], send: Callable[[ToSend], None]
+        self,
+        goal: Goal,
+        marks_hold: Callable[[Basis], bool],
+        output: Output,
+        after_batch: Callable[[], None],
     ) -> None:
-        self._goal, self._marks_hold, self._send = goal, marks_hold, send
+        self._goal, self._marks_hold = goal, marks_hold
+        self._output, self._after_batch = output, after_batch
+
+    def correct(self, feed: Feed) -> None:
+        """Send again what Highwater 0.1.0 sent wrongly: tokens in URLs, and hidden files."""
+        for batch in feed.everything():
+            wrong = [record for item in batch for record in _sent_wrongly(item)]
+            self._send(
+                feed, batch, ToSend([r for r in wrong if r.stream in self._goal.slice.shapes])
+            )
 
     def deliver(self, feed: Feed, receipts: Receipts) -> Receipts:
         """Send what the store lacks of a feed. Returns the receipts that then hold."""
@@ -28,19 +44,28 @@ class Follower:
             # A scoped run has to tell its own archive's items from the rest, so it reads them all.
             if not goal.slice.within and (changes := feed.changes(marks)) is not None:
                 step: Step = partial(delivery.step_changes, goal, marks)
-                progress = self._send_all(step, delivery.continue_from(newest), changes)
+                progress = self._send_all(feed, step, delivery.continue_from(newest), changes)
                 return delivery.receipts_after(goal, receipts, progress)
         worth_checking = delivery.worth_checking(goal, receipts)
         claims = [claim for receipt in worth_checking for claim in self._check(receipt, feed)]
         step = partial(delivery.step_whole, goal, claims)
-        progress = self._send_all(step, Progress(), feed.everything())
+        progress = self._send_all(feed, step, Progress(), feed.everything())
         return delivery.receipts_after(goal, receipts, progress)
 
-    def _send_all(self, step: Step, progress: Progress, batches: Batches) -> Progress:
+    def _send_all(self, feed: Feed, step: Step, progress: Progress, batches: Batches) -> Progress:
         for batch in batches:
             progress, to_send = step(progress, batch)
-            self._send(to_send)
+            self._send(feed, batch, to_send)
         return progress
+
+    def _send(self, feed: Feed, batch: list[Item], to_send: ToSend) -> None:
+        recencies = {}
+        if self._output.sends_recency and to_send.changes:
+            recencies = {
+                item.records[0].item_key: str(feed.recency(item)) for item in batch if item.records
+            }
+        self._output.send(to_send.changes, to_send.encoded, recencies)
+        self._after_batch()
 
     def _check(self, receipt: Receipt, feed: Feed) -> list[Claim]:
         holds = self._marks_hold(receipt.basis)
@@ -51,7 +76,14 @@ class Follower:
         return delivery.claims_by_digest(self._goal, receipt, self._read_only(feed))
 
     def _read_only(self, feed: Feed) -> Iterator[list[Item]]:
-        """Sending nothing now and then lets the run report its progress."""
         for batch in feed.everything():
             yield batch
-            self._send(ToSend(()))
+            self._after_batch()
+
+
+def _sent_wrongly(item: Item) -> Iterator[Data]:
+    was_hidden = any(copy.has_placeholder for copy in item.copies or ())
+    for record in item.records:
+        json = encode(record)
+        if (was_hidden and record.stream == "files") or without_url_tokens(json) != json:
+            yield record

@@ -1,6 +1,6 @@
-"""The `messages` stream with its reactions and attachments, channel by channel."""
+"""The `messages` stream with all that rides on it, channel by channel."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from msgspec import Struct
@@ -9,14 +9,15 @@ from connector.archive.observer import Observer
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
 from connector.policy import channels, gaps
-from connector.policy.channels import Delivery, RunCause
-from connector.policy.delivery import Goal, ToSend
+from connector.policy.channels import ChannelState, Delivery, RunCause
+from connector.policy.copies import ArchiveRow, Copy
+from connector.policy.delivery import Goal
 from connector.policy.receipts import WHOLE, Slice
-from connector.streams import skips
+from connector.streams import render, skips
 from connector.streams.feeds import MessageFeed
 from connector.streams.follow import Follower
 from connector.streams.output import Output
-from connector.streams.records import MESSAGE_KINDS, MESSAGE_STREAMS
+from connector.streams.records import MESSAGE_KINDS, MESSAGE_STREAMS, Content
 from connector.streams.request import Request
 from protocol.messages import State
 
@@ -43,10 +44,12 @@ class MessagesRun:
         self._cursor.observed.update(live.listed if live else ())
         basis = sources.basis(MessageRows.table, request.message_slice(sources.within))
         self._goal = Goal(basis, MESSAGE_KINDS, resend=request.resend)
-        self._everything = basis.with_slice(Slice(dict.fromkeys(MESSAGE_STREAMS, WHOLE)))
+        # All that another connector can have delivered.
+        theirs = [stream for stream in MESSAGE_STREAMS if stream != Content.stream]
+        self._everything = basis.with_slice(Slice(dict.fromkeys(theirs, WHOLE)))
         self._sends_all = self._goal.unscoped.slice.has_all("messages")
         self._follower = Follower(
-            self._goal, partial(sources.marks_hold, MessageRows.table), self._send
+            self._goal, partial(sources.marks_hold, MessageRows.table), output, self._after_batch
         )
         # The stream that speaks for the run: `messages`, unless only its riders are in scope.
         self._stream = next(iter(basis.slice.shapes))
@@ -77,7 +80,11 @@ class MessagesRun:
         seen = self._observer.observe(channel, state, self._failed.get(channel, 0))
         delivery = None
         if seen.has_messages:
-            feed = MessageFeed(self._sources, channel, state.incomplete_threads)
+            feed = MessageFeed(
+                self._sources, channel, state.incomplete_threads, self._render(state)
+            )
+            if state.recheck and self._sends_all and not self._goal.resend:
+                self._follower.correct(feed)  # which also counts every thread's replies again
             older = public.inherited and feed.rows.has_message_until(public.start_after)
             state = channels.before_delivery(
                 state, public, self._everything, has_older_messages=older
@@ -89,6 +96,13 @@ class MessagesRun:
         )
         self._cursor.remember(channel, state, present=seen.present)
 
+    def _render(self, state: ChannelState) -> Callable[[str, ArchiveRow], Copy]:
+        """Contents cost time, so they are made only to be sent or to check a receipt's digest."""
+        bases = [self._goal.basis, *[receipt.basis for receipt in state.receipts]]
+        if any(Content.stream in basis.slice.shapes for basis in bases):
+            return partial(render.message_with_content, self._cursor.ledger.team)
+        return render.message
+
     def _finish(self) -> None:
         cursor, observer, scoped = self._cursor, self._observer, self._request.channels
         # A scoped run names the other channels' gaps too: they are no less open.
@@ -98,8 +112,6 @@ class MessagesRun:
             if state.causes
         }
         causes |= dict.fromkeys((scoped or frozenset()) - observer.in_own_archives, ("missing",))
-        for skip in skips.for_channels(self._stream, causes):
-            self._output.message(skip)
         read = [cursor.state(c).receipts[0] for c in self._channels if c in observer.with_messages]
         if not scoped:
             cursor.ledger.inherited = None
@@ -107,15 +119,18 @@ class MessagesRun:
             cursor.archive_dir = str(self._sources.layout.home)
             if self._sends_all:
                 cursor.advance_last_ts(max((receipt.newest for receipt in read), default=0))
+        for skip in skips.for_channels(self._stream, causes, cursor.ledger.partly_listed):
+            self._output.message(skip)
         cursor.fetched_at = self._output.now
         self._send_state()
         if self._stream == "messages":
             covered = sum(receipt.count for receipt in read)
             lacking = sum(gaps.messages_lacking(cursor.state(channel)) or 1 for channel in causes)
-            self._output.coverage("messages", covered + lacking, covered)
+            self._output.coverage(
+                "messages", covered + lacking + cursor.ledger.partly_listed, covered
+            )
 
-    def _send(self, to_send: ToSend) -> None:
-        self._output.send(to_send.changes, to_send.encoded)
+    def _after_batch(self) -> None:
         if self._output.progress_due():
             self._report_progress()
         interval = max(STATE_RECORDS, STATE_RECORDS_PER_CHANNEL * len(self._channels))

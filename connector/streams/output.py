@@ -14,6 +14,7 @@ from connector.policy.receipts import encode
 from connector.streams.records import MESSAGE_STREAMS, Membership, ReadState, Workspace
 from protocol import lines, times
 from protocol.messages import ConnectorMessage, DetailCoverage, Progress, Record
+from protocol.redaction import without_url_tokens
 from protocol.scope import Allowance
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -27,6 +28,7 @@ class Output:
     def __init__(self, pipe: IO[bytes]) -> None:
         self.now = times.now()
         self.records = 0
+        self.sends_recency = False
         self._pipe = pipe
         self._scope: Mapping[str, Allowance] = {}
         self._reworked = set(_STAMPED)
@@ -55,16 +57,29 @@ class Output:
     def coverage(self, stream: str, considered: int | None, covered: int | None) -> None:
         self.message(DetailCoverage(True, stream, stream, [], [], [], considered, covered))
 
-    def send(self, changes: Sequence[Change], encoded: Sequence[bytes] = ()) -> None:
-        """`encoded` may hold the JSON of the first records, which saves encoding them again."""
+    def send(
+        self,
+        changes: Sequence[Change],
+        encoded: Sequence[bytes] = (),
+        recencies: Mapping[str, str] | None = None,
+    ) -> None:
+        """`encoded` may hold the JSON of the first records, which saves encoding them again.
+
+        `recencies` are by item key.
+        """
         if not changes:
             return
         if self._reworked.intersection(self._streams_like(changes[0])):
             encoded = ()
         pairs: Any = zip(changes, map(Raw, encoded), strict=False)
         batch = [Record(data.stream, data.id, raw, self.now) for data, raw in pairs]
-        batch += filter(None, map(self._record, changes[len(encoded) :]))
-        self._write(lines.storable(lines.escape_separators(_encode_lines(batch))), len(batch))
+        rest = [change for change in changes[len(encoded) :] if self._is_wanted(change)]
+        batch += map(self._record, rest)
+        if recencies:
+            for record, change in zip(batch, [*changes[: len(encoded)], *rest], strict=True):
+                record.recency = recencies.get(change.item_key)
+        json = without_url_tokens(lines.escape_separators(_encode_lines(batch)))
+        self._write(lines.storable(json), len(batch))
 
     def delete(self, stream: str, key: str) -> None:
         """For a record of which only the key is left."""
@@ -74,11 +89,14 @@ class Output:
     def _streams_like(self, change: Change) -> Sequence[str]:
         return MESSAGE_STREAMS if change.stream in MESSAGE_STREAMS else [change.stream]
 
-    def _record(self, change: Change) -> Record | None:
+    def _is_wanted(self, change: Change) -> bool:
+        data = change.record if isinstance(change, Deletion) else change
+        keys = self._scope[data.stream].resources
+        return not keys or data.stream == "messages" or data.id in keys
+
+    def _record(self, change: Change) -> Record:
         data: Data = change.record if isinstance(change, Deletion) else change
         allowance = self._scope[data.stream]
-        if allowance.resources and data.stream != "messages" and data.id not in allowance.resources:
-            return None
         if isinstance(change, Deletion):
             named = {name: getattr(data, name) for name in data.required}
             return Record(data.stream, data.id, Raw(encode(named)), self.now, "delete")

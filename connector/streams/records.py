@@ -1,11 +1,17 @@
-"""The records of the fourteen streams. The manifest's schemas are derived from these.
+"""The records of the reference connector's fourteen streams, and of `message_contents`.
+
+The manifest's schemas are derived from these.
 
 A `fetched_at` field stays empty until its record is sent, so that it is never a change.
 """
 
 from typing import Annotated
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from connector import timestamps
+from connector.archive import payloads
 from connector.policy.changes import Data
 
 Instant = Annotated[str, "date-time"]
@@ -90,6 +96,10 @@ class Membership(Data):
     user_id: str
     fetched_at: Instant = ""
 
+    @property
+    def item_key(self) -> str:
+        return self.channel_id
+
 
 class User(Data):
     """People and bots, with their profiles."""
@@ -165,22 +175,72 @@ class Message(Data):
     pinned_to: list[str] | None
     metadata_event_type: str | None
 
-    def last_event(self) -> int:
-        """Its last edit or reply. Nothing comes after a tombstone."""
+    def last_edit(self) -> int:
+        """Nothing comes after a tombstone."""
         if self.is_tombstone:
             return timestamps.END
-        return max(timestamps.parse(ts) or 0 for ts in (self.edited_ts, self.latest_reply))
+        return timestamps.parse(self.edited_ts) or 0 if self.edited_ts else 0
+
+    def last_event(self) -> int:
+        return max(self.last_edit(), timestamps.parse(self.latest_reply) or 0)
 
 
-class Attachment(Data):
-    """Link previews and bot attachments on messages."""
+class Rider(Data):
+    """A record that belongs to a message, and comes and goes with that message's copies."""
 
-    stream = "message_attachments"
-    required = ("id", "message_id", "channel_id", "index")
     removable = True
 
     message_id: str
     channel_id: str
+
+    @property
+    def item_key(self) -> str:
+        return self.message_id
+
+
+class SharedFile(Struct, gc=False):
+    id: str | None
+    name: str | None
+    title: str | None
+    # The start of a snippet, an email's subject and text, or an image's description.
+    preview: str | None
+
+    def words(self) -> list[str]:
+        """None for a file that Slack hides."""
+        return list(dict.fromkeys(filter(None, [self.title, self.name, self.preview])))
+
+
+class Content(Rider):
+    """What a message shows besides its text: blocks, attachments, files and its author's name."""
+
+    stream = "message_contents"
+    required = ("id", "message_id", "channel_id")
+
+    # The name that a bot, or someone from another workspace, posted under.
+    author_name: str | None
+    # Who wrote an old file comment.
+    author_id: str | None
+    # These two are in Slack's markup, like a message's text.
+    block_texts: list[str]
+    attachment_texts: list[str]
+    files: list[SharedFile]
+    # The types of the blocks whose text the archive does not have.
+    lost_blocks: list[str]
+
+    def has_placeholder(self) -> bool:
+        return any(not file.words() for file in self.files)
+
+    def over(self, earlier: Data) -> Data:
+        real = {file.id: file for file in earlier.files} if isinstance(earlier, Content) else {}
+        return replace(self, files=[f if f.words() else real.get(f.id, f) for f in self.files])
+
+
+class Attachment(Rider):
+    """Link previews and bot attachments on messages."""
+
+    stream = "message_attachments"
+    required = ("id", "message_id", "channel_id", "index")
+
     index: int
     fallback: str | None
     service_name: str | None
@@ -196,15 +256,12 @@ class Attachment(Data):
     color: str | None
 
 
-class Reaction(Data):
+class Reaction(Rider):
     """One person's emoji on one message."""
 
     stream = "reactions"
     required = ("id", "message_id", "channel_id", "user_id", "emoji")
-    removable = True
 
-    message_id: str
-    channel_id: str
     user_id: str
     emoji: str
 
@@ -232,6 +289,12 @@ class File(Data):
     url_private: str | None
     original_w: int | None
     original_h: int | None
+
+    def has_placeholder(self) -> bool:
+        return self.mode in payloads.PLACEHOLDER_MODES
+
+    def over(self, earlier: Data) -> Data:
+        return earlier if self.has_placeholder() and not earlier.has_placeholder() else self
 
 
 class Canvas(Data):
@@ -326,6 +389,6 @@ class ReadState(Data):
 
 
 # What one archive row of a message yields. All of them ride the `messages` cursor.
-MESSAGE_KINDS = (Message, Reaction, Attachment)
+MESSAGE_KINDS = (Message, Reaction, Attachment, Content)
 MESSAGE_STREAMS = tuple(kind.stream for kind in MESSAGE_KINDS)
 WEB_STREAMS = (Star.stream, UserGroup.stream, Reminder.stream, ReadState.stream)

@@ -4,6 +4,7 @@ Empty ids and markers become null; empty free text stays as it is.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec.structs import astuple
 
@@ -13,6 +14,7 @@ from connector.errors import Unreadable
 from connector.policy.changes import Data
 from connector.policy.copies import PLACEHOLDER, ArchiveRow, Copy
 from connector.streams import records
+from connector.streams.content import parts
 from connector.timestamps import END, HOUR, HOURS, PAST_THE_HOUR, SECOND, iso_epoch
 
 EMPTIED_THREAD = "0000000000.000000"
@@ -71,6 +73,15 @@ def message(channel: str, row: ArchiveRow) -> Copy:
             copy.records.append(
                 records.Attachment(f"{key}:att:{index}", key, channel, index, *fields)
             )
+    return copy
+
+
+def message_with_content(team: str | None, channel: str, row: ArchiveRow) -> Copy:
+    copy = message(channel, row)
+    record: Any = copy.records and copy.records[0]
+    if record and (content := parts.content(record, row[-1], team)):
+        copy.records.append(content)
+        copy.has_placeholder = content.has_placeholder()
     return copy
 
 
@@ -232,7 +243,7 @@ def file(row: ArchiveRow) -> Copy:
         original_w=f.original_w,
         original_h=f.original_h,
     )
-    return Copy([record])
+    return Copy([record], has_placeholder=record.has_placeholder())
 
 
 def canvas(pinned: Mapping[str, payloads.Canvas], row: ArchiveRow) -> Copy:

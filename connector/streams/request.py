@@ -27,7 +27,7 @@ class Request:
         messages = self.scope.get("messages")
         self.channels = messages.resources if messages else None
         state = start.state or {}
-        self.messages = MessagesCursor(state.get("messages"))
+        self.messages = MessagesCursor(state.get("messages"), timestamps.now())
         self.cursors = {
             name: Cursor(name, state.get(name))
             for name in self.scope
@@ -39,6 +39,9 @@ class Request:
         cursors = [self.messages, *self.cursors.values()]
         return next((cursor.ledger.team for cursor in cursors if cursor.ledger.team), None)
 
+    def offers(self, binding: str) -> bool:
+        return binding in (self._bindings or ())
+
     def require(self, binding: str) -> None:
         if self._bindings is not None and binding not in self._bindings:
             raise ConnectorError(
@@ -49,15 +52,18 @@ class Request:
 
     def shape(self, stream: str, *also_depends_on: object) -> str:
         """When a stream's shape changes, all its records are sent again."""
-        cut = cuts(self.scope[stream])
-        return tag([cut, also_depends_on]) if cut or also_depends_on else WHOLE
+        return shape_of(cuts(self.scope[stream]), *also_depends_on)
 
     def message_slice(self, within: str | None) -> Slice:
-        """Reactions and attachments follow their message's channel and time."""
+        """The streams that ride on `messages` follow their message's channel and time."""
         shapes = {stream: self.shape(stream) for stream in MESSAGE_STREAMS if stream in self.scope}
         allowance = self.scope.get("messages")
         since, until = (allowance.since, allowance.until) if allowance else (None, None)
         return Slice(shapes, _bound(since, 0), _bound(until, END), within)
+
+
+def shape_of(cut: object, *also_depends_on: object) -> str:
+    return tag([cut, also_depends_on]) if cut or also_depends_on else WHOLE
 
 
 def _bound(moment: datetime | None, default: int) -> int:

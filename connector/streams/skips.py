@@ -15,15 +15,24 @@ SUMMARIES = {
     gaps.WITHHELD: "An older cursor hid earlier history",
     gaps.UNREADABLE: "Some rows cannot be decoded",
 }
+_PARTLY_LISTED = "slackdump was interrupted, so whole channels may be absent."
 _NEEDS_THE_OWNER = RecoveryHint("manual_action_required", retryable=False)
 
 
-def for_channels(stream: str, causes: Mapping[str, Iterable[RunCause]]) -> list[SkipResult]:
+def for_channels(
+    stream: str, causes: Mapping[str, Iterable[RunCause]], partly_listed: bool
+) -> list[SkipResult]:
     channels: dict[str, set[str]] = {reason: set() for reason in SUMMARIES}
     for channel, its_causes in causes.items():
         for cause in its_causes:
             channels[gaps.reason(cause)].add(channel)
-    return [_skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids]
+    skips = {reason: _skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids}
+    if partly_listed:
+        skip = skips.setdefault(gaps.INCOMPLETE, _skip(stream, gaps.INCOMPLETE, []))
+        about_channels = f" {skip.message}" if channels[gaps.INCOMPLETE] else " Archive again."
+        skip.message = _PARTLY_LISTED + about_channels
+        skip.diagnostics = {**(skip.diagnostics or {}), "partly_listed": True}
+    return list(skips.values())
 
 
 def for_unreadable_rows(stream: str, count: int) -> SkipResult:

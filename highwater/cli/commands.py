@@ -171,7 +171,10 @@ def messages(
     ] = None,
     since: SinceOption = None,
     until: UntilOption = None,
-    grep: Annotated[str | None, _option("--grep", "TEXT", "Literal, in any letter case.")] = None,
+    grep: Annotated[
+        list[str] | None,
+        _option("--grep", "TEXT", "Literal, in any letter case. Repeat it to require several."),
+    ] = None,
     limit: Annotated[int, _option("--limit", "N", "Default: 50.", min=1, max=MAX_LIMIT)] = 50,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
@@ -185,7 +188,7 @@ def messages(
         if json:
             terminal.say_json(answer)
         else:
-            views.messages(answer, highwater.command, searched=bool(grep))
+            views.messages(answer, highwater.command, searched=any(grep or ()))
         _exit(sound=answer.coverage.verdict == "complete")
 
 

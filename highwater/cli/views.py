@@ -1,17 +1,17 @@
 """What the commands print for people. Nothing here asks the store."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from connector.interface import timestamps
-from highwater import Audit, ChannelVerdict, CoverageMap, MessagesAnswer
+from highwater import Audit, ChannelVerdict, CoverageMap, Gap, MessagesAnswer
 from highwater.cli.terminal import cell, say
 from highwater.coverage.months import Cell
 from highwater.coverage.remedies import OTHER_ARCHIVE
-from highwater.coverage.reports import OpenGaps
-from highwater.dates import day
+from highwater.coverage.reports import PARTLY_LISTED, OpenGaps
+from highwater.dates import day, spoken_span
 from highwater.wording import count, label
 from runner.store.runs import Event, Failure, Run
 
@@ -37,13 +37,13 @@ def run(result: Run, open_gaps: OpenGaps, command: Command) -> None:
     records = count(result.records, "record")
     told = gaps if result.known_gaps else "no gaps"
     say(_badge(result.outcome or result.status), f": {records}, {told}")
-    by_channel = {gap.reason for channel in channels for gap in channel.gaps}
+    by_channel = {gap.reason for gap in (*open_gaps.gaps, *(g for c in channels for g in c.gaps))}
     _skips(
         s for s in result.known_gaps if s["stream"] != "messages" or s["reason"] not in by_channel
     )
     if result.known_gaps:
-        _mending(channels, command)
-    _warn(open_gaps.warnings)
+        _mending(channels, open_gaps.gaps, command)
+    _warn(open_gaps.warnings, open_gaps.gaps)
 
 
 def failed_run(result: Run, failure: Failure) -> None:
@@ -82,8 +82,11 @@ def coverage_table(table: CoverageMap, command: Command) -> None:
     report, rows = table.report, [row.channel for row in table.rows]
     if not rows:
         say(_badge("unknown"), f": {table.why_empty}")
-        say("  mend: ", (command("collect"), "bold"))
-        return _warn(report.warnings)
+        _mending([], report.gaps, command)
+        if not report.gaps:
+            say("  mend: ", (command("collect"), "bold"))
+        return _warn(report.warnings, report.gaps)
+    fixes = Counter(row.fix for row in rows)
     width = min(max(7, *(len(row.label) + 1 for row in rows)), 28)
     heading = f"{'verdict':<11}{'channel':<{width}} {'messages':>9}  {'span':<24}  {'fetched':<12}"
     say((heading + " to ".join(dict.fromkeys(table.months[:1] + table.months[-1:])), "bold"))
@@ -96,20 +99,23 @@ def coverage_table(table: CoverageMap, command: Command) -> None:
             f"{cell(row.label, width)} {row.messages:>9,}  {span if row.messages else '':<24}  ",
             f"{(row.as_of or 'never')[:10]:<12}{_strip(cells)}",
         )
-        for gap in row.gaps:
-            say(f"{'':<11}{gap.message}")
-        if row.fix:
+        for text in dict.fromkeys(gap.message for gap in row.gaps):
+            say(f"{'':<11}{text}")
+        if row.fix and fixes[row.fix] == 1:
             say(f"{'':<11}mend: ", (row.fix, "bold"))
     if hidden := len(report.channels) - len(rows):
         say(f"… and {count(hidden, 'more complete channel')}; --all lists them")
     say((_LEGEND, "dim"))
     tally = Counter(row.verdict for row in report.channels)
-    say(
-        _badge(report.verdict), ": " + ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())
-    )
+    verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())
+    say(_badge(report.verdict), f": {verdicts}, {spoken_span(report.since, report.until)}")
+    _mending([], report.gaps, command)
+    for fix, channels in fixes.items():
+        if fix and channels > 1:
+            say(f"  mend {channels:,} of them: ", (fix, "bold"))
     if any(row.gaps[0].remedy.needs_archive for row in rows if row.gaps):
         say(f"{OTHER_ARCHIVE} is a backup, or a new `slackdump archive -o FOLDER CHANNEL_ID`.")
-    return _warn(report.warnings)
+    return _warn(report.warnings, report.gaps)
 
 
 def messages(answer: MessagesAnswer, command: Command, *, searched: bool) -> None:
@@ -127,6 +133,13 @@ def messages(answer: MessagesAnswer, command: Command, *, searched: bool) -> Non
             say(f"    {line}")
         for line in "\n".join(message.attachment_texts).splitlines():
             say(f"    | {line}")
+        for file in message.files:
+            title, *more = "\n".join(file.words()).splitlines() or ["hidden by Slack"]
+            say(f"    [file] {title}")
+            for line in more:
+                say(f"    | {line}")
+        for kind in message.lost_blocks:
+            say((f"    [{kind}: not in the archive]", "dim"))
     summary, found = answer.coverage, len(answer.data)
     noun = ("match", "matches") if searched else ("message", "messages")
     lead = count(found, *noun) if found else f"no {noun[1]}"
@@ -134,8 +147,10 @@ def messages(answer: MessagesAnswer, command: Command, *, searched: bool) -> Non
         lead = f"the newest {lead} (raise --limit for more)"
     joint = "; " if summary.verdict == "complete" else ", but "
     say((f"{lead}{joint}{summary.message}", _badge(summary.verdict)[1]))
-    _mending(summary.channels, command, first_is_told=True)
-    _warn(summary.warnings)
+    _mending(summary.channels, summary.gaps, command, told=summary.message)
+    if summary.verdict != "complete" and summary.channel_count:
+        say((f"  looked {spoken_span(summary.since, summary.until)}", "dim"))
+    _warn(summary.warnings, summary.gaps)
 
 
 def audit(result: Audit) -> None:
@@ -166,13 +181,18 @@ def audit(result: Audit) -> None:
 
 
 def _mending(
-    channels: Sequence[ChannelVerdict], command: Command, *, first_is_told: bool = False
+    channels: Sequence[ChannelVerdict], others: Sequence[Gap], command: Command, told: str = ""
 ) -> None:
-    for index, judged in enumerate(channels[:SHOWN]):
-        gap = judged.gaps[0]
-        if index or not first_is_told:
-            say(f"  {gap.message} ({gap.reason})")
-        say("  mend: ", (judged.fix or "", "bold"))
+    """Each channel's worst gap, unless it was `told`. Gaps with one remedy stand together."""
+    by_fix: dict[str | None, list[Gap]] = defaultdict(list)
+    for gap in (*others, *(channel.gaps[0] for channel in channels[:SHOWN])):
+        by_fix[gap.fix].append(gap)
+    for fix, gaps in by_fix.items():
+        for gap in gaps:
+            if not told.startswith(gap.message):
+                say(f"  {gap.message} ({gap.reason})")
+        if fix:
+            say("  mend: ", (fix, "bold"))
     if channels[SHOWN:]:
         say(f"  … and {len(channels) - SHOWN:,} more: {command('coverage')}")
 
@@ -186,9 +206,11 @@ def _strip(cells: Iterable[Cell]) -> str:
     return "".join("?" if c.has_gap else _BARS[bisect_left(_LEVELS, c.messages)] for c in cells)
 
 
-def _warn(warnings: Iterable[str]) -> None:
+def _warn(warnings: Iterable[str], told: Iterable[Gap]) -> None:
+    is_told = any(gap.cause == "partly_listed" for gap in told)
     for warning in warnings:
-        say(_badge("warning"), f": {warning}")
+        if not (is_told and warning == PARTLY_LISTED):
+            say(_badge("warning"), f": {warning}")
 
 
 def _minute(iso: str) -> str:

@@ -19,7 +19,8 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     trigger: str
     # Channel ids for `messages`, and record keys for the other streams. None for everything.
     resources: Resources | None = None
-    # Whether to leave out the streams that `resources` does not name.
+    # Whether to leave out the streams that `resources` does not name. If it names `messages`,
+    # none is left out: a channel is not complete without its reactions, contents and names.
     only_named_streams: bool = False
     # Whether to send everything again, whatever the cursor says.
     full: bool = False

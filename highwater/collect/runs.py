@@ -1,21 +1,17 @@
 """The one way a run starts, for Python, the command line and every run route."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
-import msgspec
 from anyio import to_thread
 from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
 from connector import interface
 from highwater.collect import environment, resources
+from highwater.collect.newest import keep_newest
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
-from highwater.edits import without_regressions
 from protocol.manifest import Manifest
 from protocol.messages import Interaction, Progress, Scope
 from runner import collector, scopes
@@ -41,8 +37,7 @@ async def execute(
         # A first run that is cut short should not leave the connection without its settings.
         if not state:
             await to_thread.run_sync(connection.remember, store, settings)
-        archive = settings.archive or _archive_dir(state)
-        has_backfills = archive and interface.Layout(Path(archive)).scoped_root.exists()
+        is_first_load = await to_thread.run_sync(store.records.is_empty, connection.id)
         listener = _WorkspaceListener(operator)
         run = await collector.collect(
             store,
@@ -52,29 +47,24 @@ async def execute(
             trigger=plan.trigger,
             mode="full_refresh" if plan.full else "incremental",
             operator=listener,
-            sift=partial(without_regressions, store, connection.id) if has_backfills else list,
+            sift=list if is_first_load else partial(keep_newest, store, connection.id),
             task_status=task_status,
         )
         if not run.failure:
             settings = replace(settings, workspace=listener.workspace or settings.workspace)
             await to_thread.run_sync(connection.remember, store, settings)
+            # Whatever is still absent now is in no archive, and so is no longer to be had.
+            if plan.full and not plan.resources:
+                await to_thread.run_sync(store.records.forget_removed, connection.id)
         return run
 
 
 def _scope(plan: RunPlan, manifest: Manifest, *, is_live: bool) -> Scope:
-    if plan.only_named_streams and plan.resources:
+    if plan.only_named_streams and plan.resources and "messages" not in plan.resources:
         return scopes.build([], plan.resources)
     left_out = () if is_live and not plan.resources else interface.WEB_STREAMS
     streams = [stream.name for stream in manifest.streams if stream.name not in left_out]
     return scopes.build(streams, plan.resources)
-
-
-def _archive_dir(state: Mapping[str, str]) -> str | None:
-    """A damaged cursor is for the connector to report."""
-    with suppress(msgspec.DecodeError):
-        json = state.get("messages", "{}")
-        return msgspec.json.decode(json, type=interface.PublicFields).archive_dir
-    return None
 
 
 class _WorkspaceListener(Operator):

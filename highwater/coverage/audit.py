@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from connector import interface
-from connector.interface import Data, Layout
+from connector.interface import Data, Layout, Recency, timestamps
+from highwater.collect.newest import stored_recencies
 from highwater.connection import (
     DEFAULT,
     Connection,
@@ -19,10 +19,10 @@ from highwater.connection import (
 )
 from highwater.coverage import remedies
 from highwater.coverage.remedies import Remedy
-from highwater.edits import has_later_edit
 from highwater.errors import InvalidRequest
 from highwater.search.names import Names
 from protocol.lines import storable
+from protocol.redaction import without_url_tokens
 from runner.store import Store
 
 
@@ -86,29 +86,34 @@ def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
 
 def _compare(
     result: ChannelAudit,
-    batches: Iterable[tuple[list[Data], int]],
+    batches: Iterable[tuple[list[tuple[Data, Recency]], int]],
     store: Store,
     connection: Connection,
 ) -> None:
     for batch, unreadable in batches:
         result.unreadable += unreadable
-        messages = {message.id: message for message in batch}
+        messages = {message.id: (message, recency) for message, recency in batch}
         found = store.records.get(connection.id, "messages", list(messages))
         result.archived += len(messages)
         result.absent += len(messages) - len(found)
         result.retained_only = max(result.retained_only - len(found), 0)
-        for row in found:
-            result.outdated += _outdated(msgspec.json.decode(row.json), messages[row.key])
+        differing = [row.key for row in found if _differs(row.json, messages[row.key][0])]
+        for key, stored in stored_recencies(store, connection.id, "messages", differing).items():
+            result.outdated += not messages[key][1].is_older_than(stored, timestamps.now())
 
 
-def _outdated(stored: dict[str, Any], archived: Data) -> bool:
-    """Only stored fields are compared, and a later edit in the store is not behind."""
-    if stored.items() <= asdict(archived).items():
+def _differs(json: str, archived: Data) -> bool:
+    """Only stored fields are compared, and tokens in URLs on neither side."""
+    if msgspec.json.decode(json).items() <= asdict(archived).items():
         return False
-    fields = msgspec.json.decode(storable(msgspec.json.encode(archived)))
+    stored, fields = (
+        msgspec.json.decode(without_url_tokens(storable(text)))
+        for text in (json.encode(), msgspec.json.encode(archived))
+    )
     # `sent_at` follows from the key, and the reference connector rounds it through a float.
-    names = (stored.keys() & fields.keys()) - {"sent_at"}
-    return any(stored[n] != fields[n] for n in names) and not has_later_edit(stored, fields)
+    return any(
+        stored[name] != fields[name] for name in (stored.keys() & fields.keys()) - {"sent_at"}
+    )
 
 
 def _stored_team(store: Store, connection: Connection) -> str | None:

@@ -1,17 +1,22 @@
-"""Judging a connection's channels: the cursor's gaps, joined with names, counts and remedies."""
+"""Judging what a connection's store can vouch for. This is where promise 6 is kept.
+
+A channel is `complete` over a period only if no gap touches it: none that the cursor remembers,
+and none that `Checks` finds now.
+"""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import astuple
 
 from connector import interface
-from connector.interface import timestamps
+from connector.interface import MESSAGE_STREAMS, timestamps
 from highwater.connection import Connection
-from highwater.coverage import remedies, verdicts
-from highwater.coverage.remedies import Remedy
+from highwater.coverage import verdicts
+from highwater.coverage.checks import Checks
+from highwater.coverage.remedies import Remedies
 from highwater.coverage.reports import (
+    PARTLY_LISTED,
     ChannelReport,
     ChannelVerdict,
     CoverageReport,
@@ -19,104 +24,139 @@ from highwater.coverage.reports import (
     Gap,
     OpenGaps,
 )
-from highwater.coverage.verdicts import SEVERITY, worst
-from highwater.dates import Period, spoken
+from highwater.coverage.verdicts import SEVERITY, Verdict, worst
+from highwater.dates import Period, spoken_span
 from highwater.search.names import Names
 from highwater.wording import count, label
 from runner.store import Store
+from runner.store.records import Extent, Window
+
+# These say nothing about messages, so the gaps of channels do not bear on them.
+_UNRELATED_STREAMS = ("workspace", "users", *interface.WEB_STREAMS)
+_FROZEN_STREAMS = ("stars", "reminders")
 
 
 class Judge:
     """Make it before any record is read. A run in progress can then only add to the answer."""
 
-    def __init__(self, store: Store, connection: Connection) -> None:
-        self._store, self._connection = store, connection
-        self._cursor = connection.cursor(store)
+    def __init__(
+        self, store: Store, connection: Connection, streams: tuple[str, ...] = MESSAGE_STREAMS
+    ) -> None:
+        """`streams` are those of `messages` and its riders that the answer is made from."""
+        self._store, self._connection, self._streams = store, connection, streams
+        self._cursor, settings = connection.cursor(store), connection.settings(store)
+        archive = self._cursor.archive_dir or settings.archive
+        self._checks = Checks(store, connection, self._cursor, archive)
+        self._remedies = Remedies(connection, self._cursor, archive, is_live=not settings.archive)
+        self._extents: dict[tuple[str, Window], Extent] = {}
+        self._gaps: dict[str, list[interface.Gap]] = {}
+        self._is_about_workspace = False
         self.names = Names(store, connection.id, self._cursor)
-        self._is_live = not connection.settings(store).archive
-        archive = self._cursor.archive_dir
-        self._imported = interface.Layout(Path(archive)).imported_channels() if archive else ()
 
     def channels(self, given: Iterable[str] | None) -> list[str]:
         """The channels named, or else all but those that were always left out on purpose."""
-        if named := self.names.resolve_all(given or ()):
+        named = self.names.resolve_all(given or ())
+        self._is_about_workspace = not named
+        if named:
             return named
         states = self._cursor.ledger.channels.items()
         left_out = {channel for channel, state in states if state.left_out and not state.receipts}
-        return sorted((self.names.channels.keys() - left_out) | self.names.with_messages)
+        known = self.names.channels.keys() - left_out
+        return sorted(known.union(self.names.with_messages, self._checks.uncollected))
+
+    def add(self, gap: interface.Gap) -> None:
+        """A gap that only making the answer has brought to light."""
+        self._all_gaps(gap.channel or "").append(gap)
 
     def gaps(self, channel: str, period: Period) -> list[interface.Gap]:
         """Worst first."""
-        created = self.names.created(channel) * timestamps.SECOND
-        is_stored = channel in self.names.with_messages
-        return verdicts.within(
-            period, self._cursor.gaps(channel, created=created, is_stored=is_stored)
-        )
+        return verdicts.within(period, self._all_gaps(channel))
 
     def report(self, channels: Sequence[str], period: Period) -> CoverageReport:
         rows = []
         for judged in self._judge_all(channels, period):
-            extent = self._store.records.extent(
-                self._connection.id, "messages", judged.channel_id, period.window
-            )
+            extent = self._extent(judged.channel_id, period.window)
             ends = (key and key.partition(":")[2] for key in (extent.first_key, extent.last_key))
             fields: tuple[Any, ...] = (*astuple(judged), extent.count, *ends)
             rows.append(ChannelReport(*fields))
-        return CoverageReport(
-            worst((row.verdict for row in rows), "unknown"), rows, self.warnings()
-        )
+        gaps = self._workspace_gaps()
+        since, until = _span(rows)
+        return CoverageReport(_worst(rows, gaps), rows, self.warnings(), since, until, gaps)
 
     def summary(self, channels: Sequence[str], period: Period) -> CoverageSummary:
-        judged = self._judge_all(channels, period)
-        with_gaps = [channel for channel in judged if channel.gaps]
-        as_of = min(filter(None, map(self._as_of, channels)), default=0)
-        if with_gaps:
-            more = count(len(with_gaps) - 1, "more channel is", "more channels are")
-            others = f", and {more} not complete" if with_gaps[1:] else ""
-            message = with_gaps[0].gaps[0].message + others
-        elif judged:
-            subject = f"all {len(judged):,} channels are" if judged[1:] else f"{judged[0].label} is"
-            message = f"{subject} complete as of {spoken(as_of)}"
-        else:
-            message = self.why_no_channels()
-        verdict = worst((channel.verdict for channel in judged), "unknown")
-        return CoverageSummary(
-            verdict, message, timestamps.iso(as_of), len(judged), with_gaps, self.warnings()
-        )
+        return self._summary(self._judge_all(channels, period), self._workspace_gaps())
 
     def stream_summary(self, stream: str, channels: Sequence[str]) -> CoverageSummary:
-        summary = self.summary(channels, Period())
-        owner = "messages" if stream in interface.MESSAGE_STREAMS else stream
-        json = self._store.state(self._connection.id).get(owner)
-        if json is None:
-            summary.verdict, summary.message = "unknown", f"{stream} has never been collected"
-        elif owner != "messages" and (
-            code := interface.Cursor(stream, json.encode()).ledger.not_offered
-        ):
-            summary.verdict = "unknown"
-            summary.message = f"Slack does not offer {stream} to this plan or token ({code})"
-        return summary
+        """For a stream that does not ride on `messages`."""
+        json = self._store.state(self._connection.id).get(stream)
+        cursor = interface.Cursor(stream, json.encode() if json else None)
+        found = [*cursor.stream_gaps(), *self._checks.of_stream(cursor)]
+        if stream in _FROZEN_STREAMS:
+            found.append(interface.Gap(None, "frozen", stream=stream))
+        gaps = [self._explained(gap, stream) for gap in verdicts.within(Period(), found)]
+        if stream not in _UNRELATED_STREAMS:
+            return self._summary(self._judge_all(channels, Period()), gaps + self._workspace_gaps())
+        as_of = timestamps.iso(min(cursor.as_of(), timestamps.now()))
+        verdict: Verdict = gaps[0].verdict if gaps else "complete"
+        message = gaps[0].message if gaps else f"{stream} is complete {spoken_span(None, as_of)}"
+        return CoverageSummary(verdict, message, as_of, 0, [], self.warnings(), None, as_of, gaps)
 
     def open_gaps(self) -> OpenGaps:
         named = [channel for channel, state in self._cursor.ledger.channels.items() if state.causes]
-        return OpenGaps(self._judge_all(named, Period()), self.warnings())
+        self._is_about_workspace = True
+        return OpenGaps(self._judge_all(named, Period()), self.warnings(), self._workspace_gaps())
 
     def why_no_channels(self) -> str:
         return "nothing has been collected yet" if self._cursor.foreign else "no channel is known"
 
     def warnings(self) -> list[str]:
-        """What concerns the whole connection, and so is in no channel's verdict."""
-        found = [
-            f"the latest run failed; see `{self._connection.command('runs', run.run_id)}`"
-            for run in self._store.runs.latest(self._connection.id, 1)
-            if run.failure
-        ]
+        """What concerns the whole connection, whichever channels are asked about."""
+        found = self._checks.warnings()
         if self._cursor.ledger.partly_listed:
-            found.append(
-                "slackdump was interrupted before it had listed the workspace, so whole channels "
-                "may be absent; run `slackdump archive` again"
-            )
+            found.append(PARTLY_LISTED)
         return found
+
+    def _summary(self, judged: list[ChannelVerdict], gaps: list[Gap]) -> CoverageSummary:
+        with_gaps = [channel for channel in judged if channel.gaps]
+        verdict, (since, until) = _worst(judged, gaps), _span(judged)
+        if first := next((gap for gap in gaps if gap.verdict == verdict), None):
+            message = first.message
+        elif with_gaps:
+            more = count(len(with_gaps) - 1, "more channel is", "more channels are")
+            others = f", and {more} not complete" if with_gaps[1:] else ""
+            message = with_gaps[0].gaps[0].message + others
+        elif judged:
+            subject = f"all {len(judged):,} channels are" if judged[1:] else f"{judged[0].label} is"
+            message = f"{subject} complete {spoken_span(since, until)}"
+        else:
+            message = self.why_no_channels()
+        as_of = min((channel.as_of for channel in judged if channel.as_of), default=None)
+        return CoverageSummary(
+            verdict, message, as_of, len(judged), with_gaps, self.warnings(), since, until, gaps
+        )
+
+    def _workspace_gaps(self) -> list[Gap]:
+        if self._is_about_workspace and self._cursor.ledger.partly_listed:
+            return [self._explained(interface.Gap(None, "partly_listed"), "the workspace")]
+        return []
+
+    def _all_gaps(self, channel: str) -> list[interface.Gap]:
+        if channel not in self._gaps:
+            stored = self._extent(channel, Window()).count
+            created = self.names.created(channel) * timestamps.SECOND
+            self._gaps[channel] = [
+                *self._cursor.gaps(channel, created=created, is_stored=bool(stored)),
+                *self._checks.of_channel(channel, stored, self._streams),
+            ]
+        return self._gaps[channel]
+
+    def _extent(self, channel: str, window: Window) -> Extent:
+        if channel not in self.names.with_messages:
+            return Extent(0, None, None)
+        if (channel, window) not in self._extents:
+            extent = self._store.records.extent(self._connection.id, "messages", channel, window)
+            self._extents[channel, window] = extent
+        return self._extents[channel, window]
 
     def _judge_all(self, channels: Sequence[str], period: Period) -> list[ChannelVerdict]:
         """Worst first."""
@@ -124,37 +164,55 @@ class Judge:
         return sorted(judged, key=lambda j: (-SEVERITY[j.verdict], j.name or "", j.channel_id))
 
     def _judge(self, channel: str, period: Period) -> ChannelVerdict:
-        found, name = self.gaps(channel, period), self.names.channel(channel)
-        gaps = [self._explained(gap, name) for gap in found]
-        verdict = verdicts.verdict_of(found[0]) if found else "complete"
-        fix = remedies.command(gaps[0].remedy, self._connection) if gaps else None
+        name, as_of = self.names.channel(channel), self._as_of(channel)
+        gaps = [self._explained(gap, label(channel, name)) for gap in self.gaps(channel, period)]
+        since = period.since or self._beginning(channel)
+        until = period.until if period.until < timestamps.END else as_of if as_of > since else 0
         return ChannelVerdict(
-            channel, name, verdict, timestamps.iso(self._as_of(channel)), gaps, fix
+            channel_id=channel,
+            name=name,
+            verdict=gaps[0].verdict if gaps else "complete",
+            as_of=timestamps.iso(as_of),
+            gaps=gaps,
+            fix=gaps[0].fix if gaps else None,
+            since=timestamps.iso(since if since < period.until else 0),
+            until=timestamps.iso(until),
         )
 
-    def _explained(self, gap: interface.Gap, name: str | None) -> Gap:
-        words = verdicts.describe(gap, self._as_of(gap.channel))
+    def _beginning(self, channel: str) -> int:
+        """The day on which it was created, or of its first message if that is earlier."""
+        first = timestamps.parse(
+            (self._extent(channel, Window()).first_key or "").partition(":")[2]
+        )
+        created = self.names.created(channel) * timestamps.SECOND
+        return min(filter(None, [first, created]), default=0) // timestamps.DAY * timestamps.DAY
+
+    def _explained(self, gap: interface.Gap, subject: str) -> Gap:
+        remedy = self._remedies.of(gap)
         return Gap(
             id=gap.id,
             stream=gap.stream,
             channel_id=gap.channel,
             cause=gap.cause,
             reason=gap.reason,
-            message=f"{label(gap.channel, name)} {words}",
+            verdict=verdicts.verdict_of(gap),
+            message=f"{subject} {verdicts.describe(gap, self._as_of(gap.channel or ''))}",
             since=timestamps.iso(gap.since) if gap.since > 1 else None,
             until=timestamps.iso(gap.until),
-            remedy=self._remedy(gap),
+            remedy=remedy,
+            fix=self._remedies.command(remedy),
         )
-
-    def _remedy(self, gap: interface.Gap) -> Remedy:
-        # Collecting does nothing for a channel that the main archive lacks.
-        is_lacking = gap.cause != "not_collected" and (
-            gap.channel in self._imported
-            or (gap.cause == "not_vouched_for" and not self._cursor.foreign)
-        )
-        if gap.action == "backfill" or (gap.action == "collect" and is_lacking):
-            return Remedy("backfill", gap.channel, needs_archive=not self._is_live)
-        return Remedy(gap.action)
 
     def _as_of(self, channel: str) -> int:
         return self._cursor.state(channel).history.as_of
+
+
+def _worst(channels: Sequence[ChannelVerdict], gaps: Sequence[Gap]) -> Verdict:
+    of_channels = worst((channel.verdict for channel in channels), "unknown")
+    return worst([of_channels, *(gap.verdict for gap in gaps)], "unknown")
+
+
+def _span(channels: Sequence[ChannelVerdict]) -> tuple[str | None, str | None]:
+    """From the earliest beginning to the earliest end, since each has to hold for all."""
+    since = min((channel.since for channel in channels if channel.since), default=None)
+    return since, min((channel.until for channel in channels if channel.until), default=None)

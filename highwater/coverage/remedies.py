@@ -1,8 +1,12 @@
 """What mends a gap, as a value. `Highwater.mend` acts on it, and `command` renders it."""
 
+import shlex
+from functools import cached_property
+from pathlib import Path
+
 from msgspec import Struct
 
-from connector.interface import Action
+from connector.interface import Action, Gap, Layout, MessagesCursor
 from highwater.connection import Connection
 
 OTHER_ARCHIVE = "OTHER_ARCHIVE"
@@ -18,7 +22,47 @@ class Remedy(Struct, frozen=True):
     needs_archive: bool = False
 
 
-def command(remedy: Remedy, connection: Connection) -> str:
+class Remedies:
+    """The remedy for each gap of one connection. `archive` is its main archive."""
+
+    def __init__(
+        self, connection: Connection, cursor: MessagesCursor, archive: str | None, *, is_live: bool
+    ) -> None:
+        self._connection, self._cursor = connection, cursor
+        self._archive, self._is_live = archive, is_live
+
+    def of(self, gap: Gap) -> Remedy:
+        if gap.action == "archive_again":
+            return Remedy("collect") if self._is_live else Remedy(gap.action, archive=self._archive)
+        if gap.action == "backfill" or (gap.action == "collect" and self._collect_is_in_vain(gap)):
+            return Remedy("backfill", gap.channel, needs_archive=not self._is_live)
+        return Remedy(gap.action)
+
+    def command(self, remedy: Remedy) -> str | None:
+        return command(remedy, self._connection)
+
+    def _collect_is_in_vain(self, gap: Gap) -> bool:
+        """Whether the channel is one that the main archive lacks."""
+        if gap.cause == "riders_behind":
+            return not {"missing", "messages_gone"}.isdisjoint(
+                self._cursor.state(gap.channel or "").causes
+            )
+        if gap.cause == "not_vouched_for" and not self._cursor.foreign:
+            return True
+        return (
+            gap.cause in ("after_last_fetch", "not_vouched_for") and gap.channel in self._imported
+        )
+
+    @cached_property
+    def _imported(self) -> frozenset[str]:
+        return Layout(Path(self._archive)).imported_channels() if self._archive else frozenset()
+
+
+def command(remedy: Remedy, connection: Connection) -> str | None:
+    if remedy.action == "none":
+        return None
+    if remedy.action == "archive_again":
+        return shlex.join(["slackdump", "archive", "-o", remedy.archive or "FOLDER"])
     if remedy.action == "backfill":
         archive = remedy.archive or (OTHER_ARCHIVE if remedy.needs_archive else None)
         source = ["--from", archive] if archive else []

@@ -7,20 +7,29 @@ from highwater.coverage.remedies import Remedy
 from highwater.coverage.verdicts import Verdict
 from highwater.wording import label
 
+PARTLY_LISTED = (
+    "slackdump was interrupted before it had listed the workspace, so whole channels may be "
+    "absent; run `slackdump archive` again"
+)
+
 
 class Gap(Struct):
     """A stretch of a channel that cannot be vouched for. An end that is None is open."""
 
     id: str
     stream: str
-    channel_id: str
+    # None if it concerns the whole workspace, or a stream that is not kept by channel.
+    channel_id: str | None
     cause: Cause
     # The coarser name that a run gives the cause.
     reason: str
+    verdict: Verdict
     message: str
     since: str | None
     until: str | None
     remedy: Remedy
+    # The remedy as a shell command; None if nothing mends it.
+    fix: str | None
 
 
 class ChannelVerdict(Struct):
@@ -30,8 +39,11 @@ class ChannelVerdict(Struct):
     as_of: str | None
     # Worst first.
     gaps: list[Gap]
-    # The first gap's remedy as a shell command.
+    # That of the first gap.
     fix: str | None
+    # The span that the verdict is about. An end that is None is open.
+    since: str | None
+    until: str | None
 
     @property
     def label(self) -> str:
@@ -49,6 +61,10 @@ class CoverageReport(Struct):
     # Worst first.
     channels: list[ChannelReport]
     warnings: list[str]
+    since: str | None
+    until: str | None
+    # The gaps that belong to no channel.
+    gaps: list[Gap]
 
 
 class CoverageSummary(Struct):
@@ -60,6 +76,10 @@ class CoverageSummary(Struct):
     channel_count: int
     channels: list[ChannelVerdict]
     warnings: list[str]
+    since: str | None
+    until: str | None
+    # The gaps that belong to no channel.
+    gaps: list[Gap]
 
 
 class OpenGaps(Struct):
@@ -67,3 +87,5 @@ class OpenGaps(Struct):
 
     channels: list[ChannelVerdict]
     warnings: list[str]
+    # The gaps that belong to no channel.
+    gaps: list[Gap]

@@ -4,34 +4,58 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from connector.interface import Cause, Gap, timestamps
-from highwater.dates import Period, spoken
+from highwater.dates import Period, spoken, spoken_exactly
 
 Verdict = Literal["complete", "unverified", "stale", "incomplete", "missing", "unknown"]
 SEVERITY: dict[Verdict, int] = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
-# Each cause's verdict, and the words that follow the channel's name.
+# Each cause's verdict, and the words that follow the name of its channel or stream.
 CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     "taken_on_trust": ("unverified", "is taken on trust from an older cursor up to {last}"),
     "bounds_unknown": (
         "unverified",
         "was fetched with a list file or the wizard, which may have left out time before {until}",
     ),
+    "uncollected": ("unverified", "has been fetched since it was last collected"),
+    "run_failed": ("unverified", "was left half collected by a run that failed"),
+    "riders_behind": ("unverified", "has not had its {stream} collected yet"),
+    "words_unread": (
+        "unverified",
+        "may have messages from {since_day} to {last} of which only the text is stored",
+    ),
+    "words_gone": (
+        "unverified",
+        "has messages from {since_day} to {last} of which only the text is stored, and which the "
+        "archives no longer have",
+    ),
+    "words_lost": (
+        "unverified",
+        "has messages from {since_day} to {last} with blocks whose text slackdump did not keep",
+    ),
+    "frozen": ("unverified", "is frozen by Slack, which lists no newly saved ones"),
     "stale": ("stale", "has not been reached since {as_of}"),
     "after_last_fetch": ("stale", "was last fetched on {as_of}"),
     "no_longer_fetched": ("stale", "was last fetched on {as_of}"),
     "messages_gone": ("incomplete", "has lost all its messages from the archives"),
     "never_fetched": ("incomplete", "is listed but was never fetched"),
     "interrupted": ("incomplete", "lacks history between {since} and {until}"),
-    "replies_missing": ("incomplete", "lacks replies to a thread of {since}"),
+    "replies_missing": ("incomplete", "lacks replies to a thread of {since_day}"),
     "unreadable": ("incomplete", "has rows that cannot be decoded"),
     "withheld": ("incomplete", "had its history up to {last} hidden by an older cursor"),
     "before_archive": ("incomplete", "was not fetched before {until}"),
     "threads_only": ("incomplete", "had only some threads fetched"),
     "not_collected": ("incomplete", "has been collected only in part"),
-    "missing": ("missing", "has been missing since {as_of}"),
+    "rows_removed": ("incomplete", "has had rows removed from the store"),
+    "partly_listed": ("incomplete", "may have channels that slackdump never listed"),
+    "missing": ("missing", "has been missing since {as_of_day}"),
     "left_out": ("unknown", "is left out of the archive on purpose"),
     "never_observed": ("unknown", "has never been collected"),
+    "not_offered": ("unknown", "is not offered by Slack to this plan or token"),
     "not_vouched_for": ("unknown", "is in the store, but no run has vouched for it"),
+}
+_STREAM_WORDS = {
+    "message_attachments": "attachments",
+    "message_contents": "blocks, files and bot messages",
 }
 
 
@@ -60,8 +84,15 @@ def describe(gap: Gap, as_of: int) -> str:
         return "is taken on trust from an older cursor"
     if gap.cause == "interrupted" and gap.since <= 1:
         words = "lacks history before {until}"
-    times = {"since": gap.since, "until": gap.until, "last": gap.until - 1, "as_of": as_of}
-    return words.format_map({name: spoken(time) for name, time in times.items()})
+    return words.format(
+        since=spoken_exactly(gap.since),
+        until=spoken_exactly(gap.until),
+        as_of=spoken_exactly(as_of),
+        since_day=spoken(gap.since),
+        last=spoken(gap.until - 1),
+        as_of_day=spoken(as_of),
+        stream=_STREAM_WORDS.get(gap.stream, gap.stream),
+    )
 
 
 def _asked(period: Period, gap: Gap) -> bool:

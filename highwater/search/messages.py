@@ -1,29 +1,41 @@
 """Reading and searching the stored messages."""
 
 import heapq
-import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from connector import interface
+from connector.interface import Content, Gap, SharedFile, markup, timestamps
 from highwater.dates import Period
-from highwater.search.names import Names, fold
+from highwater.search.matching import Matcher
+from highwater.search.names import Names
 from runner.store import Store
-from runner.store.records import Stored
-
-_MENTION = re.compile(r"<([@#])([A-Z0-9]+)(?:\|([^<>]*))?>")
 
 
 class Message(interface.Message):
     """A record of the `messages` stream, with what a reader needs beside it."""
 
     channel_name: str | None = None
+    # The name that it was posted under.
     user_name: str | None = None
+    # Its text, and then what its blocks add.
     display_text: str = ""
     attachment_texts: tuple[str, ...] = ()
+    files: tuple[SharedFile, ...] = ()
+    # The types of the blocks whose text the archive does not have.
+    lost_blocks: tuple[str, ...] = ()
+
+
+class Found(Struct):
+    # Oldest first.
+    messages: list[Message]
+    has_more: bool
+    # Where a message did not match, but has words that could not be searched.
+    gaps: list[Gap]
 
 
 class _Attachment(Struct, gc=False):
@@ -34,6 +46,7 @@ class _Attachment(Struct, gc=False):
 
 
 _decode_message = msgspec.json.Decoder(Message).decode
+_decode_content = msgspec.json.Decoder(Content).decode
 _decode_attachment = msgspec.json.Decoder(_Attachment).decode
 
 
@@ -42,57 +55,100 @@ class MessageReader:
         self._records, self._connection, self._names = store.records, connection, names
 
     def newest(
-        self, channels: Sequence[str], period: Period, grep: str | None, limit: int
-    ) -> tuple[list[Message], bool]:
-        """The newest `limit` matches, oldest first, and whether there are more."""
-        needle, window = fold(grep or ""), period.window
+        self, channels: Sequence[str], period: Period, grep: Sequence[str], limit: int
+    ) -> Found:
+        """The newest `limit` messages that have all of `grep`."""
+        matcher, window = Matcher(grep, self._names.behind_mention), period.window
         # One more than the limit tells whether there are more.
         newest: list[tuple[str, str]] = []
+        gaps: list[Gap] = []
         since = window.since
         for channel in channels:
-            attached = self._attachments(channel) if needle else ()
-            by_attachment = {message for message, text in attached if self._matches(needle, text)}
+            lacking, with_lost_words = self._search_beside_text(channel, matcher)
+            unsearched = []
             part = replace(window, since=since)
             rows = self._records.newest_first(self._connection, "messages", channel, part, "text")
             for time, key, text in rows:
                 if time < since:
                     break
-                if not needle or key in by_attachment or self._matches(needle, text or ""):
+                needles = lacking.get(key, matcher.needles)
+                if not needles or not matcher.lacking(needles, text or ""):
                     keep = heapq.heappush if len(newest) <= limit else heapq.heappushpop
                     keep(newest, (time, key))
                     since = newest[0][0] if len(newest) > limit else since
+                elif key in with_lost_words:
+                    unsearched.append(timestamps.parse(key.partition(":")[2]) or 0)
+            if unsearched:
+                gaps.append(Gap(channel, "words_lost", min(unsearched), max(unsearched) + 1))
         keys = [key for _, key in sorted(newest)[-limit:]]
-        found = {row.key: row for row in self._records.get(self._connection, "messages", keys)}
-        return [self._message(found[key]) for key in keys], len(newest) > limit
+        return Found(self._messages(keys), len(newest) > limit, gaps)
 
-    def _readable(self, text: str) -> str:
-        """Slack's wire text as a person sees it: names for mentions, and & < > unescaped."""
+    def _search_beside_text(
+        self, channel: str, matcher: Matcher
+    ) -> tuple[dict[str, Iterable[str]], set[str]]:
+        """By message id, the needles that its other parts lack. And those with lost blocks."""
+        lacking: dict[str, Iterable[str]] = {}
+        with_lost_words: set[str] = set()
+        if not matcher.needles:
+            return lacking, with_lost_words
+        for row in self._records.all(self._connection, Content.stream, f"{channel}:"):
+            content = _decode_content(row.json)
+            lacking[content.message_id] = _lacking(matcher, _searchable(content))
+            if content.lost_blocks:
+                with_lost_words.add(content.message_id)
+        for key, texts in self._attachments(channel).items():
+            if key not in lacking:
+                lacking[key] = _lacking(matcher, texts)
+        return lacking, with_lost_words
 
-        def name(mention: re.Match[str]) -> str:
-            sign, key, given = mention.groups()
-            known = self._names.person(key) if sign == "@" else self._names.channel(key)
-            return f"{sign}{known or given or key}"
-
-        text = _MENTION.sub(name, text)
-        return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-    def _matches(self, needle: str, text: str) -> bool:
-        marked_up = "<" in text or "&" in text
-        return needle in fold(text) or (marked_up and needle in fold(self._readable(text)))
-
-    def _attachments(self, owner: str) -> Iterator[tuple[str, str]]:
-        """Each message id and text, of a channel or of one message."""
+    def _attachments(self, owner: str) -> dict[str, list[str]]:
+        """Of a channel or of one message. They stand in for contents that are not collected yet."""
+        texts = defaultdict(list)
         for row in self._records.all(self._connection, "message_attachments", f"{owner}:"):
             a = _decode_attachment(row.json)
-            yield a.message_id, "\n".join(filter(None, [a.title, a.text])) or a.fallback or ""
+            if text := "\n".join(filter(None, [a.title, a.text])) or a.fallback:
+                texts[a.message_id].append(text)
+        return texts
 
-    def _message(self, row: Stored) -> Message:
-        message = _decode_message(row.json)
-        attached = self._attachments(row.key) if message.has_attachments else ()
+    def _messages(self, keys: Sequence[str]) -> list[Message]:
+        stored = self._records.get(self._connection, "messages", keys)
+        messages = {row.key: _decode_message(row.json) for row in stored}
+        stored = self._records.get(self._connection, Content.stream, [f"{k}:content" for k in keys])
+        contents = {c.message_id: c for c in (_decode_content(row.json) for row in stored)}
+        return [self._shown(messages[key], contents.get(key)) for key in keys]
+
+    def _shown(self, message: Message, content: Content | None) -> Message:
+        if content is None:
+            attached = self._attachments(message.id)[message.id] if message.has_attachments else []
+            content = Content("", message.id, message.channel_id, None, None, [], attached, [], [])
+        user = message.user_id or content.author_id
+        own_name = self._names.person(user) if user else None
+        is_bot = bool(message.bot_id or message.subtype == "bot_message")
+        texts = filter(None, [message.text, *content.block_texts])
         return replace(
             message,
             channel_name=self._names.channel(message.channel_id),
-            user_name=self._names.person(message.user_id) if message.user_id else None,
-            display_text=self._readable(message.text or ""),
-            attachment_texts=tuple(self._readable(text) for _, text in attached if text),
+            user_name=(is_bot and content.author_name) or own_name or content.author_name,
+            display_text="\n".join(map(self._readable, texts)),
+            attachment_texts=tuple(map(self._readable, content.attachment_texts)),
+            files=tuple(content.files),
+            lost_blocks=tuple(content.lost_blocks),
         )
+
+    def _readable(self, text: str) -> str:
+        return markup.readable(text, self._names.behind_mention)
+
+
+def _searchable(content: Content) -> Iterator[str]:
+    """All of it, in Slack's markup."""
+    yield from content.block_texts
+    yield from content.attachment_texts
+    plain = [content.author_name, *(words for file in content.files for words in file.words())]
+    yield from map(markup.escaped, filter(None, plain))
+
+
+def _lacking(matcher: Matcher, texts: Iterable[str]) -> Iterable[str]:
+    needles: Iterable[str] = matcher.needles
+    for text in texts:
+        needles = matcher.lacking(needles, text)
+    return needles

@@ -79,6 +79,12 @@ class Names:
     def label(self, channel: str) -> str:
         return label(channel, self.channel(channel))
 
+    def behind_mention(self, sign: str, key: str) -> str | None:
+        """As the renderer of Slack's markup asks for it."""
+        if sign != "^":
+            return self.person(key) if sign == "@" else self.channel(key)
+        return self._group_handles.get(key)
+
     def created(self, channel: str) -> int:
         """In seconds; zero if it is not known."""
         return self.channels.get(channel, _UNNAMED).created or 0
@@ -110,6 +116,11 @@ class Names:
             f"No channel is named {quoted(text)}. "
             + (hint if near else "`highwater coverage --all` lists the channels.")
         )
+
+    @cached_property
+    def _group_handles(self) -> dict[str, str | None]:
+        rows = self._store.records.all(self._connection, "user_groups")
+        return {row.key: msgspec.json.decode(row.json).get("handle") for row in rows}
 
     @cached_property
     def _names(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

@@ -27,11 +27,12 @@ class Store:
             if not self.exists:
                 self.db.close()
                 self.db = Sqlite(None, "write")
-            self.is_ours = migrations.prepare(self.db, access if self.exists else "write")
+            version = migrations.prepare(self.db, access if self.exists else "write")
         except BaseException:
             self.close()
             raise
-        self.records = Records(self.db)
+        self.is_ours = version > 0
+        self.records = Records(self.db, has_recency=version >= migrations.RECENCY_VERSION)
         self.runs = Runs(self.db)
 
     def __enter__(self) -> Self:

@@ -28,7 +28,10 @@ class Database(Protocol):
         """Inside a transaction, wait for anyone else who is changing the schema."""
 
     def routines(self) -> Sequence[str]:
-        """The statements that create triggers and functions."""
+        """The statements that create the first schema's triggers and functions."""
+
+    def create_trigger(self, name: str, event: str, statement: str) -> None:
+        """Run `statement` after `event` on each row of `records`."""
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """Write rows with distinct keys, inside a transaction."""
@@ -46,13 +49,14 @@ class Database(Protocol):
 
 COLUMNS = (
     "connector_id, connector_instance_id, "
-    "stream, record_key, emitted_at, resource, semantic_time, record_json"
+    "stream, record_key, emitted_at, resource, semantic_time, recency, record_json"
 )
 # `{differs}` compares the two payloads. A trigger keeps the version that this replaces.
 ON_CONFLICT = """
     ON CONFLICT (connector_instance_id, stream, record_key) DO UPDATE SET
         record_json = excluded.record_json, emitted_at = excluded.emitted_at,
         resource = excluded.resource, semantic_time = excluded.semantic_time,
+        recency = CASE WHEN excluded.recency > '' THEN excluded.recency ELSE records.recency END,
         version = records.version + 1, deleted = FALSE, deleted_at = NULL
     WHERE records.deleted OR ({differs})
 """

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from protocol.redaction import without_url_tokens
 from runner.errors import StoreError, StoreReadOnly
 from runner.store import schema
 from runner.store.database import Access, Database
@@ -19,26 +20,68 @@ class Migration(Struct, frozen=True):
     apply: Callable[[Database], None]
 
 
-MIGRATIONS: Sequence[Migration] = (Migration("create the tables", schema.create),)
+def _add_recency(db: Database) -> None:
+    """Empty for the records that are there already."""
+    db.query("ALTER TABLE records ADD COLUMN recency TEXT NOT NULL DEFAULT ''")
 
+
+def _note_removed_records(db: Database) -> None:
+    """Highwater never removes a row, so one that is removed leaves a gap."""
+    db.query(
+        """CREATE TABLE removed_records (
+            connector_instance_id TEXT NOT NULL, stream TEXT NOT NULL, record_key TEXT NOT NULL
+        )"""
+    )
+    note = """
+        INSERT INTO removed_records SELECT OLD.connector_instance_id, OLD.stream, OLD.record_key
+        WHERE NOT OLD.deleted
+    """
+    db.create_trigger("note_removed_record", "DELETE", note)
+
+
+def _strip_url_tokens(db: Database) -> None:
+    """In place, and from earlier versions too: a new version would keep the token in the old."""
+    same_row = "connector_instance_id = ? AND stream = ? AND record_key = ? AND version = ?"
+    for table in ("records", "record_changes"):
+        found = db.query(
+            f"""SELECT connector_instance_id, stream, record_key, version FROM {table}
+            WHERE CAST(record_json AS TEXT) LIKE ?""",
+            ["%xox%"],
+        )
+        for row in found:
+            select = f"SELECT CAST(record_json AS TEXT) FROM {table} WHERE {same_row}"
+            for (json,) in db.query(select, row):
+                if (stripped := without_url_tokens(json.encode()).decode()) != json:
+                    update = f"""UPDATE {table} SET record_json = ?
+                        WHERE {same_row} AND CAST(record_json AS TEXT) = ?"""
+                    db.query(update, [stripped, *row, json])
+
+
+MIGRATIONS: Sequence[Migration] = (
+    Migration("create the tables", schema.create),
+    Migration("keep each record's recency", _add_recency),
+    Migration("note removed records", _note_removed_records),
+    Migration("strip tokens from URLs", _strip_url_tokens),
+)
+
+RECENCY_VERSION = 2
 _REFERENCE_TABLES = {"records", "connector_state", "connector_instances"}
 
 
-def prepare(db: Database, access: Access, migrations: Sequence[Migration] = MIGRATIONS) -> bool:
-    """Returns whether the database is Highwater's own. Only `inspect` may use one that is not."""
-    tables = db.tables()
-    if access == "inspect" and "highwater_schema" not in tables and tables >= _REFERENCE_TABLES:
-        return False
+def prepare(db: Database, access: Access, migrations: Sequence[Migration] = MIGRATIONS) -> int:
+    """Returns the version. `inspect` takes a store as it is, and a reference server's as 0."""
+    if access == "inspect":
+        tables = db.tables()
+        is_reference = "highwater_schema" not in tables and tables >= _REFERENCE_TABLES
+        return 0 if is_reference else _version(db, len(migrations))
     while (version := _version(db, len(migrations))) < len(migrations):
-        if access == "inspect":
-            raise _needs_upgrade(db, version, len(migrations))
         try:
             _migrate(db, migrations)
         except StoreReadOnly:
             if not version:
                 raise
             raise _needs_upgrade(db, version, len(migrations)) from None
-    return True
+    return version
 
 
 def _migrate(db: Database, migrations: Sequence[Migration]) -> None:
@@ -84,5 +127,5 @@ def _version(db: Database, newest: int) -> int:
 def _needs_upgrade(db: Database, version: int, newest: int) -> StoreError:
     return StoreError(
         f"{db.name} has schema version {version} and must be upgraded to {newest}, which needs "
-        "write access. Have its owner run any other command on it once, such as `highwater runs`."
+        "write access. Have its owner run `highwater runs` on it once."
     )

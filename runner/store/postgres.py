@@ -25,7 +25,8 @@ _READING = "SET plan_cache_mode = force_generic_plan; SET enable_bitmapscan = of
 _STAGING = """
     CREATE TEMPORARY TABLE IF NOT EXISTS staging (
         connector text, connection text,
-        stream text, record_key text, emitted_at text, resource text, time text, record_json jsonb
+        stream text, record_key text, emitted_at text, resource text, time text,
+        recency text, record_json jsonb
     ) ON COMMIT DELETE ROWS
 """
 _MERGE = f"""
@@ -98,6 +99,13 @@ class Postgres:
     def routines(self) -> Sequence[str]:
         return _ROUTINES
 
+    def create_trigger(self, name: str, event: str, statement: str) -> None:
+        body = f"$$ BEGIN {statement}; RETURN NULL; END $$"
+        self.query(f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}")
+        self.query(
+            f"CREATE TRIGGER {name} AFTER {event} ON records FOR EACH ROW EXECUTE FUNCTION {name}()"
+        )
+
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """A connection's first load goes straight into the table, in half the time."""
         data = _copy_text(connector, connection, rows)
@@ -151,7 +159,7 @@ def _copy_text(connector: str, connection: str, rows: Sequence[Row]) -> bytes:
     parts: list[bytes] = []
     for r in rows:
         head = f"{connector}\0{connection}\0{r.stream}\0{r.key}\0{r.emitted_at}\0"
-        parts += f"{head}{r.resource}\0{r.time}\0".encode(), r.json, b"\xff"
+        parts += f"{head}{r.resource}\0{r.time}\0{r.recency}\0".encode(), r.json, b"\xff"
     data = b"".join(parts)
     for special, escaped in _COPY_ESCAPES:
         data = data.replace(special, escaped)

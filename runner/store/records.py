@@ -8,7 +8,8 @@ from msgspec import Struct
 from protocol.scope import Row
 from runner.store.database import Database
 
-_LIVE = "connector_instance_id = ? AND stream = ? AND NOT deleted"
+_OF_STREAM = "connector_instance_id = ? AND stream = ?"
+_LIVE = f"{_OF_STREAM} AND NOT deleted"
 # Repeats the condition of the partial index, which neither planner would infer.
 _OF_RESOURCE = f"{_LIVE} AND resource > '' AND resource = ?"
 _IN_WINDOW = f"{_OF_RESOURCE} AND semantic_time >= ? AND semantic_time < ?"
@@ -39,8 +40,8 @@ class Extent(Struct):
 
 
 class Records:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, *, has_recency: bool = True) -> None:
+        self._db, self._has_recency = db, has_recency
 
     def write(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """A record that is already there changes nothing; a replaced one keeps its old version."""
@@ -82,11 +83,50 @@ class Records:
 
     def get(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
         found = []
-        for start in range(0, len(keys), 500):
-            part = keys[start : start + 500]
-            condition = f"{_LIVE} AND record_key IN ({','.join('?' * len(part))})"
-            found += self._select(condition, [connection, stream, *part])
+        for is_one_of, part in _in_parts(keys):
+            found += self._select(f"{_LIVE} AND {is_one_of}", [connection, stream, *part])
         return found
+
+    def is_empty(self, connection: str) -> bool:
+        sql = "SELECT 1 FROM records WHERE connector_instance_id = ? LIMIT 1"
+        return not self._db.query(sql, [connection])
+
+    def recencies(
+        self, connection: str, stream: str, keys: Sequence[str]
+    ) -> list[tuple[str, str, str]]:
+        """Each key and its recency, of deleted records too. The JSON comes only if it has none."""
+        recency = "recency" if self._has_recency else "''"
+        columns = f"{recency}, CASE WHEN {recency} = '' THEN CAST(record_json AS TEXT) ELSE '' END"
+        found = []
+        for is_one_of, part in _in_parts(keys):
+            sql = f"SELECT record_key, {columns} FROM records WHERE {_OF_STREAM} AND {is_one_of}"
+            found += self._db.query(sql, [connection, stream, *part])
+        return found
+
+    def set_recency(self, connection: str, stream: str, keys: Sequence[str], recency: str) -> None:
+        with self._db.transaction(durable=False):
+            for is_one_of, part in _in_parts(keys):
+                sql = f"UPDATE records SET recency = ? WHERE {_OF_STREAM} AND {is_one_of}"
+                self._db.query(sql, [recency, connection, stream, *part])
+
+    def without_recency(self, connection: str, stream: str, resource: str) -> list[str]:
+        """The JSON of the records that no run has sent since the store began to keep it."""
+        sql = f"SELECT CAST(record_json AS TEXT) FROM records WHERE {_OF_RESOURCE} AND recency = ''"
+        return [json for (json,) in self._db.query(sql, [connection, stream, resource])]
+
+    def removed(self, connection: str) -> list[tuple[str, str]]:
+        """The stream and key of each row that something else removed, and that is not back."""
+        sql = """
+            SELECT stream, record_key FROM removed_records AS gone
+            WHERE connector_instance_id = ? AND NOT EXISTS (
+                SELECT 1 FROM records WHERE connector_instance_id = gone.connector_instance_id
+                AND stream = gone.stream AND record_key = gone.record_key
+            )
+        """
+        return self._db.query(sql, [connection])
+
+    def forget_removed(self, connection: str) -> None:
+        self._db.query("DELETE FROM removed_records WHERE connector_instance_id = ?", [connection])
 
     def newest_first(
         self, connection: str, stream: str, resource: str, window: Window, field: str
@@ -150,6 +190,13 @@ class Records:
         columns = "record_key, CAST(record_json AS TEXT), emitted_at"
         rows = self._db.query(f"SELECT {columns} FROM records WHERE {condition}", values)
         return [Stored(*row) for row in rows]
+
+
+def _in_parts(keys: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """The keys in parts that fit a statement, each with its condition."""
+    for start in range(0, len(keys), 500):
+        part = keys[start : start + 500]
+        yield f"record_key IN ({','.join('?' * len(part))})", part
 
 
 def _distinct_runs(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -121,6 +121,13 @@ class Runs:
         self._fail_killed()
         condition = "connector_instance_id = ? ORDER BY position DESC LIMIT ?"
         return self._select(condition, [connection, limit])
+
+    def newest_first(self, connection: str) -> Iterator[Run]:
+        """All of them, for a reader that mostly needs only the first."""
+        read, limit = 0, 2
+        while read < len(runs := self.latest(connection, limit)):
+            yield from runs[read:]
+            read, limit = len(runs), limit * 8
 
     def timeline(self, run_id: str) -> list[Event]:
         sql = """

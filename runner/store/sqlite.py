@@ -77,18 +77,23 @@ class Sqlite:
         return {name for (name,) in self.query("SELECT name FROM sqlite_master")}
 
     def lock_schema(self) -> None:
-        """BEGIN IMMEDIATE has already waited."""
+        """BEGIN IMMEDIATE has already waited. What a migration removes is also wiped."""
+        self.query("PRAGMA secure_delete = ON")
 
     def routines(self) -> Sequence[str]:
         trigger = "CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records"
         return [f"{trigger} BEGIN {KEEP_EARLIER_VERSION}; END"]
+
+    def create_trigger(self, name: str, event: str, statement: str) -> None:
+        self.query(f"CREATE TRIGGER {name} AFTER {event} ON records BEGIN {statement}; END")
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):
             part = rows[start : start + _ROWS_PER_STATEMENT]
             values: list[object] = [connector, connection]
             for row in part:
-                values += row.stream, row.key, row.emitted_at, row.resource, row.time, row.json
+                values += row.stream, row.key, row.emitted_at, row.resource, row.time
+                values += row.recency, row.json
             self.query(_upsert(len(part)), values)
 
     def refresh_statistics(self) -> None:
@@ -142,7 +147,7 @@ class Sqlite:
 
 @lru_cache(maxsize=4)
 def _upsert(rows: int) -> str:
-    values = ",".join(["(?,?,?,?,?,CAST(? AS TEXT))"] * rows)
+    values = ",".join(["(?,?,?,?,?,?,CAST(? AS TEXT))"] * rows)
     select = f"SELECT ?, ?, * FROM (VALUES {values}) WHERE TRUE"
     return f"INSERT INTO records ({COLUMNS}) {select} {ON_CONFLICT.format(differs=_DIFFERS)}"
 

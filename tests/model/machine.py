@@ -61,20 +61,6 @@ class Promises(RuleBasedStateMachine):
         if resumed:
             self.resume([], None, then="whole", commit=True)
 
-    def happen(self, events):
-        for kind, channel, pick in events:
-            recent = self.slack.history(channel)[::-1]
-            n = recent[pick % len(recent)]
-            post = self.slack.posts[channel][n]
-            if kind == "edit":
-                post["text"] = "B" if post["text"] == "A" else "A"
-            elif kind == "react":
-                post["reactions"] ^= {f"U{pick % 2}"}
-            elif kind == "post":
-                self.slack.post(channel)
-            else:
-                self.slack.post(channel, post["parent"] or n, broadcast=kind == "broadcast")
-
     @rule(channel=channels)
     def join_or_leave(self, channel):
         self.troubled |= channel in self.slack.joined
@@ -82,7 +68,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(events=activity, interrupted=st.none() | channels)
     def archive(self, events, interrupted):
-        self.happen(events)
+        self.slack.happen(events)
         self.sweep("archive", dict.fromkeys(CHANNELS, 0), interrupted)
 
     @rule(
@@ -92,7 +78,7 @@ class Promises(RuleBasedStateMachine):
         commit=st.booleans(),
     )
     def resume(self, events, interrupted, then, commit):
-        self.happen(events)
+        self.slack.happen(events)
         newest = oracle.newest_in_history(self.main)
         if newest:
             self.sweep("resume", {c: n - LOOKBACK for c, n in sorted(newest.items())}, interrupted)
@@ -124,7 +110,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(events=activity, channel=channels)
     def backfill(self, events, channel):
-        self.happen(events)
+        self.slack.happen(events)
         folder = self.workspace.scoped(channel)
         self.stale -= dump(self.slack, folder, f"archive|{channel}", {channel: 0})
 

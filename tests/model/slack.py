@@ -23,6 +23,20 @@ class Slack:
         post = {"text": "A", "reactions": set(), "parent": parent, "broadcast": broadcast}
         self.posts[channel][self.tick()] = post
 
+    def happen(self, events):
+        for kind, channel, pick in events:
+            recent = self.history(channel)[::-1]
+            n = recent[pick % len(recent)]
+            post = self.posts[channel][n]
+            if kind == "edit":
+                post["text"] = "B" if post["text"] == "A" else "A"
+            elif kind == "react":
+                post["reactions"] ^= {f"U{pick % 2}"}
+            elif kind == "post":
+                self.post(channel)
+            else:
+                self.post(channel, post["parent"] or n, broadcast=kind == "broadcast")
+
     def history(self, channel):
         posts = self.posts[channel].items()
         return [n for n, post in posts if post["parent"] is None or post["broadcast"]]

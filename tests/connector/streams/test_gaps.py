@@ -70,7 +70,10 @@ def test_interrupted_history_survives_a_resume_and_a_dedupe(slack, mend, marked_
     assert named_twice(slack, {INCOMPLETE: ["C1"]})
     fetch(slack.main, mend, C1=[1, 8, 9, 10])
     result = slack.run()
-    assert (result.sent, result.gaps) == ({"C1": [1]}, {INCOMPLETE: ["C1"]} if "," in mend else {})
+    assert (result.sent, result.gaps.get(INCOMPLETE) or []) == ({"C1": [1]}, ["C1"] * ("," in mend))
+    # Only a finished `archive` shows that no other channel was still to come.
+    is_listed = marked_finished or mend.startswith("archive")
+    assert (b"whole channels may be absent" not in result.raw) == is_listed
 
 
 def test_an_interrupted_resume_leaves_a_hole_that_a_long_lookback_closes(slack):

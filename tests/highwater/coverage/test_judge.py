@@ -64,6 +64,8 @@ def test_coverage_is_worst_first(highwater, slack):
         "as_of": "2024-02-12T22:13:20.000Z",
         "gaps": [],
         "fix": None,
+        "since": "2023-11-03T00:00:00.000Z",
+        "until": "2024-02-12T22:13:20.000Z",
     }
     strips = {
         line.split()[1]: line.split()[-1] for line in highwater("coverage", status=3).splitlines()
@@ -115,7 +117,14 @@ def test_a_near_miss_gets_a_suggestion(answers):
 
 def test_nothing_collected_is_unknown_and_not_empty(cli):
     assert "nothing has been collected" in cli("messages", status=3)
-    assert cli.json("coverage", status=3) == {"verdict": "unknown", "channels": [], "warnings": []}
+    assert cli.json("coverage", status=3) == {
+        "verdict": "unknown",
+        "channels": [],
+        "warnings": [],
+        "gaps": [],
+        "since": None,
+        "until": None,
+    }
 
 
 def test_time_before_a_bounded_archive_is_never_complete(cli, slack):
@@ -158,13 +167,9 @@ def test_a_terminal_without_unicode(answers):
     assert "#ops" in answers("coverage", status=3, env=os.environ | {"PYTHONIOENCODING": "ascii"})
 
 
-def test_answers_warn_of_a_failed_run_and_of_an_unfinished_listing(cli, slack, tmp_path):
-    with Archive(slack.main, finished=False) as archive:
-        archive.channel("C1", [1])
+def test_answers_warn_of_a_failed_run(cli, slack, tmp_path):
     fetch(slack.main, C1=[1])
-    assert "whole channels may be absent" in cli("collect", "--archive", slack.main)
-    fetch(slack.main, "archive", C1=[1])
-    assert "warning" not in cli("collect")
+    assert "warning" not in cli("collect", "--archive", slack.main)
     cli("collect", "--archive", tmp_path / "typo", status=1)
     assert "warning: the latest run failed" in cli("messages")
     assert len(cli.json("coverage")["warnings"]) == 1

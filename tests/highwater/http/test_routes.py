@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixtures.archive import fetch
+from fixtures.archive import fetch, msg
 from highwater.collect import resources
 from highwater.errors import InvalidRequest
 from tests.support import STALE, Highwater, eventually, is_running
@@ -64,13 +64,15 @@ def finished(client, response):
 def test_all_four_routes_start_a_scoped_run(highwater, slack):
     fetch(slack.main, C1=[1], C2=[2])
     highwater("collect", "--archive", slack.main)
+    by_command = highwater.json("collect", "--resources", "messages:C2")
+    assert {"name": "messages", "resources": ["C2"]} in by_command["scope"]["streams"]
     with serving(highwater) as client:
         for n, route in enumerate(RUN_ROUTES):
-            fetch(slack.scoped("C2"), "archive|C2", C2=[10 + n])
+            fetch(slack.scoped("C2"), "archive|C2", C2=[msg(10 + n, username="Bot")])
             body = {"resources": {"messages": ["C2", "", "C2"]}, "force": True}
             run = finished(client, client.post(route, json=body))
-            assert (run["object"], run["outcome"], run["records"]) == ("run_status", "clean", 1)
-            assert run["scope"] == {"streams": [{"name": "messages", "resources": ["C2"]}]}
+            assert (run["object"], run["outcome"], run["records"]) == ("run_status", "clean", 2)
+            assert run["scope"] == by_command["scope"]
         fetch(slack.main, C1=[1])
         run = finished(client, client.post(RUN_ROUTES[0]))
         assert (run["outcome"], run["known_gaps"][0]["reason"]) == ("partial", STALE)

@@ -1,4 +1,5 @@
 from fixtures.archive import fetch, msg, ts
+from highwater import Highwater
 
 
 def test_search(highwater, slack):
@@ -35,3 +36,40 @@ def test_what_a_bot_says_in_an_attachment_is_found_and_shown(highwater, slack):
     [found] = highwater.json("messages", "--grep", "OUTAGE")["data"]
     assert (found["id"], found["attachment_texts"]) == (f"C1:{ts(1)}", ["Pager\nDisk & CPU outage"])
     assert "| Disk & CPU outage" in highwater("messages")
+
+
+def test_every_word_that_a_person_sees_is_found_and_shown(highwater, slack):
+    section = {"type": "section", "text": {"type": "mrkdwn", "text": "*outage* in <#C1>"}}
+    bot = {"user": "", "bot_id": "B1", "subtype": "bot_message"}
+    messages = [
+        msg(0, "", username="Deploy Bot", blocks=[section], **bot),
+        msg(1, "", files=[{"id": "F1", "name": "worker.log", "preview": "OutOfMemory"}]),
+        msg(2, "", attachments=[{"fields": [{"title": "Price", "value": "USD39.99"}]}], **bot),
+        msg(3, "<!here> read the\u00a0<https://example.com/r|runbook>\nand use `gf` to jump"),
+        msg(4, "hm", user="", subtype="file_comment", comment={"user": "U0002"}),
+    ]
+    fetch(slack.main, C1=messages)
+    highwater("collect", "--archive", slack.main)
+    api = Highwater(highwater.store)
+    for n, needles in enumerate(
+        [
+            ["outage in #c1", "deploy bot"],
+            ["worker.log", "outofmemory"],
+            ["USD39.99"],
+            ["@here", "the runbook and use gf to", "example.com"],
+        ]
+    ):
+        for needle in (*needles, needles):
+            assert [message.ts for message in api.messages(grep=needle).data] == [ts(n)], needle
+    assert highwater("messages", "--grep", "outage", "--grep", "runbook").startswith("no matches;")
+    assert highwater("messages").splitlines()[:-1] == [
+        "2023-11-14 22:13  #c1  Deploy Bot: outage in #c1",
+        "2023-11-14 22:13  #c1  owner:",
+        "    [file] worker.log",
+        "    | OutOfMemory",
+        "2023-11-14 22:13  #c1  B1:",
+        "    | Price: USD39.99",
+        "2023-11-14 22:13  #c1  owner: @here read the runbook",
+        "    and use gf to jump",
+        "2023-11-14 22:13  #c1  deploybot: hm",
+    ]

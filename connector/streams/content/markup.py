@@ -1,0 +1,100 @@
+"""Slack's markup as a person reads it. Answers use this for display and for matching alike."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+# Gives the name behind an id, or None. The sign is `@` for a person, `#` for a channel and `^`
+# for a user group.
+NameOf = Callable[[str, str], str | None]
+
+_TOKEN = r"<(?:[@#!]|[A-Za-z][A-Za-z0-9+.-]*:)[^<>]+>"
+_TOKENS = re.compile(_TOKEN)
+# Emphasis does not reach into code, a link or a mention.
+_PROTECTED = re.compile(rf"```(.+?)```|`([^`\n]+)`|{_TOKEN}", re.DOTALL)
+# A mark inside a word is no emphasis, except in scripts that put no spaces between words.
+_LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
+_EMPHASIS = [
+    (mark, re.compile(rf"(?<!{_LETTER})\{mark}(?=\S)({inside}+)(?<=\S)\{mark}(?!{_LETTER})"))
+    for mark, inside in (
+        ("_", r"(?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))"),
+        ("*", r"[^*\n]"),
+        ("~", r"[^~\n]"),
+    )
+]
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+_ANY_MARKUP = re.compile("[<&`*_~\u00a0\u00ad\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]")
+_DATE_PARTS = {"time": "%H:%M UTC", "time_secs": "%H:%M:%S UTC", "date_num": "%Y-%m-%d"}
+
+
+def no_names(sign: str, key: str) -> None:
+    return None
+
+
+def readable(text: str, name_of: NameOf = no_names) -> str:
+    """Names for mentions, labels for links, no marks for emphasis or code, and plain spaces."""
+    if not _ANY_MARKUP.search(text):
+        return text
+    held: list[str] = []
+
+    def hold(match: re.Match[str]) -> str:
+        code = match[1] or match[2]
+        held.append(_without_tokens(code.strip("\n") if code else match[0], name_of))
+        return "\0"
+
+    text = _PROTECTED.sub(hold, plain_spaces(text).replace("\0", "\ufffd"))
+    # Twice, because emphasis nests in any order.
+    for mark, pattern in _EMPHASIS * 2:
+        if mark in text:
+            text = pattern.sub(r"\1", text)
+    first, *rest = _unescaped(text).split("\0")
+    return first + "".join(piece + after for piece, after in zip(held, rest, strict=True))
+
+
+def plain_spaces(text: str) -> str:
+    return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+
+
+def escaped(text: str) -> str:
+    """Plain text as markup."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _unescaped(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _without_tokens(text: str, name_of: NameOf) -> str:
+    return _unescaped(_TOKENS.sub(lambda match: _token(match[0][1:-1], name_of), text))
+
+
+def _token(token: str, name_of: NameOf) -> str:
+    """What `<target|label>` shows, still escaped."""
+    target, _, label = token.partition("|")
+    sign, key = target[0], target[1:]
+    if sign in "@#":
+        return sign + (escaped(name_of(sign, key) or "") or label.removeprefix(sign) or key)
+    if sign != "!":
+        return label or target.removeprefix("mailto:").removeprefix("tel:")
+    command, _, argument = key.partition("^")
+    if command == "subteam":
+        return "@" + (escaped(name_of("^", argument) or "") or label.removeprefix("@") or argument)
+    if command == "date":
+        return label or _date(*[*argument.split("^"), ""][:2])
+    if command in ("here", "channel", "group", "everyone"):
+        return f"@{command}"
+    return label or f"@{command}"
+
+
+def _date(seconds: str, form: str) -> str:
+    """In UTC, because the reader's own time zone is not known."""
+    try:
+        moment = datetime.fromtimestamp(int(seconds), UTC)
+    except (ValueError, OverflowError, OSError):
+        return seconds
+
+    def part(match: re.Match[str]) -> str:
+        return moment.strftime(_DATE_PARTS.get(match[1], f"%B {moment.day}, %Y"))
+
+    return re.sub(r"\{(\w+)\}", part, form or "{date}")

@@ -1,0 +1,155 @@
+"""What a person sees in a message besides its `text`: blocks, attachments, files and names."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw
+
+from connector.archive import payloads
+from connector.errors import Unreadable
+from connector.streams.content import markup
+from connector.streams.content.blocks import BlockReader
+from connector.streams.records import Content, Message, SharedFile
+
+Json = dict[str, Any]
+
+# In the order that Slack shows them.
+_ATTACHMENT_HEAD = ("pretext", "service_name", "author_name", "author_subname", "title", "text")
+_PREVIEWS = ("subject", "plain_text", "preview_plain_text", "preview", "alt_txt")
+_NO_FALLBACK = "[no preview available]"
+_MAX_SHARE_DEPTH = 4
+_LABEL_OF_MENTION = re.compile(r"(<(?:[@#]|!subteam)[^<>|]+)\|[^<>]*>")
+_SKIN_TONE = re.compile(r":skin-tone-\d:")
+
+
+def content(record: Message, data: bytes, team: str | None) -> Content | None:
+    """None if `text` says it all. `team` is the workspace's id, which tells who is an outsider."""
+    extras, reader = payloads.extras(data), BlockReader()
+    text = record.text or ""
+    comment = _object(extras.comment)
+    texts = reader.blocks(_decoded(extras.blocks, reader)) if record.has_blocks else []
+    texts += _strings(comment, "comment")
+    block_texts = [] if texts == [text] else _not_repeating(text, texts)
+    attachments = _objects(_decoded(extras.attachments, reader)) if record.has_attachments else []
+    attachment_texts = [found for a in attachments if (found := _attachment(a, reader, 0))]
+    files = [_file(file) for file in _objects(extras.files) or _objects([extras.file])]
+    name = _posted_under(extras, team)
+    author = None if record.user_id else next(_strings(comment, "user"), None)
+    if not (block_texts or attachment_texts or files or name or author or reader.lost):
+        return None
+    key, channel = record.id, record.channel_id
+    return Content(
+        f"{key}:content",
+        key,
+        channel,
+        name,
+        author,
+        block_texts,
+        attachment_texts,
+        files,
+        reader.lost,
+    )
+
+
+def _posted_under(extras: payloads.Extras, team: str | None) -> str | None:
+    """Exports put a profile on every message. It is needed only for someone from outside."""
+    if isinstance(extras.username, str) and extras.username:
+        return extras.username
+    if extras.bot_profile is None and extras.user_profile is None:
+        return None
+    profile = _object(extras.user_profile)
+    is_outsider = not team or (extras.user_team or profile.get("team")) != team
+    own_names = _strings(profile, "display_name", "real_name", "name") if is_outsider else ()
+    return next(iter(own_names), None) or next(_strings(_object(extras.bot_profile), "name"), None)
+
+
+def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
+    """A link preview, a bot's card, or a shared message, which can hold attachments of its own."""
+    parts = list(_strings(attachment, *_ATTACHMENT_HEAD))
+    for field in _objects(attachment.get("fields")):
+        parts.append(": ".join(_strings(field, "title", "value")))
+    in_blocks = reader.blocks(attachment.get("blocks"))
+    for shared in _objects(attachment.get("message_blocks")):
+        in_blocks += reader.blocks(_object(shared.get("message")).get("blocks"))
+    parts += _not_repeating("\n".join(parts), in_blocks)
+    for action in _objects(attachment.get("actions")):
+        for choice in (action, *_objects(action.get("options"))):
+            parts += _strings(choice, "text")
+    for file in map(_file, _objects(attachment.get("files"))):
+        parts += map(markup.escaped, file.words())
+    for inner in _objects(attachment.get("attachments")):
+        if depth < _MAX_SHARE_DEPTH:
+            parts.append(_attachment(inner, reader, depth + 1))
+        else:
+            reader.note_lost("too_deep")
+    parts += _strings(attachment, "channel_name", "footer")
+    text = "\n".join(dict.fromkeys(filter(None, parts)))
+    # Most fallbacks only say the rest again, in another order.
+    fallback = next(_strings(attachment, "fallback"), _NO_FALLBACK)
+    if fallback == _NO_FALLBACK or fallback in text or _words(fallback) <= _words(text):
+        return text
+    return f"{text}\n{fallback}".strip()
+
+
+def _file(file: Json) -> SharedFile:
+    spoken = _object(_object(file.get("transcription")).get("preview"))
+    comment = _object(file.get("initial_comment"))
+    found = [
+        *_strings(file, *_PREVIEWS),
+        *_strings(spoken, "content"),
+        *_strings(comment, "comment"),
+    ]
+    # An email's previews are each the start of its whole text.
+    previews = [text for i, text in enumerate(found) if not any(text in t for t in found[:i])]
+    return SharedFile(
+        id=next(_strings(file, "id"), None),
+        name=next(_strings(file, "name"), None),
+        title=next(_strings(file, "title"), None),
+        preview="\n".join(previews) or None,
+    )
+
+
+def _not_repeating(text: str, others: list[str]) -> list[str]:
+    """Those of `others` that have a line which a reader of `text` has not read yet."""
+    if not others:
+        return []
+    shown = _comparable(text)
+    return [
+        other
+        for other in dict.fromkeys(others)
+        if other not in text and any(line not in shown for line in _comparable(other).splitlines())
+    ]
+
+
+def _comparable(text: str) -> str:
+    """Blocks give a mention no label, and an emoji's skin tone apart from it."""
+    shown = markup.readable(_SKIN_TONE.sub("", _LABEL_OF_MENTION.sub(r"\1>", text)))
+    return "\n".join(" ".join(line.split()) for line in shown.splitlines())
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", markup.readable(text)))
+
+
+def _decoded(json: Raw, reader: BlockReader) -> Any:
+    try:
+        return payloads.anything(bytes(json))
+    except Unreadable:
+        reader.note_lost("too_deep")
+        return None
+
+
+def _strings(node: Json, *keys: str) -> Iterator[str]:
+    """A field's value may be a number."""
+    for key in keys:
+        if type(value := node.get(key)) in (str, int, float) and value != "":
+            yield str(value)
+
+
+def _object(node: Any) -> Json:
+    return node if isinstance(node, dict) else {}
+
+
+def _objects(node: Any) -> list[Json]:
+    return [part for part in node if isinstance(part, dict)] if isinstance(node, list) else []

@@ -1,0 +1,84 @@
+"""Promise 4 at the store: an older copy or a placeholder never replaces a newer, real one.
+
+The connector sends the best copy that the archives hold. After a backup is restored, that can be
+older than one that it sent before, and only the store can tell. So the connector gives each record
+the `Recency` by which it ranked the copies, and the store ranks its own copy by the same rule.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from connector import interface
+from connector.interface import Recency, timestamps
+from protocol.scope import Row
+from runner.store import Store
+
+# A stream and a key.
+_Key = tuple[str, str]
+
+
+def keep_newest(store: Store, connection: str, rows: list[Row]) -> list[Row]:
+    """The rows to write. A message decides for all that rides on it."""
+    stored, now = _stored_recencies(store, connection, rows), timestamps.now()
+    kept: list[Row] = []
+    newer: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in rows:
+        stream, key = _deciding_record(row)
+        if not row.recency or (stream, key) not in stored:
+            kept.append(row)
+            continue
+        incoming = Recency.parse(row.recency)
+        is_older = incoming.is_older_than(stored[stream, key], now)
+        if not is_older and incoming != stored[stream, key]:
+            newer[stream, row.recency].append(key)
+        if row.stream in interface.STREAMS_WITH_FILES and not row.deleted:
+            kept += _with_real_files(store, connection, row, is_older=is_older)
+        elif not is_older:
+            kept.append(row)
+    # Also where the record itself stays the same, as when only a reaction changed.
+    for (stream, recency), keys in newer.items():
+        store.records.set_recency(connection, stream, keys, recency)
+    return kept
+
+
+def stored_recencies(
+    store: Store, connection: str, stream: str, keys: Sequence[str]
+) -> dict[str, Recency]:
+    """A record from Highwater 0.1.0 or another tool has none. It shows only its last edit."""
+    return {
+        key: Recency.parse(recency) if recency else interface.recency_shown(stream, json)
+        for key, recency, json in store.records.recencies(connection, stream, keys)
+    }
+
+
+def _stored_recencies(store: Store, connection: str, rows: list[Row]) -> Mapping[_Key, Recency]:
+    keys: dict[str, set[str]] = defaultdict(set)
+    for stream, key in (_deciding_record(row) for row in rows if row.recency):
+        keys[stream].add(key)
+    return {
+        (stream, key): recency
+        for stream, its_keys in keys.items()
+        for key, recency in stored_recencies(store, connection, stream, sorted(its_keys)).items()
+    }
+
+
+def _deciding_record(row: Row) -> _Key:
+    if row.stream in interface.MESSAGE_STREAMS:
+        return "messages", ":".join(row.key.split(":", 2)[:2])
+    return row.stream, row.key
+
+
+def _with_real_files(store: Store, connection: str, row: Row, *, is_older: bool) -> list[Row]:
+    """Whichever of the two copies is newer, a file that only the other shows for real is kept."""
+    if not is_older and not interface.has_placeholder(row.stream, row.json):
+        return [row]
+    found = store.records.get(connection, row.stream, [row.key])
+    if not found:
+        return [] if is_older else [row]
+    stored = found[0].json.encode()
+    if is_older:
+        json = interface.with_real_files(row.stream, newer=stored, older=row.json)
+        return [replace(row, json=json, recency="")]
+    return [replace(row, json=interface.with_real_files(row.stream, newer=row.json, older=stored))]

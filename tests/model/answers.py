@@ -1,0 +1,182 @@
+"""Slack, slackdump, runs and a real store in any order. Promise 6 must hold at every step.
+
+If a search says `complete` for a window, it has found what a naive search of the archives finds.
+"""
+
+import json
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from fixtures import archive as tools
+from fixtures.archive import T0
+from highwater import Highwater
+from highwater.collect.newest import keep_newest
+from protocol import lines
+from protocol.messages import RECENCY_BINDING, Start
+from protocol.run import Run
+from runner import scopes
+from runner.store import Store
+from runner.store.runs import Failure
+from tests.model import oracle
+from tests.model.machine import activity, channels, picks
+from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump
+from tests.support import FAMILY, MANIFEST, InProcess
+
+WORDS = {"A": "red fox", "B": "blue jay"}
+
+
+class SlackWithBots(Slack):
+    def message(self, channel, n):
+        """The words of a post are in a different place for each of six posts in a row."""
+        message = super().message(channel, n)
+        words = WORDS[message["text"]]
+        first, second = words.split()
+        places = [
+            {"text": words},
+            {"text": f"*{first}* <https://example.com|{second}>"},
+            {"blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": words}}]},
+            {"attachments": [{"title": words}]},
+            {"attachments": [{"fields": [{"title": "Seen", "value": words}]}]},
+            {"files": [{"id": f"F{n}", "name": words}]},
+        ]
+        # `words` is for the oracle. The connector knows no such key.
+        return message | {"text": "", "blocks": None, "words": words} | places[n % len(places)]
+
+
+class Answers(RuleBasedStateMachine):
+    streams = (*FAMILY, "message_contents")
+    # So that a test can tell that the check was made at all.
+    complete_answers = 0
+
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.slack, self.workspace = SlackWithBots(), InProcess(self.root)
+        self.main, self.location = self.workspace.main, str(self.root / "store.sqlite")
+        self.window = None, None
+        # The stated limit: a failed run stored a change, and that copy was then erased.
+        self.uncommitted, self.excused = set(), set()
+
+    def teardown(self):
+        shutil.rmtree(self.root)
+
+    @property
+    def folders(self):
+        return [self.main, *(self.workspace.scoped(channel) for channel in CHANNELS)]
+
+    @initialize()
+    def begin(self):
+        for channel in CHANNELS * 4:
+            self.slack.post(channel)
+        self.archive([], None)
+        self.collect("whole", 0)
+
+    @rule(channel=channels)
+    def join_or_leave(self, channel):
+        self.slack.joined ^= {channel}
+
+    @rule(events=activity, interrupted=st.none() | channels)
+    def archive(self, events, interrupted):
+        self.slack.happen(events)
+        dump(self.slack, self.main, "archive", dict.fromkeys(CHANNELS, 0), interrupted)
+
+    @rule(events=activity, interrupted=st.none() | channels)
+    def resume(self, events, interrupted):
+        self.slack.happen(events)
+        if newest := oracle.newest_in_history(self.main):
+            floors = {channel: n - LOOKBACK for channel, n in sorted(newest.items())}
+            dump(self.slack, self.main, "resume", floors, interrupted)
+
+    @rule(events=activity, channel=channels)
+    def backfill(self, events, channel):
+        self.slack.happen(events)
+        dump(self.slack, self.workspace.scoped(channel), f"archive|{channel}", {channel: 0})
+
+    @rule(events=activity, interrupted=st.none() | channels)
+    def rebuild(self, events, interrupted):
+        shutil.rmtree(self.main)
+        self.excused |= self.uncommitted
+        self.archive(events, interrupted)
+
+    @rule()
+    def dedupe(self):
+        tools.dedupe(self.main, by_key=True)
+        self.excused |= self.uncommitted
+
+    @rule(pick=picks, stream=st.sampled_from(["messages", "message_contents"]))
+    def remove_a_row(self, pick, stream):
+        with Store(self.location) as store:
+            if rows := store.records.page("default", stream, 99):
+                sql = "DELETE FROM records WHERE stream = ? AND record_key = ?"
+                store.db.query(sql, [stream, rows[pick * 3 % len(rows)].key])
+
+    @rule(since=st.none() | picks, until=st.none() | picks)
+    def ask_about_another_time(self, since, until):
+        """`since` lies in the earlier half of all time, and `until` in the later."""
+        self.window = (
+            None if since is None else self.slack.now * since // 8,
+            None if until is None else self.slack.now * (until + 5) // 8,
+        )
+
+    @rule(
+        kind=st.sampled_from(["whole", "whole", "whole", "full", "scoped", "messages", "dies"]),
+        pick=picks,
+    )
+    def collect(self, kind, pick):
+        channel = CHANNELS[pick % 3]
+        if kind == "scoped" and not self.workspace.scoped(channel).exists():
+            return
+        streams = ["messages"] if kind == "messages" else self.streams
+        scope = scopes.build(streams, {"messages": [channel]} if kind == "scoped" else None)
+        mode = "full_refresh" if kind == "full" else "incremental"
+        with Store(self.location) as store:
+            run = store.runs.begin("slack", "default", "model", scope, mode)
+            rows, cursors = self.run_connector(store, scope, mode)
+            if kind == "dies":
+                rows, cursors, run.failure = rows[: len(rows) // 2], {}, Failure("killed", "")
+                self.uncommitted |= {":".join(row.key.split(":")[:2]) for row in rows}
+            elif kind in ("whole", "full"):
+                self.uncommitted = set()
+            store.records.write("slack", "default", keep_newest(store, "default", rows))
+            run.records = len(rows)
+            store.runs.finish(run, cursors)
+
+    def run_connector(self, store, scope, mode):
+        state = {stream: json.loads(cursor) for stream, cursor in store.state("default").items()}
+        start = Start(scope, None, mode, state, {"filesystem": {}, RECENCY_BINDING: {}})
+        output, status = self.workspace.exchange(lines.encode(start))
+        rules = Run(MANIFEST)
+        rules.runtime_sent(start)
+        rows = [rules.connector_sent(lines.decode(line)) for line in output.splitlines()]
+        return list(filter(None, rows)), rules.exited(status).cursors
+
+    def search(self, channel, words, since, until):
+        """The verdict, and the keys that were found."""
+        highwater = Highwater(self.location)
+        answer = highwater.messages(channel or (), since=since, until=until, grep=words, limit=999)
+        return answer.coverage.verdict, {message.id for message in answer.data}
+
+    @invariant()
+    def complete_means_complete(self):
+        since, until = (None if n is None else T0 + n for n in self.window)
+        ends = [end and datetime.fromtimestamp(end, UTC) for end in (since, until)]
+        newest = {
+            key: copies[-1]["words"]
+            for key, copies in oracle.copies(self.folders).items()
+            if (since or 0) <= float(key[3:]) < (until or 2**53) and key not in self.excused
+        }
+        words = WORDS["AB"[self.slack.now % 2]]
+        for channel in (None, CHANNELS[self.slack.now % 3]):
+            verdict, found = self.search(channel, words, *ends)
+            if verdict == "complete":
+                Answers.complete_answers += 1
+                asked = {key for key in newest if channel in (None, key[:2])}
+                # The store also keeps messages that the archives have lost since.
+                assert found & asked == {key for key in asked if newest[key] == words}, (
+                    "false complete"
+                )
