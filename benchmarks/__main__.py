@@ -110,6 +110,7 @@ class Bench:
             stores["Postgres"] = server.new_database
         for kind, new in stores.items():
             self.store(kind, new, archive, base)
+        self.export(size, stores["SQLite"], base)
         workload.add(archive, 1_000, first=size)
         for label, words in self.connectors.items():
             timing, _, records = self.connector(words, name, states[label])
@@ -134,6 +135,11 @@ class Bench:
         }.items():
             full = [*HIGHWATER, *words, "--store", stores[-1]]
             row(f"{label}, {kind}", self.best(lambda full=full: self.command(full)), base)
+
+    def export(self, size, new, base):
+        workload.export(path := self.folder / "export.zip", size)
+        timing = self.best(lambda: self.command([*HIGHWATER, "import", path, "--store", new()]))
+        row("`import` from a ZIP into SQLite", timing, base)
 
     def shapes(self, size):
         heading("Other shapes")

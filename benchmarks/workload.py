@@ -3,6 +3,7 @@
 import random
 
 from fixtures.archive import Archive, msg
+from fixtures.export import export_files, write_zip
 
 SENTENCES = """
     the deploy is ready can you review my change before lunch café 日本語 build failed again
@@ -13,14 +14,24 @@ WORDS = SENTENCES.split()
 
 def add(folder, count, channels=200, first=0):
     """Add `count` messages, numbered from `first`, in one invocation that reaches every channel."""
+    with Archive(folder) as archive:
+        for channel, messages in _by_channel(count, channels, first):
+            archive.channel(channel, messages)
+
+
+def export(path, count, channels=200):
+    """The same messages as Slack's ZIP."""
+    write_zip(path, export_files(_by_channel(count, channels, 0)))
+
+
+def _by_channel(count, channels, first):
     rng = random.Random(7 + first)
     ids = [f"C{i:08d}" for i in range(channels)]
     numbers = {channel: [] for channel in ids}
     for n, channel in enumerate(rng.choices(ids, [1 / (i + 1) for i in range(channels)], k=count)):
         numbers[channel].append(first + n)
-    with Archive(folder) as archive:
-        for channel in ids:
-            archive.channel(channel, list(_messages(rng, numbers[channel])))
+    for channel in ids:
+        yield channel, list(_messages(rng, numbers[channel]))
 
 
 def _messages(rng, numbers):

@@ -1,13 +1,14 @@
 """All that the other packages may import of the connector. It otherwise runs as a process."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from connector import __version__, timestamps
-from connector.archive.layout import Layout
+from connector.archive.layout import Layout, is_export
 from connector.errors import ConnectorError
+from connector.formats.stated import Source, Stated
 from connector.manifest import CONNECTOR_KEY
 from connector.manifest import build as manifest
 from connector.policy.changes import Data
@@ -19,6 +20,7 @@ from connector.streams.content import markup
 from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS, Content, Message, SharedFile
 from connector.streams.stored import (
     STREAMS_WITH_FILES,
+    can_ride_on,
     has_placeholder,
     recency_shown,
     with_real_files,
@@ -49,12 +51,17 @@ __all__ = [
     "Recency",
     "Settings",
     "SharedFile",
+    "Source",
+    "Stated",
     "__version__",
     "archived_messages",
+    "can_ride_on",
     "channel_names",
     "copy_channels",
     "data_folder",
     "has_placeholder",
+    "import_into",
+    "is_export",
     "manifest",
     "markup",
     "recency_shown",
@@ -70,26 +77,45 @@ COMMAND = (sys.executable, "-P", "-m", "connector")
 # These import what reads archives only when they are called, so that answers start quickly.
 
 
-def archived_messages(archive: Path, team: str | None) -> "ArchivedMessages":
+def archived_messages(layout: Layout, team: str | None) -> "ArchivedMessages":
     from connector.streams.archived import ArchivedMessages
 
-    return ArchivedMessages(archive, team)
+    return ArchivedMessages(layout, team)
 
 
-def uncollected(archive: Path) -> "Uncollected":
+def uncollected(layout: Layout) -> "Uncollected":
     from connector.archive.uncollected import Uncollected
 
-    return Uncollected(Layout(archive))
+    return Uncollected(layout)
 
 
 def channel_names(backup: Path) -> dict[str, str | None]:
     from connector.archive import extract
+    from connector.formats import importer
 
-    return extract.channel_names(backup)
+    return importer.channel_names(backup) if is_export(backup) else extract.channel_names(backup)
 
 
-def copy_channels(backup: Path, channels: Collection[str], archive: Path, team: str | None) -> None:
-    """From a backup into a new scoped archive beside `archive`."""
+def copy_channels(
+    backup: Path, channels: Collection[str], layout: Layout, team: str | None
+) -> None:
+    """From a backup into a new scoped archive."""
     from connector.archive import extract
 
-    extract.extract(backup, channels, Layout(archive), team)
+    extract.extract(backup, channels, layout, team)
+
+
+def import_into(
+    layout: Layout,
+    paths: Sequence[Path],
+    team: str | None,
+    *,
+    stated: Stated = Stated(),  # noqa: B008 - it is frozen
+    only: Collection[str] | None = None,
+    progress: Callable[[Path, int, int], None] = lambda *_: None,
+) -> list[Source]:
+    """Into the layout's imports. `progress` hears the input, its bytes done and its size."""
+    from connector.formats.importer import Importer, team_of
+
+    imports = layout.imports or layout.home
+    return Importer(imports, team_of(layout, team), stated, only, progress).run(paths)

@@ -1,6 +1,7 @@
 """One run, from a checked START to the last STATE."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO
 
 from connector.archive.layout import Layout, scope_digest
@@ -34,11 +35,13 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
 
             request.require("network")
             credentials.complete(settings, output, replies)
-            layout = settings.layout(request.messages.archive_dir)
+            layout = settings.layout(request.messages)
             stack.enter_context(fetcher := Fetcher(settings, layout, output))
             live = fetcher.fetch(request.channels, request.messages.observed)
         else:
-            layout = settings.layout(request.messages.archive_dir)
+            layout = settings.layout(request.messages)
+            _import_export(request, settings, layout, output)
+        request.messages.ledger.imports = str(layout.imports) if layout.imports else None
         sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
         team = sources.surviving(lambda: sources.team(request.team))
         for cursor in (request.messages, *request.cursors.values()):
@@ -50,6 +53,22 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
             from connector.live import web_streams
 
             web_streams.collect(request, settings, sources, output)
+
+
+def _import_export(request: Request, settings: Settings, layout: Layout, output: Output) -> None:
+    export = settings.export(request.messages)
+    request.messages.ledger.export = str(export) if export else None
+    if export and layout.imports and export.exists():
+        from connector.formats.importer import Importer, team_of
+        from connector.formats.stated import Stated
+
+        def report(path: Path, done: int, total: int) -> None:
+            if output.progress_due():
+                output.progress("Importing the export", next(iter(request.scope)), done, total)
+
+        Importer(layout.imports, team_of(layout, request.team), Stated(), None, report).run(
+            [export]
+        )
 
 
 def _within(request: Request, settings: Settings, layout: Layout) -> str | None:

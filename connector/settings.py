@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from connector.archive.layout import Layout
+from connector.archive.layout import Layout, is_export
 from connector.errors import ConnectorError
-from connector.policy.cursor import CHANNEL_ID
+from connector.policy.cursor import CHANNEL_ID, MessagesCursor
+from connector.policy.receipts import tag
 from protocol.errors import quoted
 
 VARIABLES = (
     "SLACK_ARCHIVE",
+    "SLACK_IMPORTS",
     "PDPP_CONNECTOR_ARTIFACT_ROOT",
     "PDPP_SLACK_SKIP_SLACKDUMP",
     "SLACK_WORKSPACE",
@@ -59,18 +61,31 @@ class Settings:
     def live(self) -> bool:
         return not self.archive and not self._flag("PDPP_SLACK_SKIP_SLACKDUMP", default=False)
 
-    def layout(self, remembered: str | None) -> Layout:
-        """`remembered` is the cursor's `archive_dir`."""
+    def export(self, cursor: MessagesCursor) -> Path | None:
+        """`SLACK_ARCHIVE`, if it is an export, or was one that has been imported and deleted."""
+        path = self.archive and self.archive.absolute()
+        was_one = path and str(path) == cursor.ledger.export and not path.exists()
+        return path if path and (was_one or is_export(path)) else None
+
+    def layout(self, cursor: MessagesCursor) -> Layout:
+        remembered, imports = map(_stored_path, (cursor.archive_dir, cursor.ledger.imports))
+        imports = self._path("SLACK_IMPORTS") or imports
+        if export := self.export(cursor):
+            imports = imports or self._root / "slack-imports" / tag(str(export))
+            return Layout(remembered or imports, imports)
         if self.archive:
-            return Layout(self.archive)
-        before = Layout(Path(remembered)) if remembered and "\0" not in remembered else None
+            return Layout(self.archive, imports)
+        before = remembered and Layout(remembered, imports)
         if before and not before.database.exists():
             before = None
         if before and not self._text("SLACK_WORKSPACE"):
             return before
-        root = self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or data_folder()
-        usual = Layout(root / "slack" / self.workspace / "archive")
+        usual = Layout(self._root / "slack" / self.workspace / "archive", imports)
         return before if before and not usual.database.exists() else usual
+
+    @property
+    def _root(self) -> Path:
+        return self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or data_folder()
 
     def missing_credentials(self) -> list[str]:
         """Only a browser session's token needs its cookie."""
@@ -190,6 +205,10 @@ class Settings:
             message = f"{name} holds a space or an unprintable character. Copy it again."
             raise ConnectorError("credentials_invalid", message, "refresh_credentials")
         return text
+
+
+def _stored_path(text: str | None) -> Path | None:
+    return Path(text) if text and "\0" not in text else None
 
 
 def _invalid(name: str, fault: str) -> ConnectorError:

@@ -3,8 +3,9 @@
 `Highwater` has every operation. docs/python.md describes it.
 """
 
-from connector.interface import SharedFile, __version__
+from connector.interface import SharedFile, Source, __version__
 from highwater.api import Highwater, MessagesAnswer, RecordsAnswer
+from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
 from highwater.coverage.audit import Audit
 from highwater.coverage.months import CoverageMap
@@ -25,6 +26,7 @@ __all__ = [
     "Error",
     "Gap",
     "Highwater",
+    "ImportRun",
     "InvalidRequest",
     "Message",
     "MessagesAnswer",
@@ -34,5 +36,6 @@ __all__ = [
     "Run",
     "RunPlan",
     "SharedFile",
+    "Source",
     "__version__",
 ]

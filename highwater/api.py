@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 
-from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS
+from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS, is_export
 from highwater import dates
-from highwater.collect import environment, plans
+from highwater.collect import environment, imports, plans
+from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
 from highwater.connection import (
     DEFAULT,
@@ -121,6 +123,18 @@ class Highwater:
         """Fetch channels again from their beginning, or recover them from another archive."""
         return self._execute_now(self.plan_backfill(channels, archive), operator)
 
+    def import_(
+        self,
+        paths: AnyPath | Sequence[AnyPath],
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        operator: Operator | None = None,
+    ) -> ImportRun:
+        """Add exports, or what slackdump wrote, to what the connection has."""
+        plan = self.plan_import(paths, since=since, until=until, operator=operator)
+        return ImportRun.of(self._execute_now(plan, operator), plan.sources)
+
     def mend(
         self, remedy: Remedy, archive: AnyPath | None = None, *, operator: Operator | None = None
     ) -> Run:
@@ -129,10 +143,12 @@ class Highwater:
         if remedy.action in ("none", "archive_again"):
             advice = remedies.command(remedy, self._connection)
             raise InvalidRequest(f"Run `{advice}` first." if advice else "Nothing mends this gap.")
-        if remedy.action != "backfill":
-            return self.collect(archive, full=remedy.action == "resend", operator=operator)
         if remedy.needs_archive and not archive:
             raise InvalidRequest("This remedy needs an archive that has the channel. Name one.")
+        if remedy.action == "import":
+            return self.import_(archive or (), operator=operator)
+        if remedy.action != "backfill":
+            return self.collect(archive, full=remedy.action == "resend", operator=operator)
         return self.backfill(remedy.channel_id or (), archive, operator=operator)
 
     def plan_collect(
@@ -149,7 +165,9 @@ class Highwater:
             raise InvalidRequest("--live fetches from Slack and --archive does not. Choose one.")
         settings = ConnectionSettings() if live else None
         if archive is not None:
-            settings = ConnectionSettings(archive=absolute(archive))
+            path = absolute(archive)
+            folder = str(imports.folder(self._connection)) if is_export(Path(path)) else None
+            settings = ConnectionSettings(archive=path, imports=folder)
         resolved = plans.resolve_resources(self._connection, resources)
         return RunPlan(trigger=trigger, resources=resolved, full=full, settings=settings)
 
@@ -157,6 +175,22 @@ class Highwater:
         """What `backfill` would do, for `execute`. It copies the channels from `archive` now."""
         backup = None if archive is None else absolute(archive)
         return plans.plan_backfill(self._connection, _listed(channels), backup, "backfill")
+
+    def plan_import(
+        self,
+        paths: AnyPath | Sequence[AnyPath],
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        operator: Operator | None = None,
+    ) -> RunPlan:
+        """What `import_` would do, for `execute`. It reads the inputs now."""
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        if not (named := list(dict.fromkeys(map(absolute, given)))):
+            raise InvalidRequest("Name at least one export to import.")
+        window = imports.stated(since, until)
+        sources = imports.take_in(self._connection, named, window, operator=operator)
+        return RunPlan(trigger="import", offline=True, sources=sources)
 
     async def execute(
         self,
@@ -249,6 +283,8 @@ class Highwater:
             found = reader.newest(ids, period, _listed(grep or ()), _checked_limit(limit))
             for gap in found.gaps:
                 judge.add(gap)
+            for stream in sorted(found.lacking_names):
+                judge.depend_on(stream)
             return MessagesAnswer(found.messages, found.has_more, judge.summary(ids, period))
 
     def records(

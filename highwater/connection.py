@@ -9,7 +9,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from connector.interface import CONNECTOR_KEY, MessagesCursor, data_folder, timestamps
+from connector.interface import (
+    CONNECTOR_KEY,
+    Layout,
+    MessagesCursor,
+    data_folder,
+    is_export,
+    timestamps,
+)
 from highwater.errors import InvalidRequest, Refused
 from protocol.errors import quoted
 from runner.store import Store, is_url
@@ -26,6 +33,8 @@ class ConnectionSettings(Struct, frozen=True, omit_defaults=True):
     workspace: str | None = None
     # The folder that a live connection's archives are kept under, if not the data folder.
     root: str | None = None
+    # The folder of the archives that its imports went into.
+    imports: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,15 @@ class Connection:
     def cursor(self, store: Store) -> MessagesCursor:
         json = store.state(self.id).get("messages")
         return MessagesCursor(json.encode() if json else None, timestamps.now())
+
+    def layout(self, settings: ConnectionSettings, cursor: MessagesCursor) -> Layout | None:
+        """Where its archives are; None if it has none yet."""
+        imports = settings.imports or cursor.ledger.imports
+        is_main = settings.archive and not (
+            settings.archive == cursor.ledger.export or is_export(Path(settings.archive))
+        )
+        main = settings.archive if is_main else cursor.archive_dir or imports
+        return Layout(Path(main), Path(imports) if imports else None) if main else None
 
     def command(self, *words: str) -> str:
         """A `highwater` command for this connection, safe to print and ready to paste."""

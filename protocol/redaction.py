@@ -10,10 +10,10 @@ _LOOKS_SECRET = re.compile(
     r"xox[a-z]-[^\s\"'`]+|(?<=bearer )[^\s\"'`]+|(?<=://)[^/\s:@]*:[^/\s@]+(?=@)", re.IGNORECASE
 )
 # A separator may be escaped for JSON or for Slack's markup, or percent-encoded inside another URL.
-_AND = rb"(?:&|\\u0026)(?:amp;)?|%(?:25)*26"
+_AND = rb"(?:&|\\u0026)(?:amp;)*|%(?:25)*26"
 _TOKEN_PARAMETER = re.compile(
     rb"(?P<before>\?|%(?:25)*3[Ff]|" + _AND + rb")[\w.-]{1,32}(?:=|%(?:25)*3[Dd])"
-    rb"xox[a-z](?:\.xox[a-z])?-[\w-]+(?P<after>" + _AND + rb")?"
+    rb"xox[a-z](?:\.xox[a-z])?(?:-|%2[Dd])(?:[\w-]|%2[Dd])+(?P<after>" + _AND + rb")?"
 )
 # Shorter values, like `1` or `true`, would blank out ordinary words.
 _SHORTEST_SECRET = 5

@@ -82,7 +82,7 @@ def test_messages_that_the_archives_have_lost_since_never_gain_theirs(release, h
         highwater("collect", *words)
         if not words:  # as if 0.1.0 had been the one to collect the new archive
             with Store(highwater.store) as store:
-                store.db.query("UPDATE records SET recency = NULL")
+                store.db.query("UPDATE records SET recency = ''")
         answer = highwater.json("messages", "--channel", "C0GENERAL", "--grep", "outage", status=3)
         assert answer["coverage"]["channels"][0]["gaps"][0]["cause"] == cause
     highwater("messages", "--channel", "C0GENERAL", "--since", "2023-11-15")

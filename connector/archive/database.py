@@ -8,18 +8,32 @@ from operator import sub
 from pathlib import Path
 from typing import Any, Self
 
+from msgspec import Struct
+
 from connector.archive import queries
 from connector.archive.layout import MAIN
 from connector.errors import ArchiveDamaged, ConnectorError
+from connector.policy.copies import FetchTime
 from connector.policy.receipts import Mark, tag
 from connector.policy.sessions import Session
 from connector.timestamps import END, SECOND, now
 
 Parameters = Sequence[object] | Mapping[str, object]
 _TABLES = {"SESSION", "CHUNK", "MESSAGE", "CHANNEL"}
-_CONVERT = "Convert it first: slackdump convert -f database -o NEW_FOLDER"
 _BATCH = 512
 _CLOCK_TOLERANCE = 5 * 60 * SECOND
+
+
+class Chunk(Struct, frozen=True, gc=False):
+    fetch_time: FetchTime
+    # The time that a store is to rank its rows by; zero if it should not.
+    time_for_store: int
+    # Whose messages it holds, if any.
+    channel: str | None
+
+
+# `tools cleanup` leaves rows without their chunk. They keep their place in the order of the rows.
+NO_CHUNK = Chunk((0, True), 0, None)
 
 
 class Archive:
@@ -32,7 +46,7 @@ class Archive:
         self._sessions: dict[int, Session] = {}
         self._chunk_ranges: dict[int, range] = {}
         self._channels_after: dict[int, frozenset[str]] = {}
-        self._newest: dict[int, int] = {}
+        self._extremes: dict[int, tuple[int, int]] = {}
         self._marks: dict[tuple[str, int], Mark] = {}
         self._check_file()
         try:
@@ -40,7 +54,9 @@ class Archive:
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
         self._opened = now()
-        if missing := sorted(_TABLES.difference(self.column(queries.TABLE_NAMES))):
+        tables = self.column(queries.TABLE_NAMES)
+        self.holds_exports = "EXPORTED" in tables
+        if missing := sorted(_TABLES.difference(tables)):
             self.close()
             raise ConnectorError(
                 "archive_unreadable",
@@ -89,7 +105,14 @@ class Archive:
         return frozenset(self.column(queries.CHANNELS_WITH_MESSAGES))
 
     @cached_property
+    def teams(self) -> list[str]:
+        """The workspaces that it names as its own."""
+        return self.column(queries.TEAMS_OF_EXPORTS if self.holds_exports else queries.TEAMS)
+
+    @cached_property
     def last_fetch(self) -> int:
+        if self.holds_exports:
+            return int(self.value(queries.LAST_TAKEN))
         return self.believable(*self.row(queries.LAST_FETCH_TIME) or (0, 0))
 
     def believable(self, time: int, session: int) -> int:
@@ -152,26 +175,32 @@ class Archive:
 
     def newest_message(self, session: int) -> int:
         """What a merge or a conversion copied was fetched no earlier than this."""
-        if session not in self._newest:
-            self._newest[session] = self.value(queries.NEWEST_OF_SESSION, [session, self._opened])
-        return self._newest[session]
+        return self.extremes(session)[1]
 
-    def _chunk(self, number: int) -> tuple[int, bool, str | None]:
-        """When a chunk was fetched, whether that is exact, and whose messages it holds, if any."""
-        time, session, channel = self.row(queries.CHUNK, [number]) or (0, 0, None)
-        if not self.session(session).dated:
-            return self.newest_message(session), False, channel
-        return self.believable(time, session), time > 0, channel
+    def extremes(self, session: int) -> tuple[int, int]:
+        """A session's oldest and newest message; zero if it has none."""
+        if session not in self._extremes:
+            self._extremes[session] = self.row(queries.EXTREMES_OF_SESSION, [session, self._opened])
+        return self._extremes[session]
+
+    def _chunk(self, number: int) -> Chunk:
+        if not (row := self.row(queries.CHUNK, [number])):
+            return NO_CHUNK
+        time, session, channel = row
+        if self.holds_exports:
+            taken = self.value(queries.TAKEN, [number])
+            return Chunk((taken, False), taken, channel)
+        is_dated = self.session(session).dated
+        fetched = self.believable(time, session) if is_dated else self.newest_message(session)
+        # The main archive is what the owner has now. A guess at its age must not count against it.
+        is_guess = not is_dated or time > self._opened + _CLOCK_TOLERANCE
+        for_store = 0 if is_guess and self.name == MAIN else fetched
+        return Chunk((fetched, is_dated and time > 0), for_store, channel)
 
     def _check_file(self) -> None:
         try:
-            with self.path.open("rb") as file:
-                is_zip = file.read(2) == b"PK"
+            self.path.open("rb").close()
         except (FileNotFoundError, NotADirectoryError):
-            folder = self.path.parent
-            if (folder / "channels.json").exists():
-                message = f"This is an unpacked Slack export, not an archive. {_CONVERT} {folder}"
-                raise ConnectorError("archive_is_export", message) from None
             raise ConnectorError(
                 "archive_not_found",
                 f"No archive found at {self.path}. Name the folder that `slackdump archive` wrote.",
@@ -180,9 +209,6 @@ class Archive:
             raise ConnectorError(
                 "archive_unreadable", f"Cannot open the archive ({error.strerror}): {self.path}"
             ) from None
-        if is_zip:
-            message = f"This is a Slack export ZIP, not an archive. {_CONVERT} {self.path}"
-            raise ConnectorError("archive_is_export", message)
 
     def _unreadable(self, error: sqlite3.Error) -> ConnectorError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

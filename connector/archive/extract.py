@@ -8,13 +8,12 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from connector.archive import payloads, queries
+from connector.archive import queries, sources
 from connector.archive.database import Archive
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import DATABASE, IMPORTED, Layout, scope_digest
 from connector.archive.locks import lock_archives
-from connector.archive.sources import other_workspace
-from connector.errors import ConnectorError, Unreadable
+from connector.errors import ConnectorError
 
 _CHANNELS = "(SELECT value FROM json_each(:channels))"
 _OWN_CHUNKS = f"""
@@ -53,23 +52,26 @@ _SCHEMA = """
 def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
     """An existing scoped archive is never written to: another import gets a folder beside it."""
     with Archive("source", Layout(source).database, at_rest=True) as archive:
-        _check_workspace(archive, team)
+        sources.checked_team(archive, team)
         # An empty history counts: it shows that there is nothing to recover.
         log, empty = FetchLog(archive), set(channels) - archive.with_messages
         if absent := sorted(channel for channel in empty if not log.fetches(channel)):
             message = f"{source} holds no messages of {', '.join(absent)}. Try another backup."
             raise ConnectorError("channel_not_in_archive", message)
-        seal, digest = archive.mark(queries.MESSAGE_TABLE).seal, scope_digest(channels)
-        try:
-            with lock_archives(layout):
-                stamps = layout.scoped_root.glob(f"{digest}*/{IMPORTED}")
-                if not any(stamp.read_text().startswith(seal) for stamp in stamps):
-                    _import(archive, channels, layout.scoped_root, digest, seal)
-        except (OSError, sqlite3.Error) as error:
-            raise ConnectorError(
-                "import_failed",
-                f"Cannot write to {layout.scoped_root} ({error}). Free space or allow writing.",
-            ) from None
+        _import_once(archive, channels, layout)
+
+
+def extract_all(source: Path, layout: Layout) -> tuple[int, int, int]:
+    """Returns the count of its messages, and the time from its first to just after its last."""
+    with Archive("source", Layout(source).database, at_rest=True) as archive:
+        _import_once(archive, archive.channels, layout)
+        count, oldest, newest = archive.row(queries.COUNT_AND_EXTREMES)
+        return count, oldest, newest and newest + 1
+
+
+def checked_team(source: Path, team: str | None) -> str | None:
+    with Archive("source", Layout(source).database, at_rest=True) as archive:
+        return sources.checked_team(archive, team)
 
 
 def channel_names(source: Path) -> dict[str, str | None]:
@@ -77,6 +79,20 @@ def channel_names(source: Path) -> dict[str, str | None]:
         log = FetchLog(archive)
         infos = {channel: log.listing(channel)[1] for channel in archive.channels}
     return {channel: info.name if info else None for channel, info in infos.items()}
+
+
+def _import_once(archive: Archive, channels: Collection[str], layout: Layout) -> None:
+    seal, digest = archive.mark(queries.MESSAGE_TABLE).seal, scope_digest(channels)
+    try:
+        with lock_archives(layout):
+            stamps = layout.scoped_root.glob(f"{digest}*/{IMPORTED}")
+            if not any(stamp.read_text().startswith(seal) for stamp in stamps):
+                _import(archive, channels, layout.scoped_root, digest, seal)
+    except (OSError, sqlite3.Error) as error:
+        raise ConnectorError(
+            "import_failed",
+            f"Cannot write to {layout.scoped_root} ({error}). Free space or allow writing.",
+        ) from None
 
 
 def _import(
@@ -105,24 +121,3 @@ def _copy(archive: Archive, channels: Collection[str], target: sqlite3.Connectio
                 target.executemany(
                     f"INSERT INTO {name} VALUES ({','.join('?' * len(batch[0]))})", batch
                 )
-
-
-def _check_workspace(archive: Archive, team: str | None) -> None:
-    """A converted export has no WORKSPACE row, but its users name their teams."""
-    teams = archive.column(queries.TEAMS)
-    if not teams:
-        users = (
-            _team_of(data) for (data,) in archive.rows("SELECT CAST(DATA AS BLOB) FROM S_USER")
-        )
-        teams = sorted(set(filter(None, users)))
-        teams = [team] if team in teams else teams
-    for found in teams:
-        if team and found != team:
-            raise other_workspace(archive, found, team)
-
-
-def _team_of(user: bytes) -> str | None:
-    try:
-        return payloads.user(user).team_id
-    except Unreadable:
-        return None

@@ -39,6 +39,8 @@ class FetchLog:
         Recent fetches are few, and are read for all channels at once. All there ever were can
         be millions, so those are read channel by channel.
         """
+        if self.archive.holds_exports:
+            return []
         if not above:
             found = self._read("WHERE CHANNEL_ID = ?", channel).get(channel, [])
             return found if self._compacted else list(_with_known_bounds(found))
@@ -84,9 +86,12 @@ class FetchLog:
                     )
         return None
 
-    def partly_listed(self) -> bool:
-        """Whether slackdump was interrupted and may have had channels to go that it never named."""
-        workspace_unlisted = choices_unfinished = False
+    def partly_listed(self) -> bool | None:
+        """Whether slackdump was interrupted and may have had channels to go that it never named.
+
+        None if no session tells, as after `tools cleanup` has erased the interrupted one.
+        """
+        workspace_unlisted, choices_unfinished = False, None
         for session in map(self.archive.session, self.archive.column(queries.LISTING_SESSIONS)):
             if self._lists_workspace(session) or session.made_up_for_listing:
                 if session.finished:
@@ -185,8 +190,8 @@ class FetchLog:
         # A message from the future proves nothing about the time up to it.
         newest = newest and self.archive.believable(newest, number)
         if session.mode == "convert":
-            made = self.archive.newest_message(number)
-            return Fetch("export", 0, made, END, 0, oldest, newest, "final")
+            first, last = self.archive.extremes(number)
+            return Fetch("export", first, last and last + 1, END, 0, oldest, newest, "final")
         if not session.dated or ended <= 0:
             return Fetch("merge", 0, newest or 0, END, 0, oldest, newest, "final")
         started, ended = (self.archive.believable(time, number) for time in (started, ended))

@@ -1,6 +1,7 @@
 """Where archives lie on disk."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,8 @@ MAIN = "main"
 # Marks a scoped archive that was copied from a backup, and so is not refreshed from Slack.
 # It holds the backup's seal and then the channel ids, separated by spaces.
 IMPORTED = "imported"
+# The archive, among a connection's imports, that every export, dump and chunk folder goes into.
+EXPORTS = "exports"
 
 
 def scope_digest(channels: Iterable[str]) -> str:
@@ -23,24 +26,62 @@ def has_content(database: Path) -> bool:
     return database.exists() and database.stat().st_size > 0
 
 
-class Layout:
-    """A main archive `NAME`, and the scoped archives in `NAME-scoped/` beside it."""
+def is_database(path: Path) -> bool:
+    return _begins_with(Layout(path).database, b"SQLite format 3")
 
-    def __init__(self, archive: Path) -> None:
-        archive = archive.absolute()
+
+def is_export(path: Path) -> bool:
+    """Whether it is a ZIP or a folder of JSON, which has to be imported before it can be read."""
+    with suppress(OSError):
+        if path.is_dir() and not (path / DATABASE).exists():
+            return any(any(path.glob(f"{depth}*.json*")) for depth in ("", "*/", "*/*/"))
+    return _begins_with(path, b"PK")
+
+
+def _begins_with(path: Path, start: bytes) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(start)) == start
+    return False
+
+
+class Layout:
+    """A main archive `NAME`, the scoped archives in `NAME-scoped/` beside it, and the imports.
+
+    A connection with nothing but imports names their folder in place of a main archive.
+    """
+
+    def __init__(self, archive: Path, imports: Path | None = None) -> None:
+        archive, self.imports = archive.absolute(), imports and imports.absolute()
+        self.has_main = archive != self.imports
         is_file = archive.is_file() or (archive.suffix == ".sqlite" and not archive.is_dir())
         self.database = archive if is_file else archive / DATABASE
         # What the cursor calls `archive_dir`: the folder, unless the file has a name of its own.
         self.home = self.database.parent if self.database.name == DATABASE else self.database
         name = self.home.stem if self.home == self.database else self.home.name
-        self.scoped_root = self.home.parent / f"{name}-scoped"
+        self.scoped_root = self.home.parent / f"{name}-scoped" if self.has_main else archive
+
+    def databases(self) -> dict[str, Path]:
+        return ({MAIN: self.database} if self.has_main else {}) | self.scoped()
 
     def scoped(self) -> dict[str, Path]:
-        """Each scoped archive's database, by folder name."""
-        folders = sorted(self.scoped_root.iterdir()) if self.scoped_root.exists() else []
-        found = {folder.name: folder / DATABASE for folder in folders if folder.is_dir()}
+        """Each scoped or imported archive's database, by folder name."""
+        found: dict[str, Path] = {}
+        for root in self._roots():
+            for folder in sorted(filter(Path.is_dir, root.iterdir())):
+                found[f"{folder.name}+" if folder.name in found else folder.name] = (
+                    folder / DATABASE
+                )
         return {name: path for name, path in found.items() if has_content(path) and name[0] != "."}
 
     def imported_channels(self) -> frozenset[str]:
-        stamps = self.scoped_root.glob(f"*/{IMPORTED}")
+        stamps = (stamp for root in self._roots() for stamp in root.glob(f"*/{IMPORTED}"))
         return frozenset(channel for stamp in stamps for channel in stamp.read_text().split()[1:])
+
+    def _roots(self) -> list[Path]:
+        return [
+            root
+            for root in dict.fromkeys([self.scoped_root, self.imports])
+            if root and root.exists()
+        ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from connector.archive.export_log import ExportLog
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import MAIN
 from connector.archive.queries import MESSAGE_TABLE
@@ -9,6 +10,7 @@ from connector.archive.sources import Sources
 from connector.policy.channels import ChannelState, Intent, Observation
 from connector.policy.history import Fetch
 from connector.policy.receipts import Basis
+from connector.policy.windows import Exported, Span, between_stated, union
 from connector.timestamps import END
 
 
@@ -23,17 +25,51 @@ class Observer:
         self.in_own_archives = _union(archive.channels for archive in sources.own)
         main = self._logs.get(MAIN)
         self.asked_for = main.still_asked_for if main else frozenset()
-        self.partly_listed = bool(main and main.partly_listed())
+        self.partly_listed = main.partly_listed() if main else None
+        self._exports = next((ExportLog(a) for a in sources if a.holds_exports), None)
+        self.unlisted_folders = self._exports.unlisted_folders() if self._exports else []
+        self._between = between_stated([*self._exports.windows.values()]) if self._exports else ()
 
     def observe(self, channel: str, known: ChannelState, failed_at: int) -> Observation:
         """What is `known` already is not read again, so that the cost follows the change."""
         present, has_messages = channel in self.present, channel in self.with_messages
         fetches = self._new_fetches(channel, known) if present else []
+        exported = None
+        if present and (self._has_new_export(known) or any(f.kind == "export" for f in fetches)):
+            fetches = self._new_fetches(channel, ChannelState())
+            exported = self._exported(channel, fetches)
+        fetches = [fetch for fetch in fetches if fetch.kind != "export"]
         last_fetched = max([known.history.fetched, *[fetch.fetched for fetch in fetches]])
         passed_over_at = self._passed_over_at(channel, known, last_fetched)
         needs_intent = not has_messages or passed_over_at or failed_at or known.missed_at
         intent = self._intent(channel) if needs_intent else None
-        return Observation(present, has_messages, fetches, passed_over_at, failed_at, intent)
+        return Observation(
+            present, has_messages, fetches, passed_over_at, failed_at, intent, exported
+        )
+
+    def _has_new_export(self, known: ChannelState) -> bool:
+        if not self._exports:
+            return False
+        archive, read = self._exports.archive, self._logs_read_up_to(known.history_basis)
+        last = archive.mark(MESSAGE_TABLE).chunk
+        return any(log.archive is archive and chunk < last for log, chunk in read)
+
+    def _exported(self, channel: str, fetches: list[Fetch]) -> Exported | None:
+        """From the imported exports, and from those that slackdump converted."""
+        found = list(self._exports.of_channel(channel)) if self._exports else []
+        for fetch in (fetch for fetch in fetches if fetch.kind == "export"):
+            extremes = list(filter(None, [fetch.oldest, fetch.newest]))
+            found.append(((Span(fetch.since, fetch.until),), [], extremes))
+        if not found:
+            return None
+        times = [time for *_, extremes in found for time in extremes]
+        return Exported(
+            covered=union(span for covered, *_ in found for span in covered),
+            between=self._between,
+            damaged=union(span for _, damaged, _ in found for span in damaged),
+            oldest=min(times, default=END),
+            newest=max(times, default=0),
+        )
 
     def _new_fetches(self, channel: str, known: ChannelState) -> list[Fetch]:
         fetches: list[Fetch] = []

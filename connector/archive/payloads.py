@@ -15,8 +15,9 @@ PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
 
 
 def decoder(shape: type[T]) -> Callable[[bytes | None], T]:
-    """A decoder that mends broken text and raises Unreadable for anything worse."""
+    """A decoder that mends broken text and quoted numbers, and raises Unreadable for worse."""
     strict = msgspec.json.Decoder(shape).decode
+    lenient = msgspec.json.Decoder(shape, strict=False).decode
 
     def decode(data: bytes | None) -> T:
         if data is None:
@@ -25,7 +26,7 @@ def decoder(shape: type[T]) -> Callable[[bytes | None], T]:
             try:
                 return strict(data)
             except (msgspec.DecodeError, UnicodeDecodeError):
-                return strict(storable(data.decode(errors="replace").encode()))
+                return lenient(storable(data.decode(errors="replace").encode()))
         except (msgspec.DecodeError, RecursionError):
             raise Unreadable from None
 
@@ -98,6 +99,7 @@ class Extras(Payload):
     files: Any = None
     file: Any = None
     comment: Any = None
+    room: Any = None
     username: Any = None
     bot_profile: Any = None
     user_profile: Any = None

@@ -15,6 +15,21 @@ _DATA = f"CASE WHEN length(DATA) <= {MAX_ROW_BYTES} THEN CAST(DATA AS BLOB) END"
 
 TABLE_NAMES = "SELECT upper(name) FROM sqlite_master WHERE type = 'table'"
 TEAMS = "SELECT DISTINCT TEAM_ID FROM WORKSPACE WHERE TEAM_ID <> ''"
+TEAMS_OF_EXPORTS = "SELECT DISTINCT TEAM_ID FROM EXPORT WHERE TEAM_ID <> ''"
+# Commonest first. People from other workspaces do not count.
+TEAMS_OF_USERS = """
+    WITH person(json) AS (
+        SELECT CAST(DATA AS TEXT) FROM S_USER WHERE json_valid(CAST(DATA AS TEXT))
+    )
+    SELECT json_extract(json, '$.team_id') AS team FROM person
+    WHERE team > '' AND json_extract(json, '$.is_stranger') IS NOT TRUE
+    GROUP BY team ORDER BY count(*) DESC, team
+"""
+TAKEN = """
+    SELECT coalesce(CHUNK.TAKEN, EXPORT.TAKEN) FROM CHUNK JOIN EXPORT USING (SESSION_ID)
+    WHERE ID = ?
+"""
+LAST_TAKEN = "SELECT coalesce(max(TAKEN), 0) FROM EXPORT"
 SESSION = "SELECT MODE, CAST(ARGS AS BLOB), FROM_TS, TO_TS, FINISHED FROM SESSION WHERE ID = ?"
 FINISHED_SESSIONS = "SELECT ID FROM SESSION WHERE FINISHED ORDER BY ID DESC"
 LISTING_SESSIONS = """
@@ -123,9 +138,13 @@ FETCHES = """
            (SELECT max(+ID) FROM MESSAGE WHERE CHUNK_ID IN (head, tail) AND +CHANNEL_ID = channel)
     FROM fetch ORDER BY session
 """
-NEWEST_OF_SESSION = """
-    SELECT coalesce(max(+ID), 0) FROM MESSAGE
-    WHERE CHUNK_ID IN (SELECT ID FROM CHUNK WHERE SESSION_ID = ?) AND +ID < ?
+EXTREMES_OF_SESSION = """
+    SELECT coalesce(min(+ID), 0), coalesce(max(+ID), 0) FROM MESSAGE
+    WHERE CHUNK_ID IN (SELECT ID FROM CHUNK WHERE SESSION_ID = ?) AND +ID BETWEEN 1 AND ?
+"""
+COUNT_AND_EXTREMES = """
+    SELECT count(*), coalesce(min(ID), 0), coalesce(max(ID), 0)
+    FROM (SELECT DISTINCT CHANNEL_ID, ID + 0 AS ID FROM MESSAGE)
 """
 PAGE_IS_FILLED = "EXISTS (SELECT 1 FROM MESSAGE WHERE CHUNK_ID = CHUNK.ID)"
 HAS_THREAD_ONLY = "SELECT count(*) FROM pragma_table_info('CHUNK') WHERE name = 'THREAD_ONLY'"

@@ -9,6 +9,7 @@ from operator import itemgetter
 import msgspec
 
 from connector.archive import payloads, queries
+from connector.archive.database import NO_CHUNK, Chunk
 from connector.archive.sources import Sources
 from connector.errors import Unreadable
 from connector.policy.copies import ARCHIVE, CHUNK, KEY, ArchiveRow, FetchTime
@@ -62,9 +63,15 @@ class MessageRows:
         return any(archive.has_message(self._channel, until=until) for archive in self._archives)
 
     def fetch_time(self, row: ArchiveRow) -> FetchTime:
-        # `tools cleanup` leaves rows without their chunk, and its id is then used again.
-        time, is_exact, channel = self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK])
-        return (time, is_exact) if channel in (self._channel, None) else (0, False)
+        return self._chunk_of(row).fetch_time
+
+    def time_for_store(self, row: ArchiveRow) -> int:
+        return self._chunk_of(row).time_for_store
+
+    def _chunk_of(self, row: ArchiveRow) -> Chunk:
+        # The id of a chunk that `tools cleanup` removed is used again.
+        chunk = self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK])
+        return chunk if chunk.channel == self._channel else NO_CHUNK
 
     def _rows(self, sql: str, **more: str) -> Iterator[ArchiveRow]:
         parameters = {"channel": self._channel, **more}
@@ -92,7 +99,10 @@ class EntityRows:
         return self._rows(self._keys_after(marks), chunks, depth=1)
 
     def fetch_time(self, row: ArchiveRow) -> FetchTime:
-        return self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK])[:2]
+        return self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK]).fetch_time
+
+    def time_for_store(self, row: ArchiveRow) -> int:
+        return self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK]).time_for_store
 
     def _keys_after(self, marks: Marks) -> Iterator[ArchiveRow]:
         sql = self._where.keys_above

@@ -1,11 +1,12 @@
 """The archives that one run reads."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Self, TypeVar
 
 from connector.archive import queries
 from connector.archive.database import Archive
-from connector.archive.layout import MAIN, Layout
+from connector.archive.layout import Layout
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
 
@@ -20,7 +21,10 @@ class Sources:
         self.archives: dict[str, Archive] = {}
         self._damaged: list[Archive] = []
         self._holding: dict[tuple[str, str], bool] = {}
-        for name, path in {MAIN: layout.database, **layout.scoped()}.items():
+        if not layout.databases():
+            message = f"The imports are gone from {layout.home}. Restore them, or import again."
+            raise ConnectorError("archive_not_found", message)
+        for name, path in layout.databases().items():
             try:
                 self.archives[name] = Archive(name, path, at_rest=at_rest)
             except ConnectorError:
@@ -59,10 +63,8 @@ class Sources:
 
     def team(self, known: str | None) -> str | None:
         """The workspace's id. An archive of another workspace is refused."""
-        for archive in self:
-            for team in archive.column(queries.TEAMS):
-                if (known := known or team) != team:
-                    raise other_workspace(archive, team, known)
+        for archive in sorted(self, key=lambda archive: not archive.teams):
+            known = checked_team(archive, known)
         return known
 
     def basis(self, table: str, part: Slice) -> Basis:
@@ -83,9 +85,21 @@ class Sources:
         return name.startswith(self.within or "")
 
 
-def other_workspace(archive: Archive, team: str, known: str | None) -> ConnectorError:
+def checked_team(archive: Archive, known: str | None) -> str | None:
+    """A converted export does not name its workspace, but most of its users do."""
+    teams = archive.teams
+    if not teams and not archive.holds_exports:
+        of_users = archive.column(queries.TEAMS_OF_USERS)
+        teams = [known] if known and known in of_users else of_users[:1]
+    for team in teams:
+        if (known := known or team) != team:
+            raise other_workspace(archive.path, team, known)
+    return known
+
+
+def other_workspace(path: Path, team: str, known: str | None) -> ConnectorError:
     return ConnectorError(
         "workspace_mismatch",
         f"The archive is of another workspace ({team}) than this connection ({known}): "
-        f"{archive.path}. Collect it into a connection of its own.",
+        f"{path}. Collect it into a connection of its own.",
     )

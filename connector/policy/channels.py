@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from connector.policy.history import Fetch, History, joined
 from connector.policy.receipts import Basis, Number, Receipt, Receipts
 from connector.policy.threads import IncompleteThread, overdue
+from connector.policy.windows import Exported, Reach, reach
 
 # The causes of a gap that make a run `partial`. gaps.py has the others.
 RunCause = Literal[
@@ -24,6 +25,8 @@ RunCause = Literal[
     "stale",
     "withheld",
     "unreadable",
+    "not_exported",
+    "export_damaged",
 ]
 
 
@@ -45,6 +48,11 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     causes: tuple[RunCause, ...] = field(default=(), name="gaps")
     # Whether an earlier Highwater judged it, which knew less: its evidence is to be read again.
     recheck: bool = False
+    exported: Exported | None = None
+
+    @property
+    def reach(self) -> Reach:
+        return reach(self.history, self.exported)
 
     def receipt_for(self, stream: str) -> Receipt | None:
         """The newest one for all of a stream."""
@@ -106,6 +114,8 @@ class Observation(Struct, frozen=True, gc=False):
     failed_at: int = 0
     # Needed only if it has no messages or was missed. None where it was not looked up.
     intent: Intent | None = None
+    # Only if an export is new. `fetches` then has all that there are.
+    exported: Exported | None = None
 
 
 class Delivery(Struct, frozen=True, gc=False):
@@ -154,6 +164,8 @@ def next_state(
         is_whole = is_whole and not newest.basis.slice.within
 
     fetched = state.history
+    if state.recheck and seen.exported:  # 0.1.0 took a converted export for all time before it
+        fetched = History(holes=fetched.holes)
     for fetch in seen.fetches:
         fetched = fetched.after(fetch)
     if state.recheck and is_whole:
@@ -176,11 +188,18 @@ def next_state(
         state.withheld,
         intent is not None and not seen.failed_at and _is_left_out(intent, state, history),
         recheck=state.recheck and not is_whole,
+        exported=_exported_after(state.exported, seen) if is_whole else state.exported,
     )
     if new.withheld and not new.trusted:
         new = replace(new, withheld=False)
     causes = _causes(new, state, public, seen, fetched)
     return replace(new, causes=causes) if causes else new
+
+
+def _exported_after(before: Exported | None, seen: Observation) -> Exported | None:
+    exported = (before or Exported()).plus(seen.exported) if seen.exported else before
+    oldest = [fetch.oldest for fetch in seen.fetches if fetch.oldest]
+    return exported and replace(exported, oldest_fetched=min([exported.oldest_fetched, *oldest]))
 
 
 def _with_holes_of(fetched: History, delivered: History) -> History:
@@ -207,6 +226,8 @@ def _causes(
 ) -> tuple[RunCause, ...]:
     """Every reason for a run to name this channel."""
     found: list[RunCause] = []
+    with_exports = reach(fetched, state.exported)
+    fetched = with_exports.history
     if not seen.has_messages and not state.left_out:
         is_expected = seen.intent and (seen.intent.asked_for or seen.intent.listed_to_fetch)
         if not seen.present:
@@ -217,6 +238,10 @@ def _causes(
             found.append("never_fetched")
     if seen.present and fetched.holes:
         found.append("interrupted")
+    if seen.present and with_exports.not_exported:
+        found.append("not_exported")
+    if seen.present and with_exports.damaged:
+        found.append("export_damaged")
     if seen.has_messages:
         # A thread fetched by itself is not the channel's history.
         if "never_fetched" in before.causes and not fetched.known:

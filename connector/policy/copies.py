@@ -14,7 +14,7 @@ from connector.policy.receipts import Marks
 # A copy as it is read: its key, the archive's name, the chunk id, then the table's own columns.
 ArchiveRow = tuple[Any, ...]
 KEY, ARCHIVE, CHUNK, CONTENT = range(4)
-# When a row was fetched, and whether that is exact. For a merged, converted or orphaned row it is
+# When a row was fetched, and whether that is exact. For a merged, converted or imported row it is
 # only an estimate.
 FetchTime = tuple[int, bool]
 _RecordsByKey = dict[str, Data]
@@ -34,8 +34,9 @@ class Recency(NamedTuple):
         return cls(*map(int, text.split(":")))
 
     def is_older_than(self, stored: "Recency", now: int) -> bool:
-        """A fetch time in the future comes from a wrong clock, and would otherwise win for good."""
-        return self < (stored if stored.fetched <= now else Recency(stored.edited))
+        """Only edits count if its own fetch time is unknown, or the stored one is in the future."""
+        can_compare = self.fetched and stored.fetched <= now
+        return self < stored if can_compare else self.edited < stored.edited
 
 
 class Copy(Struct, gc=False):
@@ -123,13 +124,13 @@ def resolve(
     return Item(rows, _latest(copies), bool(copies) and not copies[-1].readable, copies)
 
 
-def recency_of(item: Item, fetch_time: Callable[[ArchiveRow], FetchTime]) -> Recency:
+def recency_of(item: Item, fetched: Callable[[ArchiveRow], int]) -> Recency:
     """No lower than that of any of its copies, so that a store which has one of them takes it."""
     if item.copies is None:
         edited = item.records[0].last_edit() if item.records else 0
     else:
         edited = max((copy.recency.edited for copy in item.copies), default=0)
-    return Recency(edited, max([fetch_time(row)[0] for row in item.rows]))
+    return Recency(edited, max(map(fetched, item.rows)))
 
 
 def _alike(rows: list[ArchiveRow]) -> bool:

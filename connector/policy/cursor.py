@@ -36,6 +36,11 @@ class Ledger(Struct, omit_defaults=True):
     channels: dict[str, ChannelState] = {}
     # Whether slackdump was stopped before it ever had the whole list of channels.
     partly_listed: bool = False
+    # The folder of the connection's imports, and the export that `SLACK_ARCHIVE` last named.
+    imports: str | None = None
+    export: str | None = None
+    # The folders of exports that no index lists.
+    unlisted: list[str] = []
     # For the other archive streams.
     receipts: Receipts = ()
     # The shape that the stream's receipt has after a run that is not narrowed.

@@ -14,6 +14,7 @@ from connector.timestamps import END, SECOND
 AnswerCause = Literal[
     "taken_on_trust",
     "bounds_unknown",
+    "between_exports",
     "before_archive",
     "after_last_fetch",
     "no_longer_fetched",
@@ -31,13 +32,15 @@ AnswerCause = Literal[
     "words_unread",
     "words_gone",
     "words_lost",
+    "emoji_searched",
+    "unchecked",
 ]
-# A run names this one too, but it concerns no single channel.
-WorkspaceCause = Literal["partly_listed"]
+# A run names these too, but they concern no channel that is known.
+WorkspaceCause = Literal["partly_listed", "folder_unlisted"]
 Cause = RunCause | WorkspaceCause | AnswerCause
 # Run a plain collect; send everything again; fetch the channel from its beginning; have slackdump
-# archive the workspace again; or nothing that anyone can do.
-Action = Literal["collect", "resend", "backfill", "archive_again", "none"]
+# archive the workspace again; import another export; or nothing that anyone can do.
+Action = Literal["collect", "resend", "backfill", "archive_again", "import", "none"]
 
 MISSING = "source_partition_missing"
 INCOMPLETE = "source_partition_incomplete"
@@ -54,6 +57,9 @@ _REASONS: Mapping[Cause, str] = {
     "replies_missing": INCOMPLETE,
     "messages_gone": INCOMPLETE,
     "partly_listed": INCOMPLETE,
+    "not_exported": INCOMPLETE,
+    "export_damaged": INCOMPLETE,
+    "folder_unlisted": INCOMPLETE,
     "stale": STALE,
     "withheld": WITHHELD,
     "unreadable": UNREADABLE,
@@ -74,9 +80,15 @@ _ACTIONS: Mapping[Cause, Action] = {
     "rows_removed": "resend",
     "words_unread": "resend",
     "partly_listed": "archive_again",
+    "not_exported": "import",
+    "export_damaged": "import",
+    "between_exports": "import",
+    "folder_unlisted": "import",
     "not_offered": "none",
     "frozen": "none",
     "words_lost": "none",
+    "emoji_searched": "none",
+    "unchecked": "collect",
 }
 # A channel's first message, its creator joining, comes this soon after the channel was created.
 _FIRST_MESSAGE_WITHIN = 60 * SECOND
@@ -125,7 +137,8 @@ def messages_lacking(state: ChannelState) -> int:
 
 
 def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
-    history, threads = state.history, state.incomplete_threads
+    reach, threads = state.reach, state.incomplete_threads
+    history = reach.history
     if "missing" in state.causes:
         yield Gap(channel, "missing", history.newest)
     if "messages_gone" in state.causes:
@@ -134,6 +147,10 @@ def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
         yield Gap(channel, "never_fetched")
     for hole in history.holes:
         yield Gap(channel, "interrupted", hole.since + 1, hole.until)
+    for span in reach.not_exported:
+        yield Gap(channel, "not_exported", span.since, span.until)
+    for span in reach.damaged:
+        yield Gap(channel, "export_damaged", span.since, span.until)
     for thread in overdue(threads, history) if "replies_missing" in state.causes else ():
         is_open_ended = not thread.latest_reply or thread in threads[MAX_LISTED:]
         until = END if is_open_ended else max(thread.latest_reply, thread.parent) + 1
@@ -147,7 +164,8 @@ def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
 
 
 def _named_by_answers(channel: str, state: ChannelState, created: int) -> Iterator[Gap]:
-    history = state.history
+    reach = state.reach
+    history = reach.history
     if (trusted := state.trusted) and "withheld" not in state.causes:
         yield Gap(channel, "taken_on_trust", until=trusted + 1)
     if not history.known:
@@ -158,11 +176,15 @@ def _named_by_answers(channel: str, state: ChannelState, created: int) -> Iterat
         else:
             yield Gap(channel, "threads_only" if state.history_basis else "not_collected")
         return
-    if history.since > created:
+    first_message = created + _FIRST_MESSAGE_WITHIN
+    if history.since > (created if state.history.known else first_message):
         yield Gap(channel, "before_archive", until=history.since)
-    for span in history.unproven:
-        if span.until > created + _FIRST_MESSAGE_WITHIN:
-            yield Gap(channel, "bounds_unknown", span.since, span.until)
+    for hole in history.unproven:
+        if hole.until > first_message:
+            yield Gap(channel, "bounds_unknown", hole.since, hole.until)
+    for span in reach.unaccounted:
+        if span.until > first_message:
+            yield Gap(channel, "between_exports", span.since, span.until)
     if "missing" not in state.causes and "stale" not in state.causes:
         yield Gap(
             channel, "no_longer_fetched" if state.left_out else "after_last_fetch", history.as_of

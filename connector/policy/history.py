@@ -39,7 +39,8 @@ class Fetch(Struct, frozen=True, gc=False):
     """One session's history pages of one channel."""
 
     # `bounded` set out to reach `since`. `resumed` set out for a time that is not stored.
-    # `export` and `merge` were copied from elsewhere, and their last page proves nothing.
+    # `merge` was copied from elsewhere, and its last page proves nothing. An `export` that
+    # slackdump converted is no part of the history: it is a window (see `windows`).
     kind: Literal["bounded", "resumed", "export", "merge"]
     since: int
     until: int
@@ -57,11 +58,9 @@ class Fetch(Struct, frozen=True, gc=False):
     # False if the channel may have been given time bounds that slackdump did not record.
     bounds_known: bool = True
 
-    def reach(self, hole: Hole) -> int:
+    def reach(self) -> int:
         """How far back this fetch is known to have got."""
         oldest = self.until if self.oldest is None else self.oldest
-        if self.kind == "export" and oldest < hole.until:
-            return 0
         proven = self.kind == "bounded" and self.ending == "final"
         return min(self.since if proven else self.resumed_from, oldest)
 
@@ -140,4 +139,4 @@ def joined(holes: Iterable[Hole]) -> tuple[Hole, ...]:
 def _rest(hole: Hole, fetch: Fetch) -> Iterator[Hole]:
     # A fetch from before the hole was left vouches for nothing past its own newest message.
     until = fetch.until if fetch.fetched > hole.opened else fetch.newest or 0
-    return hole.without(fetch.reach(hole), until)
+    return hole.without(fetch.reach(), until)

@@ -1,7 +1,6 @@
 """The archives' messages as they stand, read without any cursor. This is what an audit trusts."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Self
 
 from connector.archive.layout import Layout
@@ -15,8 +14,8 @@ from connector.streams.feeds import MessageFeed
 class ArchivedMessages:
     """Of a main archive and its scoped ones. An archive of another `team` is refused."""
 
-    def __init__(self, archive: Path, team: str | None) -> None:
-        self._sources, self._team = Sources(Layout(archive)), team
+    def __init__(self, layout: Layout, team: str | None) -> None:
+        self._sources, self._team = Sources(layout), team
 
     def __enter__(self) -> Self:
         try:

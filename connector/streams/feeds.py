@@ -60,7 +60,7 @@ class MessageFeed:
         self._render = partial(render_row, channel)
 
     def recency(self, item: Item) -> Recency:
-        return recency_of(item, self.rows.fetch_time)
+        return recency_of(item, self.rows.time_for_store)
 
     def everything(self) -> Iterator[list[Item]]:
         return self._counting_replies(self.rows.everything())
@@ -132,7 +132,7 @@ class EntityFeed:
         self._rows, self._render, self._is_list = rows, render, is_list
 
     def recency(self, item: Item) -> Recency:
-        return recency_of(item, self._rows.fetch_time)
+        return recency_of(item, self._rows.time_for_store)
 
     def everything(self) -> Iterator[list[Item]]:
         return self._batches(self._rows.everything(depth=RECENT_LISTS if self._is_list else 2))

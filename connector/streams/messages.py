@@ -115,20 +115,21 @@ class MessagesRun:
         read = [cursor.state(c).receipts[0] for c in self._channels if c in observer.with_messages]
         if not scoped:
             cursor.ledger.inherited = None
-            cursor.ledger.partly_listed = observer.partly_listed and not self._is_live
+            if observer.partly_listed is not None or self._is_live:
+                cursor.ledger.partly_listed = bool(observer.partly_listed) and not self._is_live
+            cursor.ledger.unlisted = observer.unlisted_folders[: skips.MAX_IDS]
             cursor.archive_dir = str(self._sources.layout.home)
             if self._sends_all:
                 cursor.advance_last_ts(max((receipt.newest for receipt in read), default=0))
-        for skip in skips.for_channels(self._stream, causes, cursor.ledger.partly_listed):
+        for skip in skips.for_channels(self._stream, causes, cursor.ledger):
             self._output.message(skip)
         cursor.fetched_at = self._output.now
         self._send_state()
         if self._stream == "messages":
             covered = sum(receipt.count for receipt in read)
             lacking = sum(gaps.messages_lacking(cursor.state(channel)) or 1 for channel in causes)
-            self._output.coverage(
-                "messages", covered + lacking + cursor.ledger.partly_listed, covered
-            )
+            lacking += cursor.ledger.partly_listed + len(cursor.ledger.unlisted)
+            self._output.coverage("messages", covered + lacking, covered)
 
     def _after_batch(self) -> None:
         if self._output.progress_due():

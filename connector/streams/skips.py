@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from connector.policy import gaps
 from connector.policy.channels import RunCause
+from connector.policy.cursor import Ledger
 from protocol.messages import RecoveryHint, SkipResult
 
 MAX_IDS = 32
@@ -15,23 +16,27 @@ SUMMARIES = {
     gaps.WITHHELD: "An older cursor hid earlier history",
     gaps.UNREADABLE: "Some rows cannot be decoded",
 }
-_PARTLY_LISTED = "slackdump was interrupted, so whole channels may be absent."
+_OF_WORKSPACE = {
+    "partly_listed": "slackdump was interrupted, so whole channels may be absent. Archive again.",
+    "unlisted_folders": "An export has folders that its index does not list. Export again.",
+}
 _NEEDS_THE_OWNER = RecoveryHint("manual_action_required", retryable=False)
 
 
 def for_channels(
-    stream: str, causes: Mapping[str, Iterable[RunCause]], partly_listed: bool
+    stream: str, causes: Mapping[str, Iterable[RunCause]], ledger: Ledger
 ) -> list[SkipResult]:
     channels: dict[str, set[str]] = {reason: set() for reason in SUMMARIES}
     for channel, its_causes in causes.items():
         for cause in its_causes:
             channels[gaps.reason(cause)].add(channel)
     skips = {reason: _skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids}
-    if partly_listed:
+    of_workspace = {"partly_listed": ledger.partly_listed, "unlisted_folders": ledger.unlisted}
+    if found := {name: value for name, value in of_workspace.items() if value}:
         skip = skips.setdefault(gaps.INCOMPLETE, _skip(stream, gaps.INCOMPLETE, []))
-        about_channels = f" {skip.message}" if channels[gaps.INCOMPLETE] else " Archive again."
-        skip.message = _PARTLY_LISTED + about_channels
-        skip.diagnostics = {**(skip.diagnostics or {}), "partly_listed": True}
+        about_channels = [skip.message or ""] if channels[gaps.INCOMPLETE] else []
+        skip.message = " ".join([*(_OF_WORKSPACE[name] for name in found), *about_channels])
+        skip.diagnostics = {**(skip.diagnostics or {}), **found}
     return list(skips.values())
 
 

@@ -5,7 +5,7 @@ import msgspec
 from connector import timestamps
 from connector.policy.copies import Recency
 from connector.policy.receipts import encode
-from connector.streams.records import Content, File
+from connector.streams.records import Attachment, Content, File
 
 _KINDS: dict[str, type[File] | type[Content]] = {File.stream: File, Content.stream: Content}
 STREAMS_WITH_FILES = frozenset(_KINDS)
@@ -14,6 +14,28 @@ STREAMS_WITH_FILES = frozenset(_KINDS)
 class _Edit(msgspec.Struct):
     edited_ts: str | None = None
     is_tombstone: bool | None = None
+
+
+class _Shape(msgspec.Struct):
+    """A field that a narrowed run left out rules nothing out."""
+
+    has_blocks: bool = True
+    has_files: bool = True
+    attachment_count: int | None = timestamps.END
+    reaction_count: int | None = 1
+    subtype: str | None = None
+
+
+def can_ride_on(message: bytes, stream: str, rider: str) -> bool:
+    """False if the message's own counts show that the rider is of an earlier copy."""
+    shape, fields = msgspec.json.decode(message, type=_Shape), msgspec.json.decode(rider)
+    if stream == Attachment.stream:
+        return bool(fields.get("index", 0) < (shape.attachment_count or 0))
+    if stream != Content.stream:
+        return bool(shape.reaction_count)
+    is_old_file_message = (shape.subtype or "").startswith("file_")
+    has_parts = shape.has_blocks or shape.has_files or shape.attachment_count or is_old_file_message
+    return bool(has_parts or not any(map(fields.get, ("block_texts", "attachment_texts", "files"))))
 
 
 def recency_shown(stream: str, json: str) -> Recency:

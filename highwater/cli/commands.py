@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import msgspec
 import typer
 
-from highwater import Error, Highwater, InvalidRequest, RunPlan, __version__
+from highwater import Error, Highwater, ImportRun, InvalidRequest, RunPlan, __version__
 from highwater.api import MAX_LIMIT
 from highwater.cli import terminal, views
 from highwater.collect import resources
@@ -56,7 +56,7 @@ JsonOption = Annotated[bool, _option("--json", None, "Print JSON.")]
 ArchiveOption = Annotated[
     str | None,
     _option(
-        "--archive", "PATH", "A slackdump archive.", envvar="SLACK_ARCHIVE", callback=_not_empty
+        "--archive", "PATH", "An archive or an export.", envvar="SLACK_ARCHIVE", callback=_not_empty
     ),
 ]
 SinceOption = Annotated[str | None, _option("--since", "DATE", "From this ISO time, in UTC.")]
@@ -100,14 +100,34 @@ def collect(
         _execute(highwater, plan, json)
 
 
+@app.command("import")
+def import_(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="ZIPs, folders or databases.")
+    ],
+    since: Annotated[str | None, _option("--since", "DATE", "When the exports begin.")] = None,
+    until: Annotated[str | None, _option("--until", "DATE", "When they end, exclusive.")] = None,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """Add Slack exports, or anything that slackdump wrote, to what the store has."""
+    from highwater.cli import foreground
+
+    with _command(store, connection, json) as highwater:
+        with foreground.progress() as owner:
+            plan = highwater.plan_import(paths, since=since, until=until, operator=owner)
+        if not json:
+            views.sources(plan.sources)
+        _execute(highwater, plan, json)
+
+
 @app.command()
 def backfill(
     channels: Annotated[list[str], typer.Argument(metavar="CHANNEL...", help="Ids or names.")],
     old_archive: Annotated[
         str | None,
-        _option(
-            "--from", "ARCHIVE", "Copy from this backup or converted export.", callback=_not_empty
-        ),
+        _option("--from", "ARCHIVE", "Copy from this backup or export.", callback=_not_empty),
     ] = None,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
@@ -255,7 +275,7 @@ def _execute(highwater: Highwater, plan: RunPlan, json: bool) -> None:
 
     run = foreground.execute(highwater, plan)
     if json:
-        terminal.say_json(run)
+        terminal.say_json(ImportRun.of(run, plan.sources) if plan.sources else run)
     if run.failure:
         views.failed_run(run, run.failure)
     elif not json:

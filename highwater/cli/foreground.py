@@ -5,6 +5,8 @@ import signal
 import sys
 import termios
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import anyio
@@ -23,14 +25,24 @@ PLAIN_LINE_SECONDS = 5
 
 def execute(highwater: Highwater, plan: RunPlan) -> Run:
     """An interrupted run is returned too."""
-    owner = _Bar() if sys.stderr.isatty() else _Owner()
-    try:
+    with progress() as owner:
         result = anyio.run(_supervise, highwater, plan, owner)
-    finally:
-        owner.pause()
     if isinstance(result, Error):
         raise result
     return result
+
+
+@contextmanager
+def progress() -> Iterator[Operator]:
+    owner = _Bar() if sys.stderr.isatty() else _Owner()
+    try:
+        yield owner
+    finally:
+        owner.pause()
+
+
+def _told(message: Progress, records: int) -> str:
+    return f"{message.message} ({count(records, 'record')})" if records else message.message
 
 
 async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Run | Error:
@@ -67,7 +79,7 @@ class _Owner(Operator):
     def progress(self, message: Progress, records: int) -> None:
         if time.monotonic() - self._shown > PLAIN_LINE_SECONDS:
             self._shown = time.monotonic()
-            terminal.say(f"{message.message} ({count(records, 'record')})", error=True)
+            terminal.say(_told(message, records), error=True)
 
     def pause(self) -> None:
         """Give the screen back."""
@@ -104,7 +116,7 @@ class _Bar(_Owner):
         self._task = self._bar.add_task("", total=None)
 
     def progress(self, message: Progress, records: int) -> None:
-        text = terminal.safe(f"{message.message} ({count(records, 'record')})")
+        text = terminal.safe(_told(message, records))
         self._bar.update(self._task, description=text, completed=message.count, total=message.total)
         self._bar.start()
 

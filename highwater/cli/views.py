@@ -3,10 +3,11 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from connector.interface import timestamps
-from highwater import Audit, ChannelVerdict, CoverageMap, Gap, MessagesAnswer
+from highwater import Audit, ChannelVerdict, CoverageMap, Gap, MessagesAnswer, Source
 from highwater.cli.terminal import cell, say
 from highwater.coverage.months import Cell
 from highwater.coverage.remedies import OTHER_ARCHIVE
@@ -44,6 +45,14 @@ def run(result: Run, open_gaps: OpenGaps, command: Command) -> None:
     if result.known_gaps:
         _mending(channels, open_gaps.gaps, command)
     _warn(open_gaps.warnings, open_gaps.gaps)
+
+
+def sources(imported: Iterable[Source]) -> None:
+    for source in imported:
+        span = spoken_span(source.since, source.until)
+        say(
+            f"{Path(source.path).name}: {source.format}, {count(source.messages, 'message')} {span}"
+        )
 
 
 def failed_run(result: Run, failure: Failure) -> None:
@@ -113,7 +122,7 @@ def coverage_table(table: CoverageMap, command: Command) -> None:
     for fix, channels in fixes.items():
         if fix and channels > 1:
             say(f"  mend {channels:,} of them: ", (fix, "bold"))
-    if any(row.gaps[0].remedy.needs_archive for row in rows if row.gaps):
+    if any(OTHER_ARCHIVE in fix for fix in fixes if fix):
         say(f"{OTHER_ARCHIVE} is a backup, or a new `slackdump archive -o FOLDER CHANNEL_ID`.")
     return _warn(report.warnings, report.gaps)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from highwater.connection import ConnectionSettings, absolute
 
 ARCHIVE, WORKSPACE, ROOT = "SLACK_ARCHIVE", "SLACK_WORKSPACE", "PDPP_CONNECTOR_ARTIFACT_ROOT"
@@ -19,7 +21,9 @@ def settings_for_run(
 
     They can move a live connection's workspace or root, but never make it read an archive.
     """
-    settings = stored if chosen is None else chosen
+    settings = (
+        stored if chosen is None else replace(chosen, imports=chosen.imports or stored.imports)
+    )
     if settings.archive:
         return settings
     archive, workspace, root = (
@@ -27,9 +31,9 @@ def settings_for_run(
         for name in (ARCHIVE, WORKSPACE, ROOT)
     )
     if archive and chosen is None and not stored.workspace:
-        return ConnectionSettings(archive=absolute(archive))
+        return ConnectionSettings(archive=absolute(archive), imports=settings.imports)
     root = absolute(root) if root else settings.root
-    return ConnectionSettings(workspace=workspace or settings.workspace, root=root)
+    return replace(settings, workspace=workspace or settings.workspace, root=root)
 
 
 def for_connector(
@@ -37,6 +41,7 @@ def for_connector(
 ) -> dict[str, str]:
     """The owner's own variables, credentials among them, with the settings in place of theirs."""
     ours = {ARCHIVE: settings.archive, WORKSPACE: settings.workspace, ROOT: settings.root}
+    ours["SLACK_IMPORTS"] = settings.imports
     if offline:
         ours["PDPP_SLACK_SKIP_SLACKDUMP"] = "1"
     inherited = {

@@ -33,6 +33,8 @@ def keep_newest(store: Store, connection: str, rows: list[Row]) -> list[Row]:
         is_older = incoming.is_older_than(stored[stream, key], now)
         if not is_older and incoming != stored[stream, key]:
             newer[stream, row.recency].append(key)
+        if row.stream == "messages" and incoming.edited > stored[stream, key].edited:
+            kept += _riders_edited_away(store, connection, row)
         if row.stream in interface.STREAMS_WITH_FILES and not row.deleted:
             kept += _with_real_files(store, connection, row, is_older=is_older)
         elif not is_older:
@@ -70,13 +72,27 @@ def _deciding_record(row: Row) -> _Key:
     return row.stream, row.key
 
 
+def _riders_edited_away(store: Store, connection: str, message: Row) -> list[Row]:
+    """The connector deletes a rider only while an archive still has the copy that shows it."""
+    return [
+        replace(message, stream=stream, key=rider.key, json=rider.json.encode(), deleted=True)
+        for stream in interface.MESSAGE_STREAMS
+        if stream != "messages"
+        for rider in store.records.all(connection, stream, f"{message.key}:")
+        if not interface.can_ride_on(message.json, stream, rider.json)
+    ]
+
+
 def _with_real_files(store: Store, connection: str, row: Row, *, is_older: bool) -> list[Row]:
     """Whichever of the two copies is newer, a file that only the other shows for real is kept."""
     if not is_older and not interface.has_placeholder(row.stream, row.json):
         return [row]
     found = store.records.get(connection, row.stream, [row.key])
     if not found:
-        return [] if is_older else [row]
+        # Highwater 0.1.0 stored no contents, so there an older copy's are all that there are.
+        stream, key = _deciding_record(row)
+        [(_, recency, _)] = store.records.recencies(connection, stream, [key])
+        return [] if is_older and recency else [row]
     stored = found[0].json.encode()
     if is_older:
         json = interface.with_real_files(row.stream, newer=stored, older=row.json)

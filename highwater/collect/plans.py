@@ -6,6 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from connector import interface
+from connector.interface import Source
+from highwater.collect import imports
 from highwater.collect import resources as resource_maps
 from highwater.collect.resources import Resources
 from highwater.connection import Connection, ConnectionSettings
@@ -28,6 +30,8 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     offline: bool = False
     # These replace the connection's settings, once a run with them succeeds.
     settings: ConnectionSettings | None = None
+    # What was imported for this run.
+    sources: Sequence[Source] = ()
 
 
 def resolve_resources(
@@ -55,15 +59,18 @@ def plan_backfill(
         if backup:
             names.learn(interface.channel_names(Path(backup)))
         channels = names.resolve_all(given)
+    # Otherwise an older cursor would go on hiding the very history that is being fetched.
+    full = cursor.ledger.inherited is not None or any(cursor.state(c).trusted for c in channels)
+    if backup and interface.is_export(Path(backup)):
+        imports.take_in(connection, [backup], only=channels)
+        return RunPlan(trigger=trigger, full=full, offline=True)
     if backup:
-        if not (archive := settings.archive or cursor.archive_dir):
+        if not (layout := connection.layout(settings, cursor)):
             raise InvalidRequest(
                 "This connection has no archive to keep the channel beside. Run "
                 f"`{connection.command('collect', '--archive', 'PATH')}` first."
             )
-        interface.copy_channels(Path(backup), channels, Path(archive), cursor.ledger.team)
-    # Otherwise an older cursor would go on hiding the very history that is being fetched.
-    full = cursor.ledger.inherited is not None or any(cursor.state(c).trusted for c in channels)
+        interface.copy_channels(Path(backup), channels, layout, cursor.ledger.team)
     return RunPlan(
         trigger=trigger, resources={"messages": channels}, full=full, offline=bool(backup)
     )

@@ -1,7 +1,9 @@
 """Comparing the archives with a store, message by message, trusting no cursor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import Struct
@@ -55,15 +57,20 @@ def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
         named = None if connection.id == DEFAULT else connection.id
         connection = Connection(connection.store, existing_connection(store, named))
     cursor = connection.cursor(store)
-    usual = connection.settings(store).archive or cursor.archive_dir
-    if not (path := archive or usual):
+    usual = connection.layout(connection.settings(store), cursor)
+    named_layout = Layout(Path(archive)) if archive else None
+    is_other = bool(usual and named_layout and usual.database != named_layout.database)
+    if not (layout := named_layout if is_other else usual or named_layout):
         raise InvalidRequest("This connection has no archive yet. Name one with --archive.")
-    is_other = bool(usual) and Layout(Path(usual or "")).database != Layout(Path(path)).database
+    path = archive or str(layout.home)
     stored = store.records.count_by(connection.id, "messages", "channel_id")
     names = Names(store, connection.id)
     team = cursor.ledger.team or _stored_team(store, connection)
     results = []
-    with interface.archived_messages(Path(path), team) as archived:
+    with (
+        _readable(layout, team) as readable,
+        interface.archived_messages(readable, team) as archived,
+    ):
         archived_names = archived.names()
         for channel in sorted(archived.channels().union(filter(None, stored))):
             name = names.channel(channel) or archived_names.get(channel) or None
@@ -82,6 +89,18 @@ def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
         unreadable=sum(result.unreadable for result in results),
         channels=results,
     )
+
+
+@contextmanager
+def _readable(layout: Layout, team: str | None) -> Iterator[Layout]:
+    """An export is imported into a temporary folder."""
+    if not interface.is_export(layout.home):
+        yield layout
+        return
+    with TemporaryDirectory(prefix="highwater-") as folder:
+        temporary = Layout(Path(folder), Path(folder))
+        interface.import_into(temporary, [layout.home], team)
+        yield temporary
 
 
 def _compare(

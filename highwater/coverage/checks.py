@@ -6,13 +6,12 @@ The archives may have grown, a run may have failed halfway, and rows may be gone
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from connector import interface
-from connector.interface import ConnectorError, Cursor, Gap, MessagesCursor, timestamps
+from connector.interface import ConnectorError, Cursor, Gap, Layout, MessagesCursor, timestamps
 from highwater.connection import Connection
 from runner.store import Store
 from runner.store.runs import Run
@@ -31,16 +30,16 @@ class _Shape(Struct, gc=False):
 
 class Checks:
     def __init__(
-        self, store: Store, connection: Connection, cursor: MessagesCursor, archive: str | None
+        self, store: Store, connection: Connection, cursor: MessagesCursor, layout: Layout | None
     ) -> None:
         self._store, self._connection, self._cursor = store, connection, cursor
-        self._archive = Path(archive) if archive else None
+        self._layout = layout
         self._archive_error: ConnectorError | None = None
 
     def of_channel(self, channel: str, stored: int, streams: tuple[str, ...]) -> Iterator[Gap]:
         """`stored` is how many messages the store has of it."""
         state = self._cursor.state(channel)
-        if not state.receipts and not state.history.known:
+        if not state.receipts and not state.reach.history.known:
             return  # it is not vouched for in any case
         if channel in self.uncollected:
             yield Gap(channel, "uncollected", self.uncollected[channel])
@@ -64,7 +63,7 @@ class Checks:
         if any(_may_have_written(run, stream) for run in self._failed_runs):
             yield Gap(None, "run_failed", stream=stream)
         try:
-            if self._archive and interface.uncollected(self._archive).has_rows(cursor):
+            if self._layout and interface.uncollected(self._layout).has_rows(cursor):
                 yield Gap(None, "uncollected", stream=stream)
         except ConnectorError as error:
             self._archive_error = error
@@ -74,11 +73,17 @@ class Checks:
         """The channels with messages that no run has read, each with the time of the oldest."""
         try:
             return (
-                interface.uncollected(self._archive).messages(self._cursor) if self._archive else {}
+                interface.uncollected(self._layout).messages(self._cursor) if self._layout else {}
             )
         except ConnectorError as error:
             self._archive_error = error
             return {}
+
+    @property
+    def archive_is_unreadable(self) -> bool:
+        """One that is absent may be on another machine, or was deleted once it was collected."""
+        _ = self.uncollected  # which is what opens it
+        return self._archive_error is not None and self._archive_error.code != "archive_not_found"
 
     def warnings(self) -> list[str]:
         found = []
@@ -88,8 +93,7 @@ class Checks:
             what = "an earlier run failed, and no whole run has succeeded since"
             see = self._connection.command("runs", run.run_id)
             found.append(f"{'the latest run failed' if is_latest else what}; see `{see}`")
-        # An archive may be on another machine, or have been deleted after it was collected.
-        if self._archive_error and self._archive_error.code != "archive_not_found":
+        if self.archive_is_unreadable:
             found.append(
                 f"the archive could not be checked for new messages. {self._archive_error}"
             )

@@ -28,6 +28,7 @@ from highwater.coverage.verdicts import SEVERITY, Verdict, worst
 from highwater.dates import Period, spoken_span
 from highwater.search.names import Names
 from highwater.wording import count, label
+from protocol.errors import quoted
 from runner.store import Store
 from runner.store.records import Extent, Window
 
@@ -45,11 +46,12 @@ class Judge:
         """`streams` are those of `messages` and its riders that the answer is made from."""
         self._store, self._connection, self._streams = store, connection, streams
         self._cursor, settings = connection.cursor(store), connection.settings(store)
-        archive = self._cursor.archive_dir or settings.archive
-        self._checks = Checks(store, connection, self._cursor, archive)
-        self._remedies = Remedies(connection, self._cursor, archive, is_live=not settings.archive)
+        layout = connection.layout(settings, self._cursor)
+        self._checks = Checks(store, connection, self._cursor, layout)
+        self._remedies = Remedies(connection, self._cursor, layout, is_live=not settings.archive)
         self._extents: dict[tuple[str, Window], Extent] = {}
         self._gaps: dict[str, list[interface.Gap]] = {}
+        self._other_gaps: list[Gap] = []
         self._is_about_workspace = False
         self.names = Names(store, connection.id, self._cursor)
 
@@ -66,7 +68,14 @@ class Judge:
 
     def add(self, gap: interface.Gap) -> None:
         """A gap that only making the answer has brought to light."""
-        self._all_gaps(gap.channel or "").append(gap)
+        if gap.channel:
+            self._all_gaps(gap.channel).append(gap)
+        else:
+            self._other_gaps.append(self._explained(gap, "the search"))
+
+    def depend_on(self, stream: str) -> None:
+        """The answer needed a record that the stream lacks, so the stream's gaps are its gaps."""
+        self._other_gaps += self._stream_gaps(self._stream_cursor(stream))
 
     def gaps(self, channel: str, period: Period) -> list[interface.Gap]:
         """Worst first."""
@@ -88,12 +97,8 @@ class Judge:
 
     def stream_summary(self, stream: str, channels: Sequence[str]) -> CoverageSummary:
         """For a stream that does not ride on `messages`."""
-        json = self._store.state(self._connection.id).get(stream)
-        cursor = interface.Cursor(stream, json.encode() if json else None)
-        found = [*cursor.stream_gaps(), *self._checks.of_stream(cursor)]
-        if stream in _FROZEN_STREAMS:
-            found.append(interface.Gap(None, "frozen", stream=stream))
-        gaps = [self._explained(gap, stream) for gap in verdicts.within(Period(), found)]
+        cursor = self._stream_cursor(stream)
+        gaps = self._stream_gaps(cursor)
         if stream not in _UNRELATED_STREAMS:
             return self._summary(self._judge_all(channels, Period()), gaps + self._workspace_gaps())
         as_of = timestamps.iso(min(cursor.as_of(), timestamps.now()))
@@ -135,10 +140,26 @@ class Judge:
             verdict, message, as_of, len(judged), with_gaps, self.warnings(), since, until, gaps
         )
 
+    def _stream_cursor(self, stream: str) -> interface.Cursor:
+        json = self._store.state(self._connection.id).get(stream)
+        return interface.Cursor(stream, json.encode() if json else None)
+
+    def _stream_gaps(self, cursor: interface.Cursor) -> list[Gap]:
+        found = [*cursor.stream_gaps(), *self._checks.of_stream(cursor)]
+        if cursor.stream in _FROZEN_STREAMS:
+            found.append(interface.Gap(None, "frozen", stream=cursor.stream))
+        return [self._explained(gap, cursor.stream) for gap in verdicts.within(Period(), found)]
+
     def _workspace_gaps(self) -> list[Gap]:
-        if self._is_about_workspace and self._cursor.ledger.partly_listed:
-            return [self._explained(interface.Gap(None, "partly_listed"), "the workspace")]
-        return []
+        ledger, gaps = self._cursor.ledger, list(self._other_gaps)
+        if self._checks.archive_is_unreadable:
+            gaps.append(self._explained(interface.Gap(None, "unchecked"), "an archive"))
+        if self._is_about_workspace and ledger.partly_listed:
+            gaps.append(self._explained(interface.Gap(None, "partly_listed"), "the workspace"))
+        if self._is_about_workspace and ledger.unlisted:
+            folders = f"what an export has in {', '.join(map(quoted, ledger.unlisted))}"
+            gaps.append(self._explained(interface.Gap(None, "folder_unlisted"), folders))
+        return gaps
 
     def _all_gaps(self, channel: str) -> list[interface.Gap]:
         if channel not in self._gaps:
@@ -204,7 +225,7 @@ class Judge:
         )
 
     def _as_of(self, channel: str) -> int:
-        return self._cursor.state(channel).history.as_of
+        return self._cursor.state(channel).reach.history.as_of
 
 
 def _worst(channels: Sequence[ChannelVerdict], gaps: Sequence[Gap]) -> Verdict:

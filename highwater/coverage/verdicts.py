@@ -16,6 +16,7 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
         "unverified",
         "was fetched with a list file or the wizard, which may have left out time before {until}",
     ),
+    "between_exports": ("unverified", "is not known to have been exported from {since} to {until}"),
     "uncollected": ("unverified", "has been fetched since it was last collected"),
     "run_failed": ("unverified", "was left half collected by a run that failed"),
     "riders_behind": ("unverified", "has not had its {stream} collected yet"),
@@ -32,6 +33,8 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
         "unverified",
         "has messages from {since_day} to {last} with blocks whose text slackdump did not keep",
     ),
+    "emoji_searched": ("unverified", "has an emoji, and Slack stores those by name, like :tada:"),
+    "unchecked": ("unverified", "cannot be read, and may have messages that were not collected"),
     "frozen": ("unverified", "is frozen by Slack, which lists no newly saved ones"),
     "stale": ("stale", "has not been reached since {as_of}"),
     "after_last_fetch": ("stale", "was last fetched on {as_of}"),
@@ -47,6 +50,9 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     "not_collected": ("incomplete", "has been collected only in part"),
     "rows_removed": ("incomplete", "has had rows removed from the store"),
     "partly_listed": ("incomplete", "may have channels that slackdump never listed"),
+    "not_exported": ("incomplete", "is in no export from {since} to {until}"),
+    "export_damaged": ("incomplete", "is damaged in its export from {since} to {until}"),
+    "folder_unlisted": ("incomplete", "was not imported, because no index lists it"),
     "missing": ("missing", "has been missing since {as_of_day}"),
     "left_out": ("unknown", "is left out of the archive on purpose"),
     "never_observed": ("unknown", "has never been collected"),
@@ -84,8 +90,10 @@ def describe(gap: Gap, as_of: int) -> str:
         return "is taken on trust from an older cursor"
     if gap.cause == "interrupted" and gap.since <= 1:
         words = "lacks history before {until}"
+    if gap.cause == "export_damaged" and gap.until - gap.since == 1:
+        words = "lacks a message of {since} that its export refers to"
     return words.format(
-        since=spoken_exactly(gap.since),
+        since=spoken_exactly(gap.since) if gap.since else "its beginning",
         until=spoken_exactly(gap.until),
         as_of=spoken_exactly(as_of),
         since_day=spoken(gap.since),

@@ -7,6 +7,9 @@ from connector.interface import markup
 from highwater.search.names import fold
 
 _SPACES = re.compile(r"\s+")
+_QUOTE_MARK = re.compile(r"^>+ ", re.MULTILINE)
+_DATE_FALLBACK = re.compile(r"(<!date[^<>|]+)\|[^<>]*>")
+_EMOJI = re.compile("[\u2600-\u27bf\u2b50\U0001f000-\U0001faff]")
 
 
 class Matcher:
@@ -19,13 +22,27 @@ class Matcher:
         """Those of the needles that a text in Slack's markup does not have."""
         written = fold(text)
         rest = [needle for needle in needles if needle not in written]
-        if not rest:
-            return rest
+        for form in self._other_forms(text) if rest else ():
+            comparable = _comparable(form)
+            rest = [needle for needle in rest if needle not in comparable]
+        return rest
+
+    def _other_forms(self, text: str) -> list[str]:
         read = markup.readable(text, self._name_of)
-        if read is text and not _has_other_spaces(text):
-            return rest
-        read = _comparable(read)
-        return [needle for needle in rest if needle not in read]
+        if read is text:
+            return [text] if _has_other_spaces(text) else []
+        # In a snippet or a plain label, the marks are part of the text.
+        forms = [read, markup.unescaped(text)]
+        if "> " in read:
+            forms.append(_QUOTE_MARK.sub("", read))
+        if "<!date" in text:
+            forms.append(markup.readable(_DATE_FALLBACK.sub(r"\1>", text), self._name_of))
+        return forms
+
+
+def has_emoji(text: str) -> bool:
+    """Slack stores those by name, so they match only where someone pasted one into code."""
+    return bool(_EMOJI.search(text))
 
 
 def _comparable(text: str) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from connector import interface
 from connector.interface import Content, Gap, SharedFile, markup, timestamps
 from highwater.dates import Period
-from highwater.search.matching import Matcher
+from highwater.search.matching import Matcher, has_emoji
 from highwater.search.names import Names
 from runner.store import Store
 
@@ -36,6 +36,8 @@ class Found(Struct):
     has_more: bool
     # Where a message did not match, but has words that could not be searched.
     gaps: list[Gap]
+    # The streams that lacked the name behind a mention that was searched.
+    lacking_names: set[str]
 
 
 class _Attachment(Struct, gc=False):
@@ -45,6 +47,7 @@ class _Attachment(Struct, gc=False):
     fallback: str | None = None
 
 
+_NAMED_BY = {"@": "users", "#": "channels"}
 _decode_message = msgspec.json.Decoder(Message).decode
 _decode_content = msgspec.json.Decoder(Content).decode
 _decode_attachment = msgspec.json.Decoder(_Attachment).decode
@@ -58,10 +61,17 @@ class MessageReader:
         self, channels: Sequence[str], period: Period, grep: Sequence[str], limit: int
     ) -> Found:
         """The newest `limit` messages that have all of `grep`."""
-        matcher, window = Matcher(grep, self._names.behind_mention), period.window
+        lacking_names: set[str] = set()
+
+        def name_of(sign: str, key: str) -> str | None:
+            if not (name := self._names.behind_mention(sign, key)) and sign in _NAMED_BY:
+                lacking_names.add(_NAMED_BY[sign])
+            return name
+
+        matcher, window = Matcher(grep, name_of), period.window
         # One more than the limit tells whether there are more.
         newest: list[tuple[str, str]] = []
-        gaps: list[Gap] = []
+        gaps = [Gap(None, "emoji_searched")] if any(map(has_emoji, grep)) else []
         since = window.since
         for channel in channels:
             lacking, with_lost_words = self._search_beside_text(channel, matcher)
@@ -81,7 +91,7 @@ class MessageReader:
             if unsearched:
                 gaps.append(Gap(channel, "words_lost", min(unsearched), max(unsearched) + 1))
         keys = [key for _, key in sorted(newest)[-limit:]]
-        return Found(self._messages(keys), len(newest) > limit, gaps)
+        return Found(self._messages(keys), len(newest) > limit, gaps, lacking_names)
 
     def _search_beside_text(
         self, channel: str, matcher: Matcher

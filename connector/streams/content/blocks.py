@@ -38,6 +38,7 @@ _MENTIONS = {
     "usergroup": ("!subteam^", "usergroup_id"),
     "broadcast": ("!", "range"),
 }
+_MARKDOWN_BOLD = re.compile(r"(?<!\w)(\*{2,3}|_{2,3})(?=\S)([^*_\n]+)\1(?!\w)")
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]\n|]+)\]\((https?://[^\s()|]+)\)")
 
 
@@ -88,7 +89,7 @@ class BlockReader:
         elif kind == "mrkdwn" and isinstance(text, str):
             yield text
         elif kind == "markdown" and isinstance(text, str):
-            yield _MARKDOWN_LINK.sub(r"<\2|\1>", escaped(text))
+            yield _MARKDOWN_LINK.sub(r"<\2|\1>", _MARKDOWN_BOLD.sub(r"*\2*", escaped(text)))
         elif kind == "raw_text" and text is None:
             self.note_lost("table")
         else:
@@ -108,7 +109,7 @@ class BlockReader:
         if kind in _MENTIONS:
             sign, key = _MENTIONS[kind]
             return f"<{sign}{run.get(key)}>"
-        if kind == "link":
+        if kind == "link" and run.get("url"):
             label = f"|{escaped(str(run['text']))}" if run.get("text") else ""
             return f"<{escaped(str(run.get('url')))}{label}>"
         if kind == "emoji":

@@ -48,7 +48,7 @@ def readable(text: str, name_of: NameOf = no_names) -> str:
     for mark, pattern in _EMPHASIS * 2:
         if mark in text:
             text = pattern.sub(r"\1", text)
-    first, *rest = _unescaped(text).split("\0")
+    first, *rest = unescaped(text).split("\0")
     return first + "".join(piece + after for piece, after in zip(held, rest, strict=True))
 
 
@@ -61,12 +61,12 @@ def escaped(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def _without_tokens(text: str, name_of: NameOf) -> str:
-    return _unescaped(_TOKENS.sub(lambda match: _token(match[0][1:-1], name_of), text))
+    return unescaped(_TOKENS.sub(lambda match: _token(match[0][1:-1], name_of), text))
 
 
 def _token(token: str, name_of: NameOf) -> str:

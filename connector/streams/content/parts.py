@@ -30,10 +30,12 @@ def content(record: Message, data: bytes, team: str | None) -> Content | None:
     comment = _object(extras.comment)
     texts = reader.blocks(_decoded(extras.blocks, reader)) if record.has_blocks else []
     texts += _strings(comment, "comment")
+    texts += map(markup.escaped, _strings(_object(extras.room), "name"))
     block_texts = [] if texts == [text] else _not_repeating(text, texts)
     attachments = _objects(_decoded(extras.attachments, reader)) if record.has_attachments else []
     attachment_texts = [found for a in attachments if (found := _attachment(a, reader, 0))]
-    files = [_file(file) for file in _objects(extras.files) or _objects([extras.file])]
+    own_files = _objects(extras.files) or _objects([extras.file])
+    files = [_file(file) for file in (*own_files, *_shared_files(attachments, 0))]
     name = _posted_under(extras, team)
     author = None if record.user_id else next(_strings(comment, "user"), None)
     if not (block_texts or attachment_texts or files or name or author or reader.lost):
@@ -74,10 +76,9 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
         in_blocks += reader.blocks(_object(shared.get("message")).get("blocks"))
     parts += _not_repeating("\n".join(parts), in_blocks)
     for action in _objects(attachment.get("actions")):
-        for choice in (action, *_objects(action.get("options"))):
-            parts += _strings(choice, "text")
-    for file in map(_file, _objects(attachment.get("files"))):
-        parts += map(markup.escaped, file.words())
+        for group in (action, *_objects(action.get("option_groups"))):
+            choices = *_objects(group.get("options")), *_objects(group.get("selected_options"))
+            parts += (text for choice in (group, *choices) for text in _strings(choice, "text"))
     for inner in _objects(attachment.get("attachments")):
         if depth < _MAX_SHARE_DEPTH:
             parts.append(_attachment(inner, reader, depth + 1))
@@ -92,6 +93,12 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
     return f"{text}\n{fallback}".strip()
 
 
+def _shared_files(attachments: list[Json], depth: int) -> Iterator[Json]:
+    for attachment in attachments if depth <= _MAX_SHARE_DEPTH else ():
+        yield from _objects(attachment.get("files"))
+        yield from _shared_files(_objects(attachment.get("attachments")), depth + 1)
+
+
 def _file(file: Json) -> SharedFile:
     spoken = _object(_object(file.get("transcription")).get("preview"))
     comment = _object(file.get("initial_comment"))
@@ -100,12 +107,17 @@ def _file(file: Json) -> SharedFile:
         *_strings(spoken, "content"),
         *_strings(comment, "comment"),
     ]
+    # An email's sender, recipients and attachments.
+    for part in (p for key in ("from", "to", "cc", "attachments") for p in _objects(file.get(key))):
+        found.append(" ".join(_strings(part, "name", "address", "filename")))
     # An email's previews are each the start of its whole text.
-    previews = [text for i, text in enumerate(found) if not any(text in t for t in found[:i])]
+    previews = [
+        text for i, text in enumerate(found) if text and not any(text in t for t in found[:i])
+    ]
     return SharedFile(
         id=next(_strings(file, "id"), None),
         name=next(_strings(file, "name"), None),
-        title=next(_strings(file, "title"), None),
+        title=next(map(markup.unescaped, _strings(file, "title")), None),
         preview="\n".join(previews) or None,
     )
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import zipfile
 from contextlib import closing
 
 import pytest
@@ -38,8 +37,6 @@ def spoil(folder, how):
                 if how == "no table"
                 else "ALTER TABLE MESSAGE DROP COLUMN DATA",
             )
-        case "unpacked export":
-            file.rename(folder / "channels.json")
 
 
 @pytest.mark.parametrize(
@@ -52,20 +49,12 @@ def spoil(folder, how):
         ("other", "Not a slackdump archive"),
         ("no table", "S_USER"),
         ("no column", "no such column"),
-        ("unpacked export", "slackdump convert"),
     ],
 )
 def test_a_bad_archive(slack, how, cause):
     fetch(slack.main, C1=range(500))
     spoil(slack.main, how)
     assert cause in failure(slack, start(["messages", "users"]))["message"]
-
-
-def test_an_export_zip_is_told_how_to_convert(slack, tmp_path):
-    with zipfile.ZipFile(tmp_path / "export.zip", "w") as export:
-        export.writestr("channels.json", "[]")
-    slack.environment = {"SLACK_ARCHIVE": str(tmp_path / "export.zip")}
-    assert "slackdump convert -f database" in failure(slack, start())["message"]
 
 
 @pytest.mark.parametrize("name", ["my archive", "what?", "#1 %20", "été 日本"])

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from fixtures.archive import T0, Archive, fetch, msg, ts
+from fixtures.archive import T0, Archive, cleanup, fetch, msg, ts
 from highwater import Highwater
 from runner.store import Store
 
@@ -98,3 +98,49 @@ def test_a_real_file_is_kept_although_a_newer_archive_hides_it(location, tmp_pat
         api.collect(tmp_path / name)
     [message] = api.messages(grep="a.pdf").data
     assert (message.text, stored(api)["F1"]["name"]) == ("new", "a.pdf")
+
+
+def card(text):
+    return msg(1, "deploy", attachments=[{"text": text}])
+
+
+@pytest.mark.parametrize("newer", [{"mode": "convert"}, {"at": 4_000_000_000}])
+def test_a_guess_at_the_main_archives_age_does_not_count_against_it(location, slack, newer):
+    api = Highwater(location)
+    fetch(slack.main, C1=[card("running")])
+    api.collect(slack.main)
+    shutil.rmtree(slack.main)
+    with Archive(slack.main, **newer) as archive:
+        archive.channel("C1", [card("failed")])
+    api.collect()
+    assert api.messages().data[0].attachment_texts == ("failed",)
+
+
+def test_a_row_that_cleanup_left_without_its_chunk_is_still_the_later_one(slack):
+    fetch(slack.main, C1=[card("running")])
+    with Archive(slack.main, finished=False) as archive:
+        archive.channel("C1", [card("failed")])
+    cleanup(slack.main)
+    assert [a["text"] for a in slack.run().data("message_attachments").values()] == ["failed"]
+
+
+def test_an_edit_takes_its_riders_away_although_the_older_copy_is_gone(location, slack):
+    api = Highwater(location)
+    write(slack.main, OLD, name="owner")
+    api.collect(slack.main)
+    shutil.rmtree(slack.main)
+    write(slack.main, msg(1, "at 5", edited={"ts": ts(9)}), name="owner")
+    api.collect()
+    assert [key for key in stored(api) if key.startswith("C1")] == [f"C1:{ts(1)}"]
+
+
+def test_a_message_from_0_1_0_takes_an_older_copys_contents_for_want_of_any(location, slack):
+    api, file = Highwater(location), {"id": "F1", "mode": "hosted", "name": "a.pdf"}
+    write(slack.main, msg(1, "new", edited={"ts": ts(9)}), name="owner")
+    api.collect(slack.main)
+    with Store(location) as store:
+        store.db.query("UPDATE records SET recency = ''")
+    shutil.rmtree(slack.main)
+    write(slack.main, msg(1, "old", files=[file]), name="owner")
+    api.collect()
+    assert [message.text for message in api.messages(grep="a.pdf").data] == ["new"]

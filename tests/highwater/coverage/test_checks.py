@@ -56,10 +56,11 @@ def test_an_archive_that_was_replaced_or_has_a_new_scoped_one(collected, slack):
     )
 
 
-def test_an_archive_that_cannot_be_reached_changes_no_verdict(collected, slack):
+def test_an_archive_that_is_damaged_raises_doubt_and_one_that_is_absent_does_not(collected, slack):
     (slack.main / "slackdump.sqlite").write_text("damaged")
     report = collected.coverage()
-    assert (report.verdict, "could not be checked" in report.warnings[0]) == ("complete", True)
+    assert (report.verdict, "could not be checked" in report.warnings[0]) == ("unverified", True)
+    assert [gap.cause for gap in report.gaps] == ["unchecked"]
     shutil.rmtree(slack.main)
     assert (collected.coverage().verdict, collected.coverage().warnings) == ("complete", [])
 

@@ -111,8 +111,13 @@ def test_every_text_part_of_an_attachment():
             *("its pretext", "its author_name", "its title", "its text", "Price: 39.99"),
             *("in a block", "Buy", "its footer"),
         ],
-        ["said", "more", "a&lt;b", "only a fallback"],
+        ["said", "more", "only a fallback"],
     ]
+
+
+def test_the_files_of_a_shared_message_are_its_files():
+    shared = {"attachments": [{"files": [{"id": "F1", "name": "a", "title": "R&amp;D"}]}]}
+    assert [file.words() for file in content(attachments=[shared]).files] == [["R&D", "a"]]
 
 
 def test_files_old_and_new():

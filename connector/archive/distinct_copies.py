@@ -1,0 +1,111 @@
+"""Storing each distinct copy once, however many exports repeat it.
+
+A stored copy is as new as the export that first had it. If a value changes and later changes back,
+that would rank it too low. Only then is it stored a second time.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from protocol.redaction import without_url_tokens
+
+# A table's columns after CHUNK_ID. The first is the key, and the last is the copy's JSON.
+Row = tuple[Any, ...]
+
+
+class Table(Struct, frozen=True):
+    name: str
+    chunk_type: int
+    key: str = "ID"
+
+
+MESSAGES, FILES, USERS = Table("MESSAGE", 0), Table("FILE", 2), Table("S_USER", 3)
+CHANNELS, WORKSPACES = Table("CHANNEL", 4), Table("WORKSPACE", 6, "TEAM_ID")
+# Its rows are given as a channel and the JSON of its whole member list.
+MEMBERS = Table("CHANNEL_USER", 7, "CHANNEL_ID")
+_TABLES = {table.name: table for table in (FILES, USERS, CHANNELS, WORKSPACES, MEMBERS)}
+
+_KNOWN = "SELECT KEY, HASH FROM COPY WHERE OWNER = ? AND KEY IN ({})"
+_ADD_MEMBERS = (
+    "INSERT INTO CHANNEL_USER SELECT DISTINCT ?, ?, value FROM json_each(CAST(? AS TEXT))"
+)
+_MARK_SEEN = """
+    UPDATE COPY SET SEEN = max(SEEN, ?)
+    WHERE (OWNER, KEY, HASH) IN (SELECT OWNER, KEY, HASH FROM temp.repeated)
+"""
+_RIVALS = """
+    SELECT max(SEEN, coalesce(CHUNK.TAKEN, EXPORT.TAKEN)), coalesce(CHUNK.TAKEN, EXPORT.TAKEN),
+           HASH, CHUNK_ID
+    FROM COPY JOIN CHUNK ON CHUNK.ID = CHUNK_ID JOIN EXPORT USING (SESSION_ID)
+    WHERE OWNER = ? AND KEY = ? ORDER BY 1 DESC, 2 DESC
+"""
+
+
+class DistinctCopies:
+    """For one export. A copy's owner is its channel if it is a message, and else its table."""
+
+    def __init__(self, db: sqlite3.Connection, session: int) -> None:
+        self._db, self._session = db, session
+        db.execute("CREATE TEMP TABLE repeated (OWNER, KEY, HASH)")
+        db.execute("CREATE TEMP TABLE contested (OWNER, KEY, UNIQUE (OWNER, KEY))")
+
+    def add(self, table: Table, rows: Sequence[Row], channel: str | None = None) -> None:
+        """At most 999 rows."""
+        owner = channel if table is MESSAGES else table.name
+        # Every export has a new token in its file URLs.
+        copies = {
+            (row[0], xxh3_64_intdigest(without_url_tokens(row[-1])) >> 1): row for row in rows
+        }
+        keys = [key for key, _ in copies]
+        known = defaultdict(set)
+        for key, digest in self._db.execute(
+            _KNOWN.format(",".join("?" * len(keys))), [owner, *keys]
+        ):
+            known[key].add(digest)
+        if known:
+            repeated = [(owner, key, digest) for key, digest in copies if digest in known[key]]
+            contested = [(owner, key) for key, digest in copies if known[key] - {digest}]
+            self._db.executemany("INSERT INTO temp.repeated VALUES (?, ?, ?)", repeated)
+            self._db.executemany("INSERT OR IGNORE INTO temp.contested VALUES (?, ?)", contested)
+            copies = {copy: row for copy, row in copies.items() if copy[1] not in known[copy[0]]}
+        if copies:
+            chunk = self.new_chunk(table, channel)
+            self._insert(table, chunk, list(copies.values()))
+            self._db.executemany(
+                "INSERT INTO COPY VALUES (?, ?, ?, ?, 0)", [(owner, *c, chunk) for c in copies]
+            )
+
+    def finish(self, taken: int) -> None:
+        """Call it once the export's own row is written, with the time that it is as new as."""
+        self._db.execute(_MARK_SEEN, [taken])
+        for owner, key in self._db.execute("SELECT OWNER, KEY FROM temp.contested"):
+            (seen, stored, digest, chunk), *rivals = self._db.execute(_RIVALS, [owner, key])
+            if any(stored <= rival_stored < seen for _, rival_stored, *_ in rivals):
+                self._store_again(owner, key, digest, chunk, seen)
+        self._db.execute("DROP TABLE temp.repeated")
+        self._db.execute("DROP TABLE temp.contested")
+
+    def new_chunk(self, table: Table, channel: str | None = None, taken: int | None = None) -> Any:
+        sql = "INSERT INTO CHUNK (SESSION_ID, TYPE_ID, CHANNEL_ID, TAKEN) VALUES (?, ?, ?, ?)"
+        return self._db.execute(sql, [self._session, table.chunk_type, channel, taken]).lastrowid
+
+    def _insert(self, table: Table, chunk: int, rows: Sequence[Row]) -> None:
+        sql = f"INSERT INTO {table.name} VALUES (?{', ?' * len(rows[0])})"
+        self._db.executemany(_ADD_MEMBERS if table is MEMBERS else sql, [(chunk, *r) for r in rows])
+
+    def _store_again(self, owner: str, key: Any, digest: int, chunk: int, taken: int) -> None:
+        table = _TABLES.get(owner, MESSAGES)
+        [[channel]] = self._db.execute("SELECT CHANNEL_ID FROM CHUNK WHERE ID = ?", [chunk])
+        new = self.new_chunk(table, channel, taken)
+        select = f"SELECT * FROM {table.name} WHERE CHUNK_ID = ? AND {table.key} = ?"
+        for _, *row in self._db.execute(select, [chunk, key]).fetchall():
+            self._db.execute(f"INSERT INTO {table.name} VALUES (?{', ?' * len(row)})", [new, *row])
+        self._db.execute(
+            "UPDATE COPY SET CHUNK_ID = ? WHERE OWNER = ? AND KEY = ? AND HASH = ?",
+            [new, owner, key, digest],
+        )

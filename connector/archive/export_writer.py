@@ -1,0 +1,131 @@
+"""Writing exports into the archive that Highwater manages for them: all of them, or none."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from connector.archive import distinct_copies
+from connector.archive.distinct_copies import DistinctCopies, Row
+from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
+from connector.archive.locks import lock_archives
+from connector.errors import ConnectorError
+from connector.policy.windows import Span, Window, subtract
+
+VERSION = 1
+_FIND = (
+    "SELECT MESSAGES, SINCE, UNTIL, SINCE_STATED, UNTIL_STATED FROM EXPORT WHERE FINGERPRINT = ?"
+)
+_HAS_MESSAGE = "EXISTS (SELECT 1 FROM COPY WHERE OWNER = :channel AND KEY = {})"
+_ABSENT_PARENTS = f"""
+    SELECT DISTINCT PARENT_ID FROM MESSAGE
+    WHERE CHANNEL_ID = :channel AND PARENT_ID >= :since AND PARENT_ID < :until
+      AND NOT {_HAS_MESSAGE.format("+PARENT_ID")}
+"""
+# Replies are counted when a channel is sent, but not of a thread that goes on after the window.
+_ABSENT_REPLIES = f"""
+    WITH reply(id) AS (
+        SELECT CAST(replace(listed.atom, '.', '') AS INTEGER)
+        FROM MESSAGE, json_tree(CAST(DATA AS TEXT), '$.replies') AS listed
+        WHERE CHANNEL_ID = :channel AND PARENT_ID >= :since AND PARENT_ID < :until
+          AND LATEST_ID >= :until AND listed.key = 'ts'
+    )
+    SELECT DISTINCT id FROM reply
+    WHERE id >= :since AND id < :until AND NOT {_HAS_MESSAGE.format("+reply.id")}
+"""
+
+
+class ExportWriter:
+    """One export's session."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._session = db.execute("INSERT INTO SESSION DEFAULT VALUES").lastrowid or 0
+        self.copies = DistinctCopies(db, self._session)
+        # So that an export that adds only a window is still seen to be new.
+        self.copies.new_chunk(distinct_copies.CHANNELS)
+
+    def stored_message(self, channel: str, key: int) -> bytes | None:
+        sql = "SELECT DATA FROM MESSAGE WHERE ID = ? AND +CHANNEL_ID = ? ORDER BY rowid DESC"
+        return next((data for (data,) in self._db.execute(sql, [key, channel])), None)
+
+    def folder(self, name: str, channel: str | None, days: Span) -> None:
+        self._insert("FOLDER", name, self._session, channel, days.since, days.until)
+
+    def channel(
+        self, channel: str, window: Span, extremes: Sequence[int], damage: Sequence[Span]
+    ) -> None:
+        """Note that the window holds for a channel, except where messages are seen to be absent."""
+        self._insert("EXPORTED", channel, self._session, *(extremes or (None, None)))
+        where = {"channel": channel, "since": window.since, "until": window.until}
+        found = [
+            Span(key, key + 1)
+            for sql in (_ABSENT_PARENTS, _ABSENT_REPLIES)
+            for (key,) in self._db.execute(sql, where)
+        ]
+        for span in (*damage, *found):
+            inside = subtract([span], subtract([span], [window]))
+            span = inside[0] if inside else span
+            self._insert("DAMAGE", channel, self._session, span.since, span.until)
+
+    def finish(
+        self, fingerprint: str, path: str, team: str | None, count: int, window: Window, taken: int
+    ) -> None:
+        ends = window.span.since, window.span.until, window.since_stated, window.until_stated
+        self._insert("EXPORT", self._session, fingerprint, path, team, count, *ends, taken)
+        self.copies.finish(taken)
+
+    def _insert(self, table: str, *row: object) -> None:
+        self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+class ExportArchive:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def find(self, fingerprint: str) -> tuple[int, Window] | None:
+        """The count of messages and the window of an export that is in it already."""
+        row: Row | None = self._db.execute(_FIND, [fingerprint]).fetchone()
+        return (row[0], Window(Span(*row[1:3]), *map(bool, row[3:]))) if row else None
+
+    def begin(self) -> ExportWriter:
+        return ExportWriter(self._db)
+
+
+@contextmanager
+def writing(imports: Path) -> Iterator[ExportArchive]:
+    """One transaction. A new archive is made under a hidden name, and renamed when it is whole."""
+    final, hidden = imports / EXPORTS, imports / f".{EXPORTS}"
+    try:
+        with lock_archives(Layout(final)):
+            shutil.rmtree(hidden, ignore_errors=True)
+            try:
+                with closing(_open(final if final.exists() else hidden)) as db:
+                    db.execute("BEGIN IMMEDIATE")
+                    yield ExportArchive(db)
+                    db.execute("COMMIT")
+                    db.execute("PRAGMA journal_mode = WAL")  # readers then never wait for an import
+                if hidden.exists():
+                    hidden.rename(final)
+            finally:
+                shutil.rmtree(hidden, ignore_errors=True)
+    except (OSError, sqlite3.Error) as error:
+        message = f"Cannot write to {imports} ({error}). Free space or allow writing."
+        raise ConnectorError("import_failed", message) from None
+
+
+def _open(folder: Path) -> sqlite3.Connection:
+    is_new = not folder.exists()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    db = sqlite3.connect(folder / DATABASE, isolation_level=None)
+    if is_new:
+        (folder / IMPORTED).write_text(EXPORTS)
+        db.executescript(f"BEGIN; {Path(__file__).with_name('exports.sql').read_text()} COMMIT")
+    if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+        db.close()
+        raise ConnectorError(
+            "import_failed", f"A newer Highwater wrote {folder}. Upgrade Highwater."
+        )
+    db.execute("PRAGMA cache_size = -32000")
+    return db

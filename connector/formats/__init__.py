@@ -1,0 +1,1 @@
+"""Exports, dumps and chunk folders, read into the archive that Highwater manages for them."""

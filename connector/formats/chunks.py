@@ -1,0 +1,102 @@
+"""slackdump's chunk folder: gzipped JSON lines, each one page of one Slack API call."""
+
+import gzip
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from connector.archive import payloads
+from connector.errors import Unreadable
+from connector.formats.intake import ALL_TIME, Intake, is_channel_id
+from connector.formats.json_text import MAX_ITEM_BYTES, Broken
+from connector.formats.tree import DAMAGE, Entry, TooLarge, Tree, expansion_limit, refusal
+from connector.policy.windows import Span
+
+_FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json\.gz")
+_PEOPLE = ("users.json.gz", "workspace.json.gz")
+_HISTORY, _THREAD = 0, 1
+
+
+class _Page(Struct, rename={"kind": "t", "is_last": "l", "messages": "m"}):
+    kind: int = _HISTORY
+    is_last: bool = False
+    messages: list[Raw] | None = None
+    # Users, a channel's info, its members, and the workspace.
+    u: list[Any] | None = None
+    ci: dict[str, Any] | None = None
+    cu: Any = None
+    w: Any = None
+
+
+_page = payloads.decoder(_Page)
+
+
+def is_chunk_file(entry: Entry) -> bool:
+    return bool(_FILE.fullmatch(entry.name[-1]))
+
+
+def read_people(tree: Tree, intake: Intake) -> None:
+    for entry in (entry for entry in tree.entries if entry.name[-1] in _PEOPLE):
+        try:
+            for page in _pages(entry):
+                intake.users(page.u or ())
+                intake.workspace(page.w)
+        except Broken:
+            raise refusal(tree.path, f"{entry.shown} is damaged. Archive again.") from None
+
+
+def channel_names(tree: Tree) -> dict[str, str | None]:
+    names: dict[str, str | None] = {}
+    for entry in tree.entries:
+        if name := _FILE.fullmatch(entry.name[-1]):
+            try:
+                names[name[1]] = next((p.ci.get("name") for p in _pages(entry) if p.ci), None)
+            except Broken:
+                names[name[1]] = None
+    return names
+
+
+def read_channels(tree: Tree, intake: Intake) -> None:
+    for entry in tree.entries:
+        if not (name := _FILE.fullmatch(entry.name[-1])) or not intake.wants(name[1]):
+            continue
+        channel, is_thread = name[1], bool(name[2])
+        if not is_thread:
+            intake.cover(channel)
+        try:
+            if not _read_file(entry, channel, intake):
+                # Pages run newest first.
+                oldest = intake.extremes.get(channel, (ALL_TIME.until, 0))[0]
+                intake.damage(channel, ALL_TIME if is_thread else Span(0, oldest))
+        except Broken:
+            if is_thread:
+                raise refusal(tree.path, f"{entry.shown} is damaged. Archive again.") from None
+            intake.damage(channel, ALL_TIME)
+        intake.progress(entry.size)
+
+
+def _read_file(entry: Entry, channel: str, intake: Intake) -> bool:
+    """Returns whether it has the last page of the history, or is of one thread."""
+    is_whole = "-" in entry.name[-1]
+    for page in _pages(entry):
+        if page.ci and is_channel_id(page.ci.get("id")):
+            intake.channel(page.ci)
+        intake.members(channel, page.cu)
+        if page.kind in (_HISTORY, _THREAD):
+            intake.messages(channel, map(bytes, page.messages or ()))
+        is_whole |= page.kind == _HISTORY and page.is_last
+    return is_whole
+
+
+def _pages(entry: Entry) -> Iterator[_Page]:
+    allowed = expansion_limit(entry.size)
+    try:
+        with entry.open() as packed, gzip.open(packed) as file:
+            while line := file.readline(MAX_ITEM_BYTES):
+                if (allowed := allowed - len(line)) < 0 or len(line) == MAX_ITEM_BYTES:
+                    raise TooLarge(f"{entry.shown} expands further than any chunk file does")
+                yield _page(line)
+    except (Unreadable, *DAMAGE):
+        raise Broken from None

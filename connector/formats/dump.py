@@ -1,0 +1,63 @@
+"""slackdump's dump: one JSON file for each channel or thread, with the replies nested."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from connector.formats import export
+from connector.formats.intake import ALL_TIME, Intake
+from connector.formats.json_text import Broken, Reader, encoded
+from connector.formats.tree import DAMAGE, Entry, Tree, refusal
+
+_FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json")
+_REPLIES = "slackdump_thread_replies"
+
+
+def is_conversation(entry: Entry) -> bool:
+    return bool(_FILE.fullmatch(entry.name[-1]))
+
+
+def read_people(tree: Tree, intake: Intake) -> None:
+    export.read_people(tree, intake)
+    for entry in tree.entries:
+        if entry.name[-1] == "workspace.json":
+            with entry.open() as file, suppress(Broken, *DAMAGE):  # its users name the team too
+                intake.workspace(Reader(file).value())
+
+
+def read_channels(tree: Tree, intake: Intake) -> None:
+    infos = {info["id"]: info for _, info in export.channels(tree)}
+    for entry in tree.entries:
+        if not (name := _FILE.fullmatch(entry.name[-1])) or not intake.wants(name[1]):
+            continue
+        channel, is_thread = name[1], bool(name[2])
+        # Nothing says that such a channel is public.
+        info = {"id": channel, "is_private": True, "is_im": channel.startswith("D")}
+        if not is_thread:
+            intake.cover(channel)
+        try:
+            intake.messages(channel, _messages(entry, info))
+        except (Broken, *DAMAGE):
+            if is_thread:
+                raise refusal(tree.path, f"{entry.shown} is damaged. Dump it again.") from None
+            intake.damage(channel, ALL_TIME)
+        intake.channel(dict(infos.get(channel, info)))
+        intake.progress(entry.size)
+
+
+def _messages(entry: Entry, info: dict[str, Any]) -> Iterator[bytes]:
+    """It also puts the channel's name into `info`."""
+    with entry.open() as file:
+        reader, has_messages = Reader(file), False
+        for key in reader.keys():  # noqa: SIM118 - it is no dict
+            if key == "messages":
+                has_messages = True
+                for message in reader.array():
+                    replies = message.pop(_REPLIES, None) if isinstance(message, dict) else None
+                    yield encoded(message)
+                    yield from map(encoded, replies if isinstance(replies, list) else ())
+            elif (value := reader.value()) and key == "name":
+                info["name"] = value
+        if not has_messages:
+            raise Broken

@@ -1,0 +1,127 @@
+"""Slack's export, and slackdump's in the same layout: index files, and a folder of day files."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from connector import timestamps
+from connector.archive import payloads
+from connector.errors import Unreadable
+from connector.formats import json_text
+from connector.formats.intake import ALL_TIME, Intake, Json, is_channel_id
+from connector.formats.json_text import Broken
+from connector.formats.tree import Entry, Name, Tree, refusal
+from connector.policy.windows import Span
+from connector.timestamps import DAY, HOUR
+
+# An entry's kind is given by the index that it is in.
+INDEXES: Mapping[str, Json] = {
+    "channels.json": {},
+    "groups.json": {"is_private": True},
+    "mpims.json": {"is_private": True, "is_mpim": True},
+    "dms.json": {"is_private": True, "is_im": True},
+}
+GRID_USERS = "org_users.json"
+USER_LISTS = ("users.json", GRID_USERS)
+_PUBLIC = {"is_channel": True, "is_private": False, "is_im": False, "is_mpim": False}
+# A copy of a file may have something like ` (1)` after the day.
+_DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d).*\.json")
+
+
+def is_day_file(entry: Entry) -> bool:
+    return len(entry.name) > 1 and bool(_DAY_FILE.fullmatch(entry.name[-1]))
+
+
+def read_people(tree: Tree, intake: Intake) -> None:
+    for entry in tree.entries:
+        intake.is_grid |= entry.name[-1] == GRID_USERS
+        if entry.name[-1] in USER_LISTS and "attachments" not in entry.name[-2:]:
+            intake.users(listed(tree, entry))
+
+
+def read_channels(tree: Tree, intake: Intake) -> None:
+    folders: dict[Name, list[Entry]] = defaultdict(list)
+    for entry in filter(is_day_file, tree.entries):
+        folders[entry.name[:-1]].append(entry)
+    owners = _read_indexes(tree, intake)
+    for folder, days in folders.items():
+        *place, name = folder
+        if name == "attachments" and tuple(place) in folders:
+            continue  # where slackdump puts a channel's files
+        channel = owners.get((*place, _folded(name)))
+        intake.writer.folder(name, channel, _noons(days))
+        if channel and intake.wants(channel):
+            for day in days:
+                _read_day(day, channel, intake)
+
+
+def channels(tree: Tree) -> Iterator[tuple[Name, Json]]:
+    """Each listed channel, and the folder that its index is in."""
+    for entry in tree.entries:
+        if (kind := INDEXES.get(entry.name[-1])) is None or "attachments" in entry.name[-2:]:
+            continue
+        for info in listed(tree, entry):
+            if not (isinstance(info, dict) and is_channel_id(info.get("id"))):
+                fault = f"{entry.shown} has an entry without a channel id. Export it again."
+                raise refusal(tree.path, fault)
+            is_private = kind or any(info.get(k) for k in ("is_private", "is_group", "is_im"))
+            defaults = _PUBLIC | {"is_channel": not is_private, "is_private": bool(is_private)}
+            yield entry.name[:-1], defaults | info | kind
+
+
+def listed(tree: Tree, index: Entry) -> Iterator[Any]:
+    try:
+        yield from map(payloads.anything, json_text.items(index))
+    except (Broken, Unreadable):
+        fault = f"{index.shown} is not a whole JSON list. Download or export it again."
+        raise refusal(tree.path, fault) from None
+
+
+def _read_indexes(tree: Tree, intake: Intake) -> dict[Name, str]:
+    """The channel that each folder would belong to. A name comes before a former name."""
+    owners: dict[Name, str] = {}
+    former: dict[Name, str] = {}
+    for place, info in channels(tree):
+        channel, members = info["id"], info.get("members")
+        owners |= {(*place, _folded(name)): channel for name in (channel, info.get("name"))}
+        if isinstance(previous := info.get("previous_names"), list):
+            former |= {(*place, _folded(name)): channel for name in previous}
+        if intake.wants(channel):
+            intake.cover(channel)
+            if info["is_im"] and not info.get("user") and isinstance(members, list) and members:
+                info["user"] = members[-1]
+            intake.channel(info)
+    return former | owners
+
+
+def _read_day(day: Entry, channel: str, intake: Intake) -> None:
+    # The day is that of a time zone which the export does not name.
+    start = _midnight(day)
+    time = Span(max(start - 14 * HOUR, 0), start + DAY + 12 * HOUR) if start else ALL_TIME
+    try:
+        intake.messages(channel, json_text.items(day), time)
+    except Broken:
+        intake.damage(channel, time)
+    intake.progress(day.size)
+
+
+def _noons(days: list[Entry]) -> Span:
+    """Time that a window must have in it to hold these day files, in whichever time zone."""
+    return Span(_midnight(days[0]) + 12 * HOUR, _midnight(days[-1]) + 12 * HOUR + 1)
+
+
+def _midnight(day: Entry) -> int:
+    """Zero if its name is no date."""
+    try:
+        start = timestamps.of(datetime.fromisoformat(day.name[-1][:10]).replace(tzinfo=UTC))
+    except ValueError:
+        return 0
+    return start if 0 < start < timestamps.END - 2 * DAY else 0
+
+
+def _folded(name: object) -> str:
+    """Some file systems ignore letter case."""
+    return unicodedata.normalize("NFC", str(name)).casefold()

@@ -1,0 +1,126 @@
+"""Importing: every input is checked, and then all of them are taken in or none."""
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from connector import timestamps
+from connector.archive import export_writer, extract
+from connector.archive.export_writer import ExportArchive
+from connector.archive.layout import Layout, is_database, is_export
+from connector.archive.sources import Sources, other_workspace
+from connector.formats import chunks, export, kinds, tree
+from connector.formats.intake import Intake
+from connector.formats.stated import Format, Source, Stated
+from connector.formats.tree import TooLarge, Tree, refusal
+from connector.policy.receipts import tag
+from connector.policy.windows import Span, Window
+
+# The input that is being read, and how many of its bytes are done out of how many.
+Progress = Callable[[Path, int, int], None]
+
+
+class Importer:
+    def __init__(
+        self,
+        imports: Path,
+        team: str | None,
+        stated: Stated,
+        only: Collection[str] | None,
+        progress: Progress,
+    ) -> None:
+        """`team` is the workspace that the inputs must be of. `only` limits the channels."""
+        self._imports, self._team, self._stated = imports, team, stated
+        self._only, self._progress = only, progress
+
+    def run(self, paths: Sequence[Path]) -> list[Source]:
+        databases = [path for path in paths if is_database(path)]
+        exports = [path for path in paths if path not in databases]
+        for path in databases:
+            if self._stated != Stated():
+                raise refusal(path, "a database records its own window. Give it no dates.")
+            self._team = extract.checked_team(path, self._team)
+        for path in exports:
+            if path.is_file() and not is_export(path):
+                raise kinds.unrelated(path)
+            with tree.opened(path) as files:
+                kinds.recognise(files)
+                kinds.check_is_one(files)
+        sources = {}
+        if exports:
+            with export_writer.writing(self._imports) as archive:
+                sources = {path: self._import(path, archive) for path in exports}
+        for path in databases:
+            count, since, until = extract.extract_all(path, Layout(self._imports, self._imports))
+            sources[path] = _source(path, "database", count, Span(since, until))
+        return [sources[path] for path in paths]
+
+    def _import(self, path: Path, archive: ExportArchive) -> Source:
+        with tree.opened(path) as files:
+            kind = kinds.recognise(files)
+            wrapper = files.entries[0].name[0]
+            stated = self._stated.or_named([path.resolve().name, wrapper])
+            fingerprint = tag([files.fingerprint, stated, sorted(self._only or ())])
+            try:
+                count, window = archive.find(fingerprint) or self._read(
+                    files, kind, stated, fingerprint, archive
+                )
+            except TooLarge as error:
+                raise refusal(path, f"{error}. Slack writes no such export.") from None
+            except RecursionError:
+                raise refusal(path, "its JSON nests deeper than any that Slack writes.") from None
+            except OSError as error:
+                raise refusal(path, f"{error.strerror}. Check its permissions.") from None
+        return _source(path, kind, count, window.span)
+
+    def _read(
+        self, files: Tree, kind: Format, stated: Stated, fingerprint: str, archive: ExportArchive
+    ) -> tuple[int, Window]:
+        done, total = 0, sum(entry.size for entry in files.entries)
+
+        def advance(size: int) -> None:
+            nonlocal done
+            self._progress(files.path, done := done + size, total)
+
+        writer, reader = archive.begin(), kinds.READERS[kind]
+        intake = Intake(writer, self._only, advance)
+        reader.read_people(files, intake)
+        self._check_team(files.path, intake.teams)
+        reader.read_channels(files, intake)
+        self._check_team(files.path, intake.teams)  # an export without users shows it only now
+        intake.apply_edit_logs()
+        if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
+            fault = f"it holds no messages of {', '.join(absent)}. Try another export."
+            raise refusal(files.path, fault, "channel_not_in_archive")
+        times = [time for extremes in intake.extremes.values() for time in extremes]
+        if not (window := stated.window(times, timestamps.now())):
+            fault = "no time is in it, by its messages and dates. Give --since and --until."
+            raise refusal(files.path, fault)
+        for channel, damage in intake.covered.items():
+            writer.channel(channel, window.span, intake.extremes.get(channel, ()), damage)
+        taken = max([window.span.until, *times])
+        writer.finish(fingerprint, str(files.path), self._team, intake.count, window, taken)
+        return intake.count, window
+
+    def _check_team(self, path: Path, teams: list[str]) -> None:
+        if teams and self._team and self._team not in teams:
+            raise other_workspace(path, teams[0], self._team)
+        self._team = self._team or next(iter(teams), None)
+
+
+def team_of(layout: Layout | None, known: str | None) -> str | None:
+    """The connection's workspace. Before its first run, only its archives can tell."""
+    if known or not layout or not any(path.exists() for path in layout.databases().values()):
+        return known
+    with Sources(layout, within="none") as sources:
+        return sources.team(None)
+
+
+def channel_names(path: Path) -> dict[str, str | None]:
+    with tree.opened(path) as files:
+        if kinds.recognise(files) == "chunks":
+            return chunks.channel_names(files)
+        return {info["id"]: info.get("name") for _, info in export.channels(files)}
+
+
+def _source(path: Path, kind: Format, count: int, span: Span) -> Source:
+    return Source(str(path), kind, count, timestamps.iso(span.since), timestamps.iso(span.until))

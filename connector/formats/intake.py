@@ -1,0 +1,205 @@
+"""What every format's reader hands its findings to. It makes rows of them, and keeps the tally."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from connector import timestamps
+from connector.archive import distinct_copies as tables
+from connector.archive import payloads
+from connector.archive.distinct_copies import Row
+from connector.archive.export_writer import ExportWriter
+from connector.errors import Unreadable
+from connector.formats import edit_log
+from connector.formats.json_text import encoded
+from connector.policy.cursor import CHANNEL_ID
+from connector.policy.windows import Span
+from connector.timestamps import END
+
+T = TypeVar("T")
+Json = dict[str, Any]
+ALL_TIME = Span(0, END)
+_BATCH_ROWS, _BATCH_BYTES = 500, 4 * 1024**2
+
+
+class _Head(Struct, gc=False):
+    """Enough of a message to file it. Any of it may have any type."""
+
+    ts: Any = None
+    thread_ts: Any = None
+    latest_reply: Any = None
+    subtype: Any = None
+    team: Any = None
+    files: Any = None
+    file: Any = None
+
+
+_head = payloads.decoder(_Head)
+
+
+class Intake:
+    def __init__(
+        self, writer: ExportWriter, only: Collection[str] | None, progress: Callable[[int], None]
+    ) -> None:
+        """With `only`, other channels are passed over. `progress` hears of each file's size."""
+        self.writer, self._only, self.progress = writer, only, progress
+        self.count = 0
+        # The channels whose whole history the export stands for, and the time that they lack.
+        self.covered: dict[str, list[Span]] = {}
+        # Each channel's oldest and newest message.
+        self.extremes: dict[str, tuple[int, int]] = {}
+        self.named_team: str | None = None
+        self.is_grid = False
+        self._user_teams: Counter[str] = Counter()
+        self._message_teams: Counter[str] = Counter()
+        self._events: dict[str, list[Json]] = defaultdict(list)
+        self._in_threads: dict[str, set[int]] = {}
+        self._now = timestamps.now()
+
+    def wants(self, channel: object) -> bool:
+        return is_channel_id(channel) and (self._only is None or channel in self._only)
+
+    @property
+    def teams(self) -> list[str]:
+        """The workspaces that it is of, likeliest first. A Grid export is of several."""
+        found = [team for team, _ in (self._user_teams or self._message_teams).most_common()]
+        return [self.named_team] if self.named_team else found if self.is_grid else found[:1]
+
+    def workspace(self, info: Any) -> None:
+        if isinstance(info, dict) and (team := _text(info, "team_id")):
+            self.named_team = team
+            names = ("team", "url", "enterprise_id", "user_id", "user")
+            row = team, *(_text(info, name) for name in names), encoded(info)
+            self.writer.copies.add(tables.WORKSPACES, [row])
+
+    def users(self, users: Iterable[Any]) -> None:
+        for batch in _batches(user for user in users if isinstance(user, dict)):
+            own = (user for user in batch if not user.get("is_stranger"))
+            self._user_teams.update(filter(None, (_text(user, "team_id") for user in own)))
+            rows = [(u["id"], _text(u, "name"), encoded(u)) for u in batch if _text(u, "id")]
+            self.writer.copies.add(tables.USERS, rows)
+
+    def channel(self, info: Json) -> None:
+        members = info.pop("members", None)
+        self.writer.copies.add(tables.CHANNELS, [(info["id"], encoded(info))])
+        self.members(info["id"], members)
+
+    def members(self, channel: str, members: Any) -> None:
+        if isinstance(members, list) and members:
+            ids = sorted(member for member in members if isinstance(member, str))
+            self.writer.copies.add(tables.MEMBERS, [(channel, encoded(ids))], channel)
+
+    def cover(self, channel: str) -> None:
+        self.covered.setdefault(channel, [])
+
+    def damage(self, channel: str, span: Span) -> None:
+        if span not in self.covered.get(channel, [span]):
+            self.covered[channel].append(span)
+
+    def messages(self, channel: str, messages: Iterable[bytes], time: Span = ALL_TIME) -> None:
+        """`time` is when they are from, for the gap that one without a timestamp leaves.
+
+        If `messages` raises, those before are kept.
+        """
+        rows: list[Row] = []
+        size = 0
+        try:
+            for data in messages:
+                try:
+                    self._add(channel, data, rows)
+                except Unreadable:
+                    self.damage(channel, time)
+                if (size := size + len(data)) > _BATCH_BYTES or len(rows) == _BATCH_ROWS:
+                    self._write(channel, rows)
+                    rows, size = [], 0
+        finally:
+            self._write(channel, rows)
+
+    def apply_edit_logs(self) -> None:
+        """A message that is in the export has its edits already. An earlier one does not."""
+        for channel, events in self._events.items():
+            oldest = self.extremes.get(channel, (END, END))[0]
+            for key, event in edit_log.last_edits(events).items():
+                if key < oldest:
+                    data = edit_log.edited(key, event, self.writer.stored_message(channel, key))
+                    row = _row(channel, key, _head(data), data)
+                    self.writer.copies.add(tables.MESSAGES, [row], channel)
+
+    def _add(self, channel: str, data: bytes, rows: list[Row]) -> None:
+        head = _head(data)
+        if head.subtype in edit_log.SUBTYPES:
+            self._events[channel].append(edit_log.event(data))
+            return
+        if not (key := _key(head.ts)):
+            raise Unreadable
+        if head.ts != timestamps.text(key) or not isinstance(head.thread_ts, str | None):
+            data = _with_timestamps_as_text(data)
+        rows.append(_row(channel, key, head, data))
+        if head.files or head.file:
+            self._add_files(channel, key, head.files or [head.file])
+        if not self._user_teams and isinstance(head.team, str) and head.team:
+            self._message_teams[head.team] += 1
+
+    def _add_files(self, channel: str, message: int, files: Any) -> None:
+        rows = [
+            (f["id"], channel, message, _text(f, "mode"), _text(f, "url_private"), encoded(f))
+            for f in (files if isinstance(files, list) else ())
+            if isinstance(f, dict) and _text(f, "id")
+        ]
+        for batch in _batches(rows):
+            self.writer.copies.add(tables.FILES, batch, channel)
+
+    def _write(self, channel: str, rows: list[Row]) -> None:
+        if rows:
+            self.writer.copies.add(tables.MESSAGES, rows, channel)
+            self._count(channel, rows)
+            # A message from the future proves nothing about the time up to it.
+            if keys := [row[0] for row in rows if row[0] < self._now]:
+                keys += self.extremes.get(channel, ())
+                self.extremes[channel] = min(keys), max(keys)
+
+    def _count(self, channel: str, rows: list[Row]) -> None:
+        """A thread's parent or a broadcast comes again with the thread."""
+        if channel not in self._in_threads:
+            self._in_threads = {channel: set()}
+        self.count += len({row[0] for row in rows} - self._in_threads[channel])
+        self._in_threads[channel].update(row[0] for row in rows if row[2])
+
+
+def is_channel_id(value: object) -> bool:
+    return isinstance(value, str) and bool(CHANNEL_ID.fullmatch(value))
+
+
+def _row(channel: str, key: int, head: _Head, data: bytes) -> Row:
+    if not head.thread_ts:
+        return key, channel, None, None, data
+    return key, channel, _key(head.thread_ts), _key(head.latest_reply), data
+
+
+def _key(ts: Any) -> int | None:
+    if isinstance(ts, str):
+        return timestamps.parse(ts)
+    return timestamps.parse(f"{ts:.6f}") if type(ts) in (int, float) and abs(ts) < END else None
+
+
+def _with_timestamps_as_text(data: bytes) -> bytes:
+    message: Any = payloads.anything(data)
+    for name in ("ts", "thread_ts", "latest_reply"):
+        with suppress(KeyError):
+            message[name] = timestamps.text(key) if (key := _key(message[name])) else None
+    return encoded(message)
+
+
+def _text(node: Json, key: str) -> str:
+    value = node.get(key)
+    return value if isinstance(value, str) and value.isprintable() else ""
+
+
+def _batches(values: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(values)
+    while batch := list(islice(rest, _BATCH_ROWS)):
+        yield batch

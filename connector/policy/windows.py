@@ -1,0 +1,151 @@
+"""The time that exports cover. An export records no fetch, only a window.
+
+This is arithmetic on spans, so the order in which exports arrive makes no difference.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from connector.policy.history import History, Hole, joined
+from connector.policy.receipts import Number
+from connector.timestamps import END
+
+# A channel keeps this many separate spans. The shortest further ones count as not covered.
+MAX_COVERED = 128
+
+
+class Span(Struct, frozen=True, array_like=True, order=True, gc=False):
+    """From `since`, inclusive, to `until`, exclusive."""
+
+    since: Number
+    until: Number
+
+
+Spans = tuple[Span, ...]
+
+
+class Window(Struct, frozen=True):
+    """An end is stated if the owner or the export's name gave it. Otherwise it is inferred."""
+
+    span: Span
+    since_stated: bool = False
+    until_stated: bool = False
+
+
+class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What exports show of one channel."""
+
+    covered: Spans = ()
+    # Time between two stated windows, and time that an export shows itself to lack.
+    between: Spans = ()
+    damaged: Spans = ()
+    # Its oldest and newest exported messages.
+    oldest: Number = END
+    newest: Number = 0
+    # The oldest message that a fetch got from Slack.
+    oldest_fetched: Number = END
+
+    def plus(self, new: "Exported") -> "Exported":
+        """What was delivered stays covered. What is lacking is worked out afresh each time."""
+        longest = sorted(union([*self.covered, *new.covered]), key=lambda s: s.since - s.until)
+        return replace(
+            new,
+            covered=tuple(sorted(longest[:MAX_COVERED])),
+            oldest=min(self.oldest, new.oldest),
+            newest=max(self.newest, new.newest),
+            oldest_fetched=min(self.oldest_fetched, new.oldest_fetched),
+        )
+
+
+class Reach(Struct, frozen=True):
+    """A channel's fetches and exports together."""
+
+    history: History
+    # The time inside the history that neither covers, by what is known of it.
+    not_exported: Spans = ()
+    damaged: Spans = ()
+    unaccounted: Spans = ()
+
+
+def between_stated(windows: Sequence[Window]) -> Spans:
+    """The time that no window covers, where the ends on both sides of it are stated."""
+    ends = {window.span.until for window in windows if window.until_stated}
+    starts = {window.span.since for window in windows if window.since_stated}
+    outside = subtract([Span(0, END)], [window.span for window in windows])
+    return tuple(span for span in outside if span.since in ends and span.until in starts)
+
+
+def reach(fetched: History, exported: Exported | None) -> Reach:
+    if exported is None:
+        return Reach(fetched)
+    covered = exported.covered
+    if not covered:
+        return Reach(fetched, damaged=subtract(exported.damaged, _proven(fetched, exported)))
+    history = replace(
+        fetched,
+        since=min(fetched.since, covered[0].since),
+        as_of=max(fetched.as_of, covered[-1].until),
+        newest=max(fetched.newest, exported.newest),
+        asked_to=max(fetched.asked_to, covered[-1].until - 1),
+        holes=_not_covered(fetched.holes, covered),
+        unproven=_not_covered(fetched.unproven, covered),
+    )
+    proven = [*covered, *_proven(fetched, exported)]
+    outside = [Span(0, history.since), Span(history.as_of, END)]
+    damaged: list[Span] = []
+    for span in exported.damaged:
+        # Once another source has that day, the margin for its time zone is no evidence.
+        rest = subtract([span], proven)
+        damaged += rest if rest == (span,) else subtract(rest, outside)
+    not_exported = subtract(exported.between, [*proven, *outside])
+    named = [*damaged, *not_exported, *_spans([*history.holes, *history.unproven])]
+    unaccounted = subtract([Span(0, END)], [*proven, *outside, *named])
+    return Reach(history, not_exported, union(damaged), unaccounted)
+
+
+def union(spans: Iterable[Span]) -> Spans:
+    result: list[Span] = []
+    for span in sorted(span for span in spans if span.since < span.until):
+        if result and span.since <= result[-1].until:
+            result[-1] = Span(result[-1].since, max(result[-1].until, span.until))
+        else:
+            result.append(span)
+    return tuple(result)
+
+
+def subtract(spans: Iterable[Span], others: Iterable[Span]) -> Spans:
+    cuts, rest = union(others), []
+    for span in union(spans):
+        since = span.since
+        for cut in cuts:
+            if cut.since < span.until and cut.until > since:
+                rest.append(Span(since, cut.since))
+                since = cut.until
+        rest.append(Span(since, span.until))
+    return union(rest)
+
+
+def _proven(fetched: History, exported: Exported) -> Spans:
+    """Slack's free plan hides old messages from a fetch, which is why people keep exports.
+
+    So a fetch that has nothing as old as the exports counts only from its oldest message.
+    """
+    exports_begin = min((span.since for span in exported.covered), default=0)
+    is_as_old = exported.oldest_fetched <= (exported.oldest if exported.newest else exports_begin)
+    since = fetched.since if is_as_old else max(fetched.since, exported.oldest_fetched)
+    return subtract([Span(since, fetched.as_of)], _spans([*fetched.holes, *fetched.unproven]))
+
+
+def _not_covered(holes: Sequence[Hole], covered: Spans) -> tuple[Hole, ...]:
+    """A hole's own ends are not part of it."""
+    return joined(
+        Hole(span.since - 1, span.until, hole.opened)
+        for hole in holes
+        for span in subtract([Span(hole.since + 1, hole.until)], covered)
+    )
+
+
+def _spans(holes: Iterable[Hole]) -> list[Span]:
+    return [Span(hole.since, hole.until) for hole in holes]

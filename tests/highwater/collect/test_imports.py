@@ -1,0 +1,223 @@
+"""Exports add up, and each covers a window."""
+
+import itertools
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from fixtures.archive import T0, Archive, fetch, msg, thread, ts
+from fixtures.export import export_files, write_folder, write_zip
+from highwater import Error, Highwater
+from tests.support import INCOMPLETE, eventually
+
+# Seconds after T0 of noon on the 15th of some months of 2024.
+JAN, FEB, JUN, DEC = (1_705_320_000 + days * 86_400 - T0 for days in (0, 31, 152, 335))
+JANUARY, DECEMBER = "Jan 1 2024 - Jan 31 2024", "Dec 1 2024 - Dec 31 2024"
+BETWEEN = "Feb 1 2024 - Nov 30 2024"
+
+
+@pytest.fixture
+def api(tmp_path):
+    return Highwater(tmp_path / "store.sqlite")
+
+
+@pytest.fixture
+def export(tmp_path):
+    def write(name, team="T0001", **channels):
+        path = tmp_path / f"Acme Slack export {name}.zip"
+        return write_zip(path, export_files(channels.items(), team))
+
+    return write
+
+
+def texts(api):
+    return [message.text for message in api.messages(limit=9999).data]
+
+
+def judged(api, month, channel="C1"):
+    """The verdict and the causes for ten days of a month."""
+    [row] = api.coverage(channel, since=f"{month}-10", until=f"{month}-20").channels
+    return row.verdict, *(gap.cause for gap in row.gaps)
+
+
+def test_the_command(highwater, export):
+    path = export(JANUARY, C1=[JAN, *thread(JAN + 1, JAN + 2)])
+    run = highwater.json("import", path)
+    window = {"since": "2024-01-01T00:00:00.000Z", "until": "2024-02-01T00:00:00.000Z"}
+    assert run["sources"] == [{"path": str(path), "format": "export", "messages": 3, **window}]
+    assert "3 messages from 1 January 2024 to 1 February 2024\nclean: 0 records" in highwater(
+        "import", path
+    )
+    path.unlink()
+    assert highwater.json("collect", "--full")["records"] == run["records"]
+    assert highwater.json("audit")["channels"][0]["archived"] == 3
+    assert "mend: highwater import OTHER_EXPORT" in highwater("messages", status=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "since", "until"),
+    [
+        ("Jan 1 2024 - Jan 31 2024 (1)", {}, "2024-01-01T00:00", "2024-02-01T00:00"),
+        (
+            "Jan_1_2024_-_Jan_31_2024",
+            {"since": "2023-06-01"},
+            "2023-06-01T00:00",
+            "2024-02-01T00:00",
+        ),
+        ("Mar 3 2024", {}, "2024-01-15T12:00", "2024-01-15T12:01"),
+        (
+            "Jan 31 2024 - Jan 1 2024",
+            {"until": "2024-03-01"},
+            "2024-01-15T12:00",
+            "2024-03-01T00:00",
+        ),
+    ],
+)
+def test_its_window(api, export, name, given, since, until):
+    [source] = api.import_(export(name, C1=[JAN], C2=[JAN + 60]), **given).sources
+    assert (source.since[:16], source.until[:16]) == (since, until)
+
+
+def test_time_between_stated_windows_is_a_gap_until_an_export_fills_it(api, export):
+    run = api.import_([export(DECEMBER, C1=[DEC], C2=[]), export(JANUARY, C1=[JAN], C2=[])])
+    assert [(gap["reason"], gap["diagnostics"]["count"]) for gap in run.known_gaps] == [
+        (INCOMPLETE, 2)
+    ]
+    assert [judged(api, month) for month in ("2023-12", "2024-01", "2024-06", "2025-02")] == [
+        ("incomplete", "before_archive"),
+        ("complete",),
+        ("incomplete", "not_exported"),
+        ("stale", "after_last_fetch"),
+    ]
+    assert api.collect().outcome == "partial"
+    # C2 is absent from this one, which raises no alarm and proves nothing.
+    remedy = api.open_gaps().channels[0].gaps[0].remedy
+    assert api.mend(remedy, export(BETWEEN, C1=[])).outcome == "clean"
+    assert judged(api, "2024-06") == ("complete",)
+    assert judged(api, "2024-06", "C2") == ("unverified", "between_exports")
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_time_between_inferred_windows_is_unverified(api, export, slack, converted):
+    for month in (JAN, DEC):
+        if converted:
+            shutil.rmtree(slack.main, ignore_errors=True)
+            with Archive(slack.main, mode="convert") as archive:
+                archive.channel("C1", [month], created=1)
+        run = api.collect(slack.main) if converted else api.import_(export(month, C1=[month]))
+        assert run.outcome == "clean"
+    assert judged(api, "2024-06") == ("unverified", "between_exports")
+    assert judged(api, "2023-12") == ("incomplete", "before_archive")
+
+
+@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+def test_any_order_gives_the_same_store(api, export, order):
+    def liked(*users):
+        return msg(JAN, reactions=[{"name": "tada", "users": users}])
+
+    real, hidden = (
+        {"id": "F1", "mode": "hosted", "name": "a.pdf"},
+        {"id": "F1", "mode": "tombstone"},
+    )
+    edited = msg(JAN + 1, "edited", edited={"ts": ts(FEB)}, files=[hidden])
+    exports = [
+        export("0", C1=[liked("U1"), msg(JAN + 1, files=[real])]),
+        export("1", C1=[liked("U1", "U2"), edited, JUN]),
+        export("2", C1=[liked("U1"), edited, DEC]),
+    ]
+    assert {api.import_(exports[n]).outcome for n in order} == {"clean"}
+    assert texts(api) == [f"message {JAN}", "edited", f"message {JUN}", f"message {DEC}"]
+    assert [record.data["user_id"] for record in api.records("reactions").data] == ["U1"]
+    assert len(api.messages(grep="a.pdf").data) == 1
+
+
+@pytest.mark.parametrize("first", ["archive", "export"])
+def test_beside_an_archive_that_slack_had_cut_short(api, export, slack, first):
+    fetch(slack.main, C1=[DEC], C2=[DEC])
+    steps = [lambda: api.collect(slack.main), lambda: api.import_(export(JANUARY, C1=[JAN], C3=[]))]
+    assert [step().outcome for step in steps[:: 1 if first == "archive" else -1]] == ["clean"] * 2
+    fetch(slack.main, C1=[DEC + 1], C2=[])
+    assert (api.collect().outcome, len(texts(api))) == ("clean", 4)
+    assert judged(api, "2024-01") == ("complete",)
+    assert judged(api, "2024-06") == ("unverified", "between_exports")
+
+
+def test_seventy_overlapping_exports_are_stored_once(api, export, tmp_path):
+    def with_token(n, token):
+        return msg(
+            n * 3600, files=[{"id": f"F{n}", "url_private": f"https://x.y/a?t=xoxe-{token}"}]
+        )
+
+    paths = [export(n, C1=[with_token(i, n) for i in range(n, n + 30)]) for n in range(70)]
+    assert (api.import_(paths).outcome, len(texts(api))) == ("clean", 99)
+    with closing(
+        sqlite3.connect(tmp_path / "store-imports/default/exports/slackdump.sqlite")
+    ) as db:
+        tables = ("MESSAGE", "FILE", "S_USER", "CHANNEL", "CHANNEL_USER")
+        counts = [db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables]
+    assert counts == [99, 99, 2, 1, 1]
+
+
+def test_a_database_is_imported_with_all_its_channels(api, export, slack):
+    fetch(slack.main, C1=[1], C2=[2])
+    run = api.import_([slack.main, export(JANUARY, C1=[JAN])])
+    assert [(s.format, s.messages) for s in run.sources] == [("database", 2), ("export", 1)]
+    assert api.import_(slack.main).records == 0
+    shutil.rmtree(slack.main)
+    assert (api.collect().outcome, len(texts(api))) == ("clean", 3)
+
+
+@pytest.mark.parametrize("known_from", ["archive", "export", "converted", "the same command"])
+def test_another_workspace_is_refused_and_nothing_is_kept(api, export, slack, known_from):
+    if known_from == "export":
+        api.import_(export("first", C1=[1]))
+    elif known_from != "the same command":
+        with Archive(slack.main, mode="convert" if known_from == "converted" else None) as archive:
+            archive.channel("C1", [1])
+        api.collect(slack.main)
+    before = texts(api)
+    with pytest.raises(Error, match="another workspace"):
+        api.import_([export("ours", C1=[2]), export("theirs", "T0OTHER", C9=[3])])
+    api.import_(export("later", C1=[4]))
+    assert texts(api) == [*before, "message 4"]
+
+
+def test_collect_backfill_and_audit_take_an_export(api, export, slack, tmp_path):
+    folder = write_folder(tmp_path / "unpacked", export_files({"C1": [1]}.items()))
+    assert api.collect(folder).outcome == "clean"
+    write_folder(folder, export_files({"C1": [1, 2]}.items()))
+    api.collect()
+    shutil.rmtree(folder)
+    assert (api.collect().outcome, len(texts(api))) == ("clean", 2)
+    other = export("other", C1=[1], C2=[3], C3=[4])
+    assert api.audit(other).absent == 2
+    assert api.backfill("name-c2", other).outcome == "clean"
+    assert (texts(api)[-1], api.audit(other).absent, api.audit().absent) == ("message 3", 1, 0)
+    with pytest.raises(Error, match="holds no messages of C9"):
+        api.backfill("C9", other)
+
+
+def test_the_connector_takes_one_export_after_another(slack, export):
+    for name, number in ((JANUARY, JAN), (BETWEEN, JUN)):
+        slack.environment["SLACK_ARCHIVE"] = str(export(name, C1=[number]))
+        result = slack.run()
+        assert (result.sent, result.gaps, slack.run().quiet) == ({"C1": [number]}, {}, True)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_an_import_that_is_killed_leaves_no_half_source(cli, api, export, tmp_path, is_first):
+    if not is_first:
+        api.import_(export("first", C1=[0]))
+    large = export("large", C1=[msg(n, f"{n} " * 999) for n in range(1, 9_000)])
+    growing = ".exports/slackdump.sqlite" if is_first else "exports/slackdump.sqlite-wal"
+    file = tmp_path / "store-imports/default" / growing
+    with subprocess.Popen(cli.words("import", large), stdout=subprocess.DEVNULL) as process:
+        eventually(
+            lambda: process.poll() is not None or (file.exists() and file.stat().st_size > 1e6)
+        )
+        process.kill()
+    api.import_(export("last", C1=[10_000]))
+    assert len(texts(api)) - (not is_first) in (1, 9_000)
