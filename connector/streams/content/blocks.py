@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder
+
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.streams.content.markup import escaped
@@ -40,6 +43,30 @@ _MENTIONS = {
 }
 _MARKDOWN_BOLD = re.compile(r"(?<!\w)(\*{2,3}|_{2,3})(?=\S)([^*_\n]+)\1(?!\w)")
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]\n|]+)\]\((https?://[^\s()|]+)\)")
+
+
+class _Text(Struct, tag="text", forbid_unknown_fields=True, gc=False):
+    text: str
+
+
+class _Section(Struct, tag="rich_text_section", forbid_unknown_fields=True, gc=False):
+    elements: tuple[_Text]
+
+
+class _RichText(Struct, tag="rich_text", forbid_unknown_fields=True, gc=False):
+    elements: tuple[_Section]
+    block_id: str = ""
+
+
+_plain_blocks = Decoder(tuple[_RichText]).decode
+
+
+def only_repeat(blocks: Raw, text: str) -> bool:
+    """A quick test for what most people's messages have: one run of text, the same as `text`."""
+    try:
+        return _plain_blocks(blocks)[0].elements[0].elements[0].text == text
+    except (DecodeError, UnicodeDecodeError):
+        return False
 
 
 class BlockReader:

@@ -9,7 +9,7 @@ from msgspec import Raw
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.streams.content import markup
-from connector.streams.content.blocks import BlockReader
+from connector.streams.content.blocks import BlockReader, only_repeat
 from connector.streams.records import Content, Message, SharedFile
 
 Json = dict[str, Any]
@@ -25,10 +25,16 @@ _SKIN_TONE = re.compile(r":skin-tone-\d:")
 
 def content(record: Message, data: bytes, team: str | None) -> Content | None:
     """None if `text` says it all. `team` is the workspace's id, which tells who is an outsider."""
-    extras, reader = payloads.extras(data), BlockReader()
-    text = record.text or ""
-    comment = _object(extras.comment)
-    texts = reader.blocks(_decoded(extras.blocks, reader)) if record.has_blocks else []
+    extras, text = payloads.extras(data), record.text or ""
+    has_blocks = record.has_blocks and not only_repeat(extras.blocks, text)
+    name = _posted_under(extras, team)
+    has_parts = (
+        record.has_attachments or extras.files or extras.file or extras.comment or extras.room
+    )
+    if not (has_blocks or name or has_parts):
+        return None
+    reader, comment = BlockReader(), _object(extras.comment)
+    texts = reader.blocks(_decoded(extras.blocks, reader)) if has_blocks else []
     texts += _strings(comment, "comment")
     texts += map(markup.escaped, _strings(_object(extras.room), "name"))
     block_texts = [] if texts == [text] else _not_repeating(text, texts)
@@ -36,7 +42,6 @@ def content(record: Message, data: bytes, team: str | None) -> Content | None:
     attachment_texts = [found for a in attachments if (found := _attachment(a, reader, 0))]
     own_files = _objects(extras.files) or _objects([extras.file])
     files = [_file(file) for file in (*own_files, *_shared_files(attachments, 0))]
-    name = _posted_under(extras, team)
     author = None if record.user_id else next(_strings(comment, "user"), None)
     if not (block_texts or attachment_texts or files or name or author or reader.lost):
         return None
