@@ -93,8 +93,7 @@ class Importer:
             raise refusal(files.path, fault, "channel_not_in_archive")
         times = [time for extremes in intake.extremes.values() for time in extremes]
         if not (window := stated.window(times, timestamps.now())):
-            fault = "no time is in it, by its messages and dates. Give --since and --until."
-            raise refusal(files.path, fault)
+            raise refusal(files.path, _why_no_window(files, has_messages=bool(times)))
         for channel, damage in intake.covered.items():
             writer.channel(channel, window.span, intake.extremes.get(channel, ()), damage)
         taken = max([window.span.until, *times])
@@ -120,6 +119,14 @@ def channel_names(path: Path) -> dict[str, str | None]:
         if kinds.recognise(files) == "chunks":
             return chunks.channel_names(files)
         return {info["id"]: info.get("name") for _, info in export.channels(files)}
+
+
+def _why_no_window(files: Tree, *, has_messages: bool) -> str:
+    if has_messages:
+        return "its messages all lie outside the dates that were given. Check them."
+    if any(map(export.is_day_file, files.entries)):
+        return "its day files are all damaged, or in folders that no index lists. Export it again."
+    return "it has no messages, and no dates in its name. Give --since and --until."
 
 
 def _source(path: Path, kind: Format, count: int, span: Span) -> Source:

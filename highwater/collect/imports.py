@@ -60,7 +60,8 @@ def take_in(
     )
     with Store(connection.store) as store:
         settings = replace(connection.settings(store), imports=str(imports))
-        if not (settings.archive or settings.workspace or cursor.archive_dir):
+        # A first run that failed may have left the name of an archive that is not there.
+        if not (cursor.archive_dir or (layout and layout.database.exists())):
             settings = replace(settings, archive=str(imports))
         connection.remember(store, settings)
     return sources

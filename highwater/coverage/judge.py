@@ -164,7 +164,7 @@ class Judge:
     def _all_gaps(self, channel: str) -> list[interface.Gap]:
         if channel not in self._gaps:
             stored = self._extent(channel, Window()).count
-            created = self.names.created(channel) * timestamps.SECOND
+            created = self._created(channel)
             self._gaps[channel] = [
                 *self._cursor.gaps(channel, created=created, is_stored=bool(stored)),
                 *self._checks.of_channel(channel, stored, self._streams),
@@ -202,11 +202,17 @@ class Judge:
 
     def _beginning(self, channel: str) -> int:
         """The day on which it was created, or of its first message if that is earlier."""
-        first = timestamps.parse(
-            (self._extent(channel, Window()).first_key or "").partition(":")[2]
-        )
+        began = self._created(channel) or self._first_message(channel)
+        return began // timestamps.DAY * timestamps.DAY
+
+    def _created(self, channel: str) -> int:
+        """Zero if it is not known. History that was moved into a channel is older than it."""
         created = self.names.created(channel) * timestamps.SECOND
-        return min(filter(None, [first, created]), default=0) // timestamps.DAY * timestamps.DAY
+        return created if created <= (self._first_message(channel) or timestamps.now()) else 0
+
+    def _first_message(self, channel: str) -> int:
+        key = self._extent(channel, Window()).first_key or ""
+        return timestamps.parse(key.partition(":")[2]) or 0
 
     def _explained(self, gap: interface.Gap, subject: str) -> Gap:
         remedy = self._remedies.of(gap)

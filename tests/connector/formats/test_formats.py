@@ -106,6 +106,14 @@ def test_a_renamed_channel_is_one_channel(api, take):
     assert [message.channel_name for message in api.messages().data] == ["new", "new"]
 
 
+def test_a_creation_date_after_the_first_message_proves_no_beginning(api, take):
+    take(
+        files(1)
+        | {"channels.json": [{"id": "C1", "name": "name-c1", "created": 1_700_000_000_000}]}
+    )
+    assert [gap.cause for gap in api.coverage().channels[0].gaps] == ["before_archive"]
+
+
 def test_old_messages(api, take):
     file = {"id": "F1", "mode": "hosted", "name": "a.png"}
     take(files(msg(1, None, file=file) | {"text": None}, msg(2) | {"ts": 1700000002.0001}))
@@ -185,6 +193,7 @@ def with_files(content):
         (with_files({"general/2023-11-14.html": b"<p>"}), "HTML or text"),
         (with_files({"channels.json": [], "channels/general.txt": b"hi"}), "HTML or text"),
         (with_files({FIRST_DAY: [msg(1)]}), "no channels.json"),
+        (with_files(files(1) | {FIRST_DAY: b""}), "day files are all damaged"),
         (with_files(files()), "Give --since and --until"),
         (with_files(files(1) | {"channels.json": b"[{"}), "not a whole JSON list"),
         (with_files(files(1) | {"dms.json": [{"id": "../x"}]}), "without a channel id"),

@@ -1,6 +1,7 @@
 """Exports add up, and each covers a window."""
 
 import itertools
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -221,3 +222,18 @@ def test_an_import_that_is_killed_leaves_no_half_source(cli, api, export, tmp_pa
         process.kill()
     api.import_(export("last", C1=[10_000]))
     assert len(texts(api)) - (not is_first) in (1, 9_000)
+
+
+def test_after_a_first_run_that_failed(api, export, tmp_path):
+    assert api.collect(tmp_path / "mistyped").failure
+    assert (api.import_(export("one", C1=[1])).outcome, api.collect().outcome) == ("clean", "clean")
+
+
+@pytest.mark.parametrize("live_first", [True, False])
+def test_beside_live_collection(cli, api, world, slack, export, live_first):
+    steps = [["collect", "--live"], ["import", export("one", C1=[0], C7=[1])]]
+    for words in (*steps[:: 1 if live_first else -1], ["collect"]):
+        cli(*words, env=os.environ | slack.environment)
+    world.set("C1", [1, 2, 3])
+    cli("collect", env=os.environ | slack.environment)
+    assert len(texts(api)) == 5
