@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from connector.archive.database import Archive
-from connector.policy.windows import Span, Spans, Window, subtract
+from connector.policy.windows import Span, Spans, Window, between_stated, subtract
 
 _WINDOWS = "SELECT SESSION_ID, SINCE, UNTIL, SINCE_STATED, UNTIL_STATED FROM EXPORT"
 _EXPORTED = "SELECT SESSION_ID, OLDEST, NEWEST FROM EXPORTED WHERE CHANNEL_ID = ?"
 _DAMAGE = "SELECT SESSION_ID, SINCE, UNTIL FROM DAMAGE WHERE CHANNEL_ID = ?"
-_UNLISTED = "SELECT NAME, SINCE, UNTIL FROM FOLDER WHERE CHANNEL_ID IS NULL"
-_LISTED_IN = "SELECT SESSION_ID FROM FOLDER WHERE NAME = ? AND CHANNEL_ID IS NOT NULL"
+_PARTS = "SELECT SESSION_ID FROM EXPORT WHERE IS_PART"
+_UNLISTED = """
+    SELECT DISTINCT NAME FROM UNLISTED WHERE NOT EXISTS (
+        SELECT 1 FROM MESSAGE AS first JOIN MESSAGE AS last ON +last.CHANNEL_ID = +first.CHANNEL_ID
+        WHERE first.ID = OLDEST AND last.ID = NEWEST
+    ) ORDER BY NAME
+"""
 
 
 class ExportLog:
@@ -35,15 +40,15 @@ class ExportLog:
             covered = subtract([self.windows[session].span], damage[session])
             yield covered, damage[session], list(filter(None, extremes))
 
-    def unlisted_folders(self) -> list[str]:
-        """Those that no index lists, unless other exports list them over the same time."""
-        return sorted(
-            {
-                name
-                for name, since, until in self.archive.rows(_UNLISTED)
-                if subtract([Span(since, until)], self._listed(name))
-            }
-        )
+    def between(self, channel: str) -> Spans:
+        """The time between stated windows. Part of an export counts only for its own channels."""
+        others = self._parts.difference(self.archive.column(_EXPORTED, [channel]))
+        return between_stated([w for session, w in self.windows.items() if session not in others])
 
-    def _listed(self, folder: str) -> list[Span]:
-        return [self.windows[session].span for session in self.archive.column(_LISTED_IN, [folder])]
+    def unlisted_folders(self) -> list[str]:
+        """Those that no index lists, until another export brings their first and last message."""
+        return self.archive.column(_UNLISTED)
+
+    @cached_property
+    def _parts(self) -> frozenset[int]:
+        return frozenset(self.archive.column(_PARTS))

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from connector.archive import distinct_copies
 from connector.archive.distinct_copies import DistinctCopies, Row
@@ -18,22 +19,34 @@ _FIND = (
     "SELECT MESSAGES, SINCE, UNTIL, SINCE_STATED, UNTIL_STATED FROM EXPORT WHERE FINGERPRINT = ?"
 )
 _HAS_MESSAGE = "EXISTS (SELECT 1 FROM COPY WHERE OWNER = :channel AND KEY = {})"
-_ABSENT_PARENTS = f"""
-    SELECT DISTINCT PARENT_ID FROM MESSAGE
-    WHERE CHANNEL_ID = :channel AND PARENT_ID >= :since AND PARENT_ID < :until
-      AND NOT {_HAS_MESSAGE.format("+PARENT_ID")}
-"""
-# Replies are counted when a channel is sent, but not of a thread that goes on after the window.
-_ABSENT_REPLIES = f"""
-    WITH reply(id) AS (
+# A message that is referred to and absent is damage in every export whose window has its time.
+_NOTE_ABSENT = f"""
+    WITH referred_to(id) AS (
+        SELECT PARENT_ID FROM MESSAGE WHERE CHANNEL_ID = :channel AND PARENT_ID > 0
+        UNION
+        -- The replies of a thread that lies inside one window are counted when it is sent.
         SELECT CAST(replace(listed.atom, '.', '') AS INTEGER)
         FROM MESSAGE, json_tree(CAST(DATA AS TEXT), '$.replies') AS listed
-        WHERE CHANNEL_ID = :channel AND PARENT_ID >= :since AND PARENT_ID < :until
-          AND LATEST_ID >= :until AND listed.key = 'ts'
+        WHERE CHANNEL_ID = :channel AND PARENT_ID < :until AND LATEST_ID >= :since
+          AND (PARENT_ID < :since OR LATEST_ID >= :until) AND listed.key = 'ts'
     )
-    SELECT DISTINCT id FROM reply
-    WHERE id >= :since AND id < :until AND NOT {_HAS_MESSAGE.format("+reply.id")}
+    INSERT INTO DAMAGE SELECT :channel, SESSION_ID, id, id + 1
+    FROM referred_to CROSS JOIN EXPORTED JOIN EXPORT USING (SESSION_ID)
+    WHERE NOT {_HAS_MESSAGE.format("+referred_to.id")}
+      AND CHANNEL_ID = :channel AND id >= SINCE AND id < UNTIL
 """
+_FORGET_WINDOW = """
+    UPDATE EXPORT SET FINGERPRINT = NULL, SINCE = 0, UNTIL = 0, SINCE_STATED = 0, UNTIL_STATED = 0
+    WHERE CONTENT = ? RETURNING SESSION_ID
+"""
+
+
+class Identity(NamedTuple):
+    """What tells one import from another. exports.sql describes the fields."""
+
+    fingerprint: str
+    content: str
+    is_part: bool
 
 
 class ExportWriter:
@@ -50,31 +63,39 @@ class ExportWriter:
         sql = "SELECT DATA FROM MESSAGE WHERE ID = ? AND +CHANNEL_ID = ? ORDER BY rowid DESC"
         return next((data for (data,) in self._db.execute(sql, [key, channel])), None)
 
-    def folder(self, name: str, channel: str | None, days: Span) -> None:
-        self._insert("FOLDER", name, self._session, channel, days.since, days.until)
+    def unlisted(self, folder: str, oldest: int | None, newest: int | None) -> None:
+        self._insert("UNLISTED", folder, oldest, newest)
 
-    def channel(
-        self, channel: str, window: Span, extremes: Sequence[int], damage: Sequence[Span]
-    ) -> None:
-        """Note that the window holds for a channel, except where messages are seen to be absent."""
-        self._insert("EXPORTED", channel, self._session, *(extremes or (None, None)))
-        where = {"channel": channel, "since": window.since, "until": window.until}
-        found = [
-            Span(key, key + 1)
-            for sql in (_ABSENT_PARENTS, _ABSENT_REPLIES)
-            for (key,) in self._db.execute(sql, where)
-        ]
-        for span in (*damage, *found):
-            inside = subtract([span], subtract([span], [window]))
-            span = inside[0] if inside else span
-            self._insert("DAMAGE", channel, self._session, span.since, span.until)
+    def keep_edit(self, channel: str, key: int, edit: bytes) -> None:
+        self._db.execute("INSERT OR IGNORE INTO EDIT VALUES (?, ?, ?)", [channel, key, edit])
+
+    def take_edits(self) -> list[tuple[str, int, bytes]]:
+        return self._db.execute(
+            "DELETE FROM EDIT RETURNING CHANNEL_ID, MESSAGE_ID, DATA"
+        ).fetchall()
+
+    def forget_window(self, content: str) -> None:
+        """That of an earlier import of the same files."""
+        for (session,) in self._db.execute(_FORGET_WINDOW, [content]).fetchall():
+            self._db.execute("DELETE FROM DAMAGE WHERE SESSION_ID = ?", [session])
 
     def finish(
-        self, fingerprint: str, path: str, team: str | None, count: int, window: Window, taken: int
+        self, identity: Identity, team: str | None, count: int, window: Window, taken: int
     ) -> None:
         ends = window.span.since, window.span.until, window.since_stated, window.until_stated
-        self._insert("EXPORT", self._session, fingerprint, path, team, count, *ends, taken)
+        self._insert("EXPORT", self._session, *identity, team, count, *ends, taken)
         self.copies.finish(taken)
+
+    def cover(
+        self, channel: str, window: Span, extremes: Sequence[int], damage: Sequence[Span]
+    ) -> None:
+        """After `finish`: the window holds for a channel, except where it is seen to lack some."""
+        self._insert("EXPORTED", channel, self._session, *(extremes or (None, None)))
+        for span in damage:
+            [inside] = subtract([span], subtract([span], [window])) or [span]
+            self._insert("DAMAGE", channel, self._session, inside.since, inside.until)
+        where = {"channel": channel, "since": window.since, "until": window.until}
+        self._db.execute(_NOTE_ABSENT, where)
 
     def _insert(self, table: str, *row: object) -> None:
         self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)

@@ -10,8 +10,8 @@ from connector.archive.sources import Sources
 from connector.policy.channels import ChannelState, Intent, Observation
 from connector.policy.history import Fetch
 from connector.policy.receipts import Basis
-from connector.policy.windows import Exported, Span, between_stated, union
-from connector.timestamps import END
+from connector.policy.windows import Exported, Span, Spans, subtract, union
+from connector.timestamps import END, SECOND
 
 
 class Observer:
@@ -28,7 +28,6 @@ class Observer:
         self.partly_listed = main.partly_listed() if main else None
         self._exports = next((ExportLog(a) for a in sources if a.holds_exports), None)
         self.unlisted_folders = self._exports.unlisted_folders() if self._exports else []
-        self._between = between_stated([*self._exports.windows.values()]) if self._exports else ()
 
     def observe(self, channel: str, known: ChannelState, failed_at: int) -> Observation:
         """What is `known` already is not read again, so that the cost follows the change."""
@@ -37,7 +36,7 @@ class Observer:
         exported = None
         if present and (self._has_new_export(known) or any(f.kind == "export" for f in fetches)):
             fetches = self._new_fetches(channel, ChannelState())
-            exported = self._exported(channel, fetches)
+            exported = self._exported(channel, known, fetches)
         fetches = [fetch for fetch in fetches if fetch.kind != "export"]
         last_fetched = max([known.history.fetched, *[fetch.fetched for fetch in fetches]])
         passed_over_at = self._passed_over_at(channel, known, last_fetched)
@@ -54,7 +53,7 @@ class Observer:
         last = archive.mark(MESSAGE_TABLE).chunk
         return any(log.archive is archive and chunk < last for log, chunk in read)
 
-    def _exported(self, channel: str, fetches: list[Fetch]) -> Exported | None:
+    def _exported(self, channel: str, known: ChannelState, fetches: list[Fetch]) -> Exported | None:
         """From the imported exports, and from those that slackdump converted."""
         found = list(self._exports.of_channel(channel)) if self._exports else []
         for fetch in (fetch for fetch in fetches if fetch.kind == "export"):
@@ -62,14 +61,24 @@ class Observer:
             found.append(((Span(fetch.since, fetch.until),), [], extremes))
         if not found:
             return None
+        if known.exported and not self._exports:  # of a converted export that has been replaced
+            found.append((known.exported.covered, [], []))
         times = [time for *_, extremes in found for time in extremes]
         return Exported(
             covered=union(span for covered, *_ in found for span in covered),
-            between=self._between,
+            between=self._between(channel, min(times, default=END)),
             damaged=union(span for _, damaged, _ in found for span in damaged),
             oldest=min(times, default=END),
             newest=max(times, default=0),
         )
+
+    def _between(self, channel: str, oldest_message: int) -> Spans:
+        """Without the time before the channel was made."""
+        if not self._exports or not (between := self._exports.between(channel)):
+            return ()
+        _, info = self._logs[self._exports.archive.name].listing(channel)
+        created = (info.created or 0) * SECOND if info else 0
+        return subtract(between, [Span(0, created if created <= oldest_message else 0)])
 
     def _new_fetches(self, channel: str, known: ChannelState) -> list[Fetch]:
         fetches: list[Fetch] = []

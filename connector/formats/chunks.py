@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from connector.archive import payloads
 from connector.errors import Unreadable
-from connector.formats.intake import ALL_TIME, Intake, is_channel_id
+from connector.formats.intake import ALL_TIME, Intake, is_channel_id, times_of
 from connector.formats.json_text import MAX_ITEM_BYTES, Broken
 from connector.formats.tree import DAMAGE, Entry, TooLarge, Tree, expansion_limit, refusal
 from connector.policy.windows import Span
@@ -63,13 +63,10 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         if not (name := _FILE.fullmatch(entry.name[-1])) or not intake.wants(name[1]):
             continue
         channel, is_thread = name[1], bool(name[2])
-        if not is_thread:
-            intake.cover(channel)
+        intake.begin_file(channel, is_thread=is_thread)
         try:
-            if not _read_file(entry, channel, intake):
-                # Pages run newest first.
-                oldest = intake.extremes.get(channel, (ALL_TIME.until, 0))[0]
-                intake.damage(channel, ALL_TIME if is_thread else Span(0, oldest))
+            if (reached := _read_file(entry, channel, intake)) and not is_thread:
+                intake.damage(channel, Span(0, reached))
         except Broken:
             if is_thread:
                 raise refusal(tree.path, f"{entry.shown} is damaged. Archive again.") from None
@@ -77,17 +74,19 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         intake.progress(entry.size)
 
 
-def _read_file(entry: Entry, channel: str, intake: Intake) -> bool:
-    """Returns whether it has the last page of the history, or is of one thread."""
-    is_whole = "-" in entry.name[-1]
+def _read_file(entry: Entry, channel: str, intake: Intake) -> int:
+    """Returns how far back its history goes; zero if it has the last page."""
+    reached = ALL_TIME.until
     for page in _pages(entry):
         if page.ci and is_channel_id(page.ci.get("id")):
             intake.channel(page.ci)
         intake.members(channel, page.cu)
         if page.kind in (_HISTORY, _THREAD):
             intake.messages(channel, map(bytes, page.messages or ()))
-        is_whole |= page.kind == _HISTORY and page.is_last
-    return is_whole
+        if page.kind == _HISTORY:
+            times = [0] if page.is_last else times_of(map(bytes, page.messages or ()))
+            reached = min([reached, *times])
+    return reached
 
 
 def _pages(entry: Entry) -> Iterator[_Page]:

@@ -34,8 +34,7 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         channel, is_thread = name[1], bool(name[2])
         # Nothing says that such a channel is public.
         info = {"id": channel, "is_private": True, "is_im": channel.startswith("D")}
-        if not is_thread:
-            intake.cover(channel)
+        intake.begin_file(channel, is_thread=is_thread)
         try:
             intake.messages(channel, _messages(entry, info))
         except (Broken, *DAMAGE):
@@ -53,7 +52,7 @@ def _messages(entry: Entry, info: dict[str, Any]) -> Iterator[bytes]:
         for key in reader.keys():  # noqa: SIM118 - it is no dict
             if key == "messages":
                 has_messages = True
-                for message in reader.array():
+                for message in reader.array(may_be_null=True):
                     replies = message.pop(_REPLIES, None) if isinstance(message, dict) else None
                     yield encoded(message)
                     yield from map(encoded, replies if isinstance(replies, list) else ())

@@ -31,9 +31,12 @@ def last_edits(events: Iterable[Json]) -> dict[int, Json]:
     return {key: event for key, event in last.items() if event["subtype"] == "message_changed"}
 
 
-def edited(key: int, event: Json, stored: bytes | None) -> bytes:
-    """The message after the edit. `stored` is a copy of it from another export."""
-    before: Any = event["original"] or (payloads.anything(stored) if stored else {})
+def edited(key: int, edit: bytes, stored: bytes | None) -> bytes | None:
+    """The message after an edit, from the copy in the event or a `stored` one, if there is any."""
+    event: Any = payloads.anything(edit)
+    before: Any = event["original"] or (stored and payloads.anything(stored))
+    if not before:
+        return None
     editor = event.get("editor_id") or event.get("user")
     message = {"type": "message", "user": event.get("user"), **before, "ts": timestamps.text(key)}
     message.pop("blocks", None)  # they have the earlier text

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ from connector import timestamps
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.formats import json_text
-from connector.formats.intake import ALL_TIME, Intake, Json, is_channel_id
+from connector.formats.intake import ALL_TIME, Intake, Json, is_channel_id, times_of
 from connector.formats.json_text import Broken
 from connector.formats.tree import Entry, Name, Tree, refusal
 from connector.policy.windows import Span
@@ -26,6 +27,7 @@ INDEXES: Mapping[str, Json] = {
 }
 GRID_USERS = "org_users.json"
 USER_LISTS = ("users.json", GRID_USERS)
+_FILE_CONVERSATION = "FC:"
 _PUBLIC = {"is_channel": True, "is_private": False, "is_im": False, "is_mpim": False}
 # A copy of a file may have something like ` (1)` after the day.
 _DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d).*\.json")
@@ -47,15 +49,22 @@ def read_channels(tree: Tree, intake: Intake) -> None:
     for entry in filter(is_day_file, tree.entries):
         folders[entry.name[:-1]].append(entry)
     owners = _read_indexes(tree, intake)
+    with_folder, has_unlisted = set(), False
     for folder, days in folders.items():
         *place, name = folder
         if name == "attachments" and tuple(place) in folders:
             continue  # where slackdump puts a channel's files
-        channel = owners.get((*place, _folded(name)))
-        intake.writer.folder(name, channel, _noons(days))
-        if channel and intake.wants(channel):
+        with_folder.add(channel := owners.get((*place, _folded(name))))
+        if channel is None:
+            intake.writer.unlisted(name, *_first_and_last(days))
+            has_unlisted |= not name.startswith(_FILE_CONVERSATION)
+        elif intake.wants(channel):
             for day in days:
                 _read_day(day, channel, intake)
+    # A channel without a folder was quiet, unless its folder is one that has another name.
+    for channel in filter(None, with_folder if has_unlisted else owners.values()):
+        if intake.wants(channel):
+            intake.cover(channel)
 
 
 def channels(tree: Tree) -> Iterator[tuple[Name, Json]]:
@@ -74,23 +83,23 @@ def channels(tree: Tree) -> Iterator[tuple[Name, Json]]:
 
 def listed(tree: Tree, index: Entry) -> Iterator[Any]:
     try:
-        yield from map(payloads.anything, json_text.items(index))
+        yield from map(payloads.anything, json_text.items(index, may_be_null=True))
     except (Broken, Unreadable):
         fault = f"{index.shown} is not a whole JSON list. Download or export it again."
         raise refusal(tree.path, fault) from None
 
 
-def _read_indexes(tree: Tree, intake: Intake) -> dict[Name, str]:
-    """The channel that each folder would belong to. A name comes before a former name."""
-    owners: dict[Name, str] = {}
+def _read_indexes(tree: Tree, intake: Intake) -> dict[Name, str | None]:
+    """The channel that each folder would belong to; None if two have its name."""
+    owners: dict[Name, str | None] = {}
     former: dict[Name, str] = {}
     for place, info in channels(tree):
         channel, members = info["id"], info.get("members")
-        owners |= {(*place, _folded(name)): channel for name in (channel, info.get("name"))}
+        for folder in ((*place, _folded(name)) for name in (channel, info.get("name")) if name):
+            owners[folder] = channel if owners.get(folder, channel) == channel else None
         if isinstance(previous := info.get("previous_names"), list):
             former |= {(*place, _folded(name)): channel for name in previous}
         if intake.wants(channel):
-            intake.cover(channel)
             if info["is_im"] and not info.get("user") and isinstance(members, list) and members:
                 info["user"] = members[-1]
             intake.channel(info)
@@ -101,6 +110,7 @@ def _read_day(day: Entry, channel: str, intake: Intake) -> None:
     # The day is that of a time zone which the export does not name.
     start = _midnight(day)
     time = Span(max(start - 14 * HOUR, 0), start + DAY + 12 * HOUR) if start else ALL_TIME
+    intake.cover(channel)
     try:
         intake.messages(channel, json_text.items(day), time)
     except Broken:
@@ -108,9 +118,13 @@ def _read_day(day: Entry, channel: str, intake: Intake) -> None:
     intake.progress(day.size)
 
 
-def _noons(days: list[Entry]) -> Span:
-    """Time that a window must have in it to hold these day files, in whichever time zone."""
-    return Span(_midnight(days[0]) + 12 * HOUR, _midnight(days[-1]) + 12 * HOUR + 1)
+def _first_and_last(days: list[Entry]) -> tuple[int | None, int | None]:
+    """The messages by which a folder can be told in another export, whatever its name there."""
+    times: list[int] = []
+    for day in (days[0], days[-1]):
+        with suppress(Broken):
+            times += times_of(json_text.items(day))
+    return min(times, default=None), max(times, default=None)
 
 
 def _midnight(day: Entry) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from connector import timestamps
 from connector.archive import export_writer, extract
-from connector.archive.export_writer import ExportArchive
+from connector.archive.export_writer import ExportArchive, Identity
 from connector.archive.layout import Layout, is_database, is_export
 from connector.archive.sources import Sources, other_workspace
 from connector.formats import chunks, export, kinds, tree
@@ -57,12 +57,12 @@ class Importer:
     def _import(self, path: Path, archive: ExportArchive) -> Source:
         with tree.opened(path) as files:
             kind = kinds.recognise(files)
-            wrapper = files.entries[0].name[0]
-            stated = self._stated.or_named([path.resolve().name, wrapper])
-            fingerprint = tag([files.fingerprint, stated, sorted(self._only or ())])
+            stated = self._stated.or_named([path.resolve().name, files.wrapping_folder])
+            taken = [files.fingerprint, sorted(self._only or ())]
+            identity = Identity(tag([taken, stated]), tag([taken, str(path)]), bool(self._only))
             try:
-                count, window = archive.find(fingerprint) or self._read(
-                    files, kind, stated, fingerprint, archive
+                count, window = archive.find(identity.fingerprint) or self._read(
+                    files, kind, stated, identity, archive
                 )
             except TooLarge as error:
                 raise refusal(path, f"{error}. Slack writes no such export.") from None
@@ -73,7 +73,7 @@ class Importer:
         return _source(path, kind, count, window.span)
 
     def _read(
-        self, files: Tree, kind: Format, stated: Stated, fingerprint: str, archive: ExportArchive
+        self, files: Tree, kind: Format, stated: Stated, identity: Identity, archive: ExportArchive
     ) -> tuple[int, Window]:
         done, total = 0, sum(entry.size for entry in files.entries)
 
@@ -91,13 +91,15 @@ class Importer:
         if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
             fault = f"it holds no messages of {', '.join(absent)}. Try another export."
             raise refusal(files.path, fault, "channel_not_in_archive")
-        times = [time for extremes in intake.extremes.values() for time in extremes]
-        if not (window := stated.window(times, timestamps.now())):
+        times = intake.window_times()
+        window = stated.window(times, timestamps.now())
+        if not window or (times and not _overlaps(window.span, times)):
             raise refusal(files.path, _why_no_window(files, has_messages=bool(times)))
+        if self._stated != Stated():
+            writer.forget_window(identity.content)
+        writer.finish(identity, self._team, intake.count, window, max([window.span.until, *times]))
         for channel, damage in intake.covered.items():
-            writer.channel(channel, window.span, intake.extremes.get(channel, ()), damage)
-        taken = max([window.span.until, *times])
-        writer.finish(fingerprint, str(files.path), self._team, intake.count, window, taken)
+            writer.cover(channel, window.span, intake.extremes.get(channel, ()), damage)
         return intake.count, window
 
     def _check_team(self, path: Path, teams: list[str]) -> None:
@@ -121,9 +123,14 @@ def channel_names(path: Path) -> dict[str, str | None]:
         return {info["id"]: info.get("name") for _, info in export.channels(files)}
 
 
+def _overlaps(window: Span, times: list[int]) -> bool:
+    """With a day to spare, for the time zone."""
+    return min(times) < window.until + timestamps.DAY and max(times) > window.since - timestamps.DAY
+
+
 def _why_no_window(files: Tree, *, has_messages: bool) -> str:
     if has_messages:
-        return "its messages all lie outside the dates that were given. Check them."
+        return "its messages all lie outside the dates given or in its name. Give the right ones."
     if any(map(export.is_day_file, files.entries)):
         return "its day files are all damaged, or in folders that no index lists. Export it again."
     return "it has no messages, and no dates in its name. Give --since and --until."

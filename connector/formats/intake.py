@@ -58,6 +58,8 @@ class Intake:
         self._message_teams: Counter[str] = Counter()
         self._events: dict[str, list[Json]] = defaultdict(list)
         self._in_threads: dict[str, set[int]] = {}
+        self._is_lone_thread = False
+        self._window_times: tuple[int, ...] = ()
         self._now = timestamps.now()
 
     def wants(self, channel: object) -> bool:
@@ -96,6 +98,15 @@ class Intake:
     def cover(self, channel: str) -> None:
         self.covered.setdefault(channel, [])
 
+    def begin_file(self, channel: str, *, is_thread: bool) -> None:
+        """A thread that was saved by itself says nothing about the window."""
+        self._is_lone_thread = is_thread
+        if not is_thread:
+            self.cover(channel)
+
+    def window_times(self) -> list[int]:
+        return list(self._window_times or [t for pair in self.extremes.values() for t in pair])
+
     def damage(self, channel: str, span: Span) -> None:
         if span not in self.covered.get(channel, [span]):
             self.covered[channel].append(span)
@@ -120,14 +131,19 @@ class Intake:
             self._write(channel, rows)
 
     def apply_edit_logs(self) -> None:
-        """A message that is in the export has its edits already. An earlier one does not."""
+        """A message in the export has its edits already. Others wait until a copy of it comes."""
         for channel, events in self._events.items():
             oldest = self.extremes.get(channel, (END, END))[0]
             for key, event in edit_log.last_edits(events).items():
                 if key < oldest:
-                    data = edit_log.edited(key, event, self.writer.stored_message(channel, key))
-                    row = _row(channel, key, _head(data), data)
-                    self.writer.copies.add(tables.MESSAGES, [row], channel)
+                    self.writer.keep_edit(channel, key, encoded(event))
+        for channel, key, edit in self.writer.take_edits():
+            if data := edit_log.edited(key, edit, self.writer.stored_message(channel, key)):
+                self.writer.copies.add(
+                    tables.MESSAGES, [_row(channel, key, _head(data), data)], channel
+                )
+            else:
+                self.writer.keep_edit(channel, key, edit)
 
     def _add(self, channel: str, data: bytes, rows: list[Row]) -> None:
         head = _head(data)
@@ -159,6 +175,9 @@ class Intake:
             self._count(channel, rows)
             # A message from the future proves nothing about the time up to it.
             if keys := [row[0] for row in rows if row[0] < self._now]:
+                if not self._is_lone_thread:
+                    times = [*keys, *self._window_times]
+                    self._window_times = min(times), max(times)
                 keys += self.extremes.get(channel, ())
                 self.extremes[channel] = min(keys), max(keys)
 
@@ -172,6 +191,12 @@ class Intake:
 
 def is_channel_id(value: object) -> bool:
     return isinstance(value, str) and bool(CHANNEL_ID.fullmatch(value))
+
+
+def times_of(messages: Iterable[bytes]) -> Iterator[int]:
+    for data in messages:
+        with suppress(Unreadable):
+            yield from filter(None, [_key(_head(data).ts)])
 
 
 def _row(channel: str, key: int, head: _Head, data: bytes) -> Row:

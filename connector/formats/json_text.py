@@ -18,22 +18,21 @@ WHOLE_BYTES = 8 * 1024**2
 MAX_ITEM_BYTES = 32 * 1024**2
 _BLOCK = 1024**2
 _SPACE = re.compile(r"\s*")
-_whole_array = msgspec.json.Decoder(list[Raw] | None).decode
+_whole_array = msgspec.json.Decoder(list[Raw]).decode
 
 
 class Broken(Exception):
     """The file is damaged from here on. All that came before has been yielded."""
 
 
-def items(entry: Entry) -> Iterator[bytes]:
-    """`null` counts as an empty array."""
+def items(entry: Entry, *, may_be_null: bool = False) -> Iterator[bytes]:
     try:
         if entry.size <= WHOLE_BYTES and (whole := _at_once(entry)) is not None:
             yield from map(bytes, whole)
             return
         with entry.open() as file:
             reader = Reader(file)
-            yield from map(encoded, reader.array())
+            yield from map(encoded, reader.array(may_be_null=may_be_null))
             reader.expect_end()
     except DAMAGE:
         raise Broken from None
@@ -53,7 +52,7 @@ def _at_once(entry: Entry) -> list[Raw] | None:
     try:
         if not text.isascii():
             text.decode()
-        return _whole_array(msgspec.json.format(text, indent=-1)) or []
+        return _whole_array(msgspec.json.format(text, indent=-1))
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
@@ -71,8 +70,8 @@ class Reader:
         self._text = self._decoder.decode(start)
         self._decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
 
-    def array(self) -> Iterator[Any]:
-        if self._peek() == "n" and self.value() is None:
+    def array(self, *, may_be_null: bool) -> Iterator[Any]:
+        if may_be_null and self._peek() == "n" and self.value() is None:
             return
         for _ in self._members("[", "]"):
             yield self.value()

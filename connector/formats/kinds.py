@@ -33,7 +33,13 @@ def recognise(tree: Tree) -> Format:
 
 def check_is_one(tree: Tree) -> None:
     """Exports that lie side by side have a window each, so they must not be read as one."""
-    places = {entry.name[:-1] for entry in tree.entries if entry.name[-1] in export.INDEXES}
+    places = {
+        entry.name[:-1]
+        for entry in tree.entries
+        if entry.name[-1] in export.INDEXES
+        or dump.is_conversation(entry)
+        or chunks.is_chunk_file(entry)
+    }
     roots = {place[:-2] if place[-2:-1] == ("teams",) else place for place in places}
     if len({root for root in roots if "attachments" not in root[-1:]}) > 1:
         raise refusal(tree.path, "it holds several exports. Name each of them.")

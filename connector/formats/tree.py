@@ -26,7 +26,8 @@ MAX_DEPTH = 8
 DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
-_SKIPPED = ("__MACOSX", "__uploads", "__avatars")
+# slackdump keeps people's files in folders below these. A channel can have such a name too.
+_UPLOADS = frozenset({"__uploads", "__avatars"})
 _SUFFIXES = (".json", ".json.gz", ".html", ".htm", ".txt", ".sqlite")
 
 Name = tuple[str, ...]
@@ -47,6 +48,12 @@ class Entry(Struct, frozen=True, gc=False):
 class Tree(Struct, frozen=True):
     path: Path
     entries: list[Entry]
+
+    @property
+    def wrapping_folder(self) -> str:
+        """Empty if not everything lies in one folder."""
+        first, last = self.entries[0].name, self.entries[-1].name
+        return first[0] if first[0] == last[0] and first[1:] else ""
 
     @property
     def fingerprint(self) -> str:
@@ -84,7 +91,8 @@ def _in_folder(root: Path) -> Iterator[Entry]:
 
     for folder, folders, files in os.walk(root, onerror=fail, followlinks=True):
         parts = Path(folder).relative_to(root).parts
-        folders[:] = [f for f in folders if len(parts) < MAX_DEPTH and _is_wanted(f)]
+        goes_deeper = len(parts) < MAX_DEPTH and _UPLOADS.isdisjoint(parts)
+        folders[:] = [name for name in folders if goes_deeper and _is_wanted(name)]
         for file in (Path(folder, name) for name in files if name.endswith(_SUFFIXES)):
             if _is_wanted(file.name) and file.is_file():
                 name, stat = os.fsencode(file.relative_to(root)), file.stat()
@@ -101,6 +109,8 @@ def _in_zip(path: Path, archive: zipfile.ZipFile) -> list[Entry]:
     for info in archive.infolist():
         name = _split(_decoded_name(info))
         if not (name and name[-1].endswith(_SUFFIXES) and all(map(_is_wanted, name))):
+            continue
+        if not _UPLOADS.isdisjoint(name[:-2]):
             continue
         entry = Entry(name, info.file_size, info.CRC, partial(archive.open, info))
         if info.flag_bits & _ENCRYPTED_FLAG or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
@@ -138,4 +148,4 @@ def _split(name: str) -> Name:
 
 
 def _is_wanted(part: str) -> bool:
-    return part not in _SKIPPED and not part.startswith(("._", ".git"))
+    return part != "__MACOSX" and not part.startswith(("._", ".git"))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from connector.policy.history import Fetch, History, joined
 from connector.policy.receipts import Basis, Number, Receipt, Receipts
-from connector.policy.threads import IncompleteThread, overdue
+from connector.policy.threads import IncompleteThread
 from connector.policy.windows import Exported, Reach, reach
 
 # The causes of a gap that make a run `partial`. gaps.py has the others.
@@ -246,7 +246,7 @@ def _causes(
         # A thread fetched by itself is not the channel's history.
         if "never_fetched" in before.causes and not fetched.known:
             found.append("never_fetched")
-        if state.incomplete_threads and overdue(state.incomplete_threads, fetched):
+        if state.incomplete_threads and with_exports.overdue(state.incomplete_threads):
             found.append("replies_missing")
     was_fetched = seen.has_messages or fetched.known
     if was_fetched and state.missed_at > fetched.fetched and not state.left_out:

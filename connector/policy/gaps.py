@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from connector.policy.channels import ChannelState, RunCause
 from connector.policy.receipts import tag
-from connector.policy.threads import MAX_LISTED, overdue
+from connector.policy.threads import MAX_LISTED
 from connector.timestamps import END, SECOND
 
 # These are no evidence that anything went wrong, so a run raises no alarm. An answer names them.
@@ -151,7 +151,7 @@ def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
         yield Gap(channel, "not_exported", span.since, span.until)
     for span in reach.damaged:
         yield Gap(channel, "export_damaged", span.since, span.until)
-    for thread in overdue(threads, history) if "replies_missing" in state.causes else ():
+    for thread in reach.overdue(threads) if "replies_missing" in state.causes else ():
         is_open_ended = not thread.latest_reply or thread in threads[MAX_LISTED:]
         until = END if is_open_ended else max(thread.latest_reply, thread.parent) + 1
         yield Gap(channel, "replies_missing", thread.parent, until)
@@ -173,6 +173,8 @@ def _named_by_answers(channel: str, state: ChannelState, created: int) -> Iterat
             return
         if state.left_out and not state.receipts:
             yield Gap(channel, "left_out")
+        elif state.history_basis and not state.receipts:
+            yield Gap(channel, "between_exports")
         else:
             yield Gap(channel, "threads_only" if state.history_basis else "not_collected")
         return

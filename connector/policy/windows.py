@@ -8,8 +8,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from connector.policy import threads
 from connector.policy.history import History, Hole, joined
 from connector.policy.receipts import Number
+from connector.policy.threads import IncompleteThread
 from connector.timestamps import END
 
 # A channel keeps this many separate spans. The shortest further ones count as not covered.
@@ -48,8 +50,8 @@ class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
     oldest_fetched: Number = END
 
     def plus(self, new: "Exported") -> "Exported":
-        """What was delivered stays covered. What is lacking is worked out afresh each time."""
-        longest = sorted(union([*self.covered, *new.covered]), key=lambda s: s.since - s.until)
+        """The spans are worked out afresh, so that a window can be corrected."""
+        longest = sorted(new.covered, key=lambda s: s.since - s.until)
         return replace(
             new,
             covered=tuple(sorted(longest[:MAX_COVERED])),
@@ -67,6 +69,15 @@ class Reach(Struct, frozen=True):
     not_exported: Spans = ()
     damaged: Spans = ()
     unaccounted: Spans = ()
+
+    def overdue(self, incomplete: Sequence[IncompleteThread]) -> list[IncompleteThread]:
+        """A reply from a time that nothing is known to cover is no evidence of a hole."""
+        return [
+            thread
+            for thread in threads.overdue(incomplete, self.history)
+            if thread in incomplete[threads.MAX_LISTED :]
+            or not any(s.since <= thread.latest_reply < s.until for s in self.unaccounted)
+        ]
 
 
 def between_stated(windows: Sequence[Window]) -> Spans:

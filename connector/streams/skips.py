@@ -31,6 +31,8 @@ def for_channels(
         for cause in its_causes:
             channels[gaps.reason(cause)].add(channel)
     skips = {reason: _skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids}
+    if ledger.imports and (skip := skips.get(gaps.INCOMPLETE)):
+        skip.message = f"{skip.message} An export of that time can also close the gap."
     of_workspace = {"partly_listed": ledger.partly_listed, "unlisted_folders": ledger.unlisted}
     if found := {name: value for name, value in of_workspace.items() if value}:
         skip = skips.setdefault(gaps.INCOMPLETE, _skip(stream, gaps.INCOMPLETE, []))

@@ -90,6 +90,8 @@ def describe(gap: Gap, as_of: int) -> str:
         return "is taken on trust from an older cursor"
     if gap.cause == "interrupted" and gap.since <= 1:
         words = "lacks history before {until}"
+    if gap.cause == "between_exports" and gap.until == timestamps.END:
+        return "is listed, but nothing shows that its messages were exported or fetched"
     if gap.cause == "export_damaged" and gap.until - gap.since == 1:
         words = "lacks a message of {since} that its export refers to"
     return words.format(

@@ -138,7 +138,7 @@ def test_edit_logs_are_no_messages_but_edit_those_of_other_exports(api, take):
 
 @pytest.mark.parametrize(
     "broken",
-    [b"", b"<html>", b'[{"ts": "1700086400.000100", "text": "message 86400"}, {"t', [7], {}],
+    [b"", b"<html>", b'[{"ts": "1700086400.000100", "text": "message 86400"}, {"t', [7], {}, None],
 )
 @pytest.mark.parametrize("last", [DAY, 9 * DAY])
 def test_a_broken_day_is_a_gap_until_a_whole_export_comes(api, take, broken, last):
@@ -194,6 +194,8 @@ def with_files(content):
         (with_files({"channels.json": [], "channels/general.txt": b"hi"}), "HTML or text"),
         (with_files({FIRST_DAY: [msg(1)]}), "no channels.json"),
         (with_files(files(1) | {FIRST_DAY: b""}), "day files are all damaged"),
+        (with_files({f"{folder}/C1.json": {} for folder in "ab"}), "several exports"),
+        (with_files({f"2020-01-01 2020-01-31/{n}": c for n, c in files(1).items()}), "outside"),
         (with_files(files()), "Give --since and --until"),
         (with_files(files(1) | {"channels.json": b"[{"}), "not a whole JSON list"),
         (with_files(files(1) | {"dms.json": [{"id": "../x"}]}), "without a channel id"),
@@ -298,3 +300,38 @@ def test_a_large_file_is_read_the_same_wherever_its_blocks_end(values, block, is
     text = json.dumps(values, indent=1, ensure_ascii=is_ascii).encode()
     entry = Entry(("day.json",), json_text.WHOLE_BYTES + 1, 0, lambda: Trickle(text))
     assert list(map(json.loads, json_text.items(entry))) == values
+
+
+def test_an_unlisted_folder_may_be_that_of_a_channel_without_one(api, take):
+    whole = dict(export_files([("C1", [2]), ("C2", [1, 3])]))
+    take({name.replace("name-c1/", "former/"): content for name, content in whole.items()})
+    assert api.messages("C1").coverage.verdict == "unverified"
+    assert take(whole).outcome == "clean"
+
+
+def test_an_edit_log_waits_for_its_message(api, take):
+    take(files(DAY, msg(DAY + 1, "edited", subtype="message_changed", original_ts=ts(2))))
+    assert (take(files(*thread(1, 2))).outcome, texts(api)[1]) == ("clean", "edited")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_export_shows_a_hole_in_another(api, take, order):
+    parent, lost, last = thread(1, 5 * DAY, 9 * DAY, replies=[{"ts": ts(5 * DAY)}])
+    for messages in ([parent], [4 * DAY, 6 * DAY, last])[::order]:
+        take(files(*messages))
+    assert "export_damaged" in causes(api)
+    assert take(files(lost)).outcome == "clean"
+
+
+def test_a_thread_says_nothing_of_how_far_back_a_history_goes(api, tmp_path):
+    pages = {"C1.json.gz": {"m": [msg(9 * DAY)]}, f"C1-{ts(1)}.json.gz": {"t": 1, "m": [msg(1)]}}
+    packed = [(name, gzip.compress(json.dumps(page).encode())) for name, page in pages.items()]
+    [source] = api.import_(write_folder(tmp_path / "chunks", packed)).sources
+    assert source.since.startswith("2023-11-23")
+    assert api.coverage(since="2023-11-16", until="2023-11-17").verdict == "incomplete"
+
+
+def test_a_channels_name_is_not_the_exports(api, take):
+    name = "2020-01-01-to-2024-01-01"
+    run = take({"channels.json": [{"id": "C1", "name": name}], f"{name}/2023-11-14.json": [msg(1)]})
+    assert run.sources[0].since.startswith("2023-11-14")

@@ -237,3 +237,27 @@ def test_beside_live_collection(cli, api, world, slack, export, live_first):
     world.set("C1", [1, 2, 3])
     cli("collect", env=os.environ | slack.environment)
     assert len(texts(api)) == 5
+
+
+def test_a_mistyped_window_can_be_corrected(api, export):
+    path = export("one", C1=[JAN])
+    for since, verdict in (("2014-01-01", "complete"), ("2024-01-01", "incomplete")):
+        api.import_(path, since=since)
+        assert judged(api, "2023-12")[0] == verdict
+
+
+def test_no_alarm_for_time_before_a_channel_was_made(api, tmp_path):
+    for name, messages in ((JANUARY, []), (DECEMBER, [DEC])):
+        files = export_files([("C1", messages)], created=T0 + DEC)
+        assert api.import_(write_zip(tmp_path / f"{name}.zip", files)).outcome == "clean"
+
+
+def test_no_alarm_for_a_reply_between_inferred_windows(api, export):
+    exports = [export("a", C1=thread(JAN, JUN)[:1]), export("b", C1=[DEC])]
+    assert api.import_(exports).outcome == "clean"
+
+
+def test_a_backfill_from_an_export_leaves_other_channels_gaps_open(api, export):
+    api.import_([export(JANUARY, C1=[JAN], C2=[]), export(DECEMBER, C1=[DEC], C2=[])])
+    run = api.backfill("C1", export(BETWEEN, C1=[JUN], C2=[JUN]))
+    assert run.known_gaps[0]["diagnostics"]["channel_ids"] == ["C2"]
