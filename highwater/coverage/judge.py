@@ -208,7 +208,9 @@ class Judge:
     def _created(self, channel: str) -> int:
         """Zero if it is not known. History that was moved into a channel is older than it."""
         created = self.names.created(channel) * timestamps.SECOND
-        return created if created <= (self._first_message(channel) or timestamps.now()) else 0
+        first = self._first_message(channel) or timestamps.now()
+        # Slack can stamp the creator's joining a moment before the channel.
+        return min(created, first) if created <= first + 60 * timestamps.SECOND else 0
 
     def _first_message(self, channel: str) -> int:
         key = self._extent(channel, Window()).first_key or ""
