@@ -31,9 +31,7 @@ def compare_only_with_the_committed_copy(monkeypatch):
 
 def let_any_last_page_close_a_hole(monkeypatch):
     reach = history.Fetch.reach
-    monkeypatch.setattr(
-        history.Fetch, "reach", lambda f, hole: 0 if f.ending == "final" else reach(f, hole)
-    )
+    monkeypatch.setattr(history.Fetch, "reach", lambda f: 0 if f.ending == "final" else reach(f))
 
 
 def read_everything_every_time(monkeypatch):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cache
 
 # Gives the name behind an id, or None. The sign is `@` for a person, `#` for a channel and `^`
 # for a user group.
@@ -14,14 +15,7 @@ _TOKENS = re.compile(_TOKEN)
 _PROTECTED = re.compile(rf"```(.+?)```|`([^`\n]+)`|{_TOKEN}", re.DOTALL)
 # A mark inside a word is no emphasis, except in scripts that put no spaces between words.
 _LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
-_EMPHASIS = [
-    (mark, re.compile(rf"(?<!{_LETTER})\{mark}(?=\S)({inside}+)(?<=\S)\{mark}(?!{_LETTER})"))
-    for mark, inside in (
-        ("_", r"(?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))"),
-        ("*", r"[^*\n]"),
-        ("~", r"[^~\n]"),
-    )
-]
+_INSIDE_MARKS = {"_": r"(?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))", "*": r"[^*\n]", "~": r"[^~\n]"}
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 _ANY_MARKUP = re.compile("[<&`*_~\u00a0\u00ad\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]")
@@ -45,9 +39,9 @@ def readable(text: str, name_of: NameOf = no_names) -> str:
 
     text = _PROTECTED.sub(hold, plain_spaces(text).replace("\0", "\ufffd"))
     # Twice, because emphasis nests in any order.
-    for mark, pattern in _EMPHASIS * 2:
+    for mark in [*_INSIDE_MARKS] * 2:
         if mark in text:
-            text = pattern.sub(r"\1", text)
+            text = _emphasis(mark).sub(r"\1", text)
     first, *rest = unescaped(text).split("\0")
     return first + "".join(piece + after for piece, after in zip(held, rest, strict=True))
 
@@ -63,6 +57,13 @@ def escaped(text: str) -> str:
 
 def unescaped(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+@cache
+def _emphasis(mark: str) -> re.Pattern[str]:
+    """Slow to compile, so a run that meets no mark does not."""
+    inside = _INSIDE_MARKS[mark]
+    return re.compile(rf"(?<!{_LETTER})\{mark}(?=\S)({inside}+)(?<=\S)\{mark}(?!{_LETTER})")
 
 
 def _without_tokens(text: str, name_of: NameOf) -> str:
