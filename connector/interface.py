@@ -115,7 +115,6 @@ def import_into(
     progress: Callable[[Path, int, int], None] = lambda *_: None,
 ) -> list[Source]:
     """Into the layout's imports. `progress` hears the input, its bytes done and its size."""
-    from connector.formats.importer import Importer, team_of
+    from connector.formats.importer import Importer
 
-    imports = layout.imports or layout.home
-    return Importer(imports, team_of(layout, team), stated, only, progress).run(paths)
+    return Importer(layout, team, stated, only, progress).run(paths)

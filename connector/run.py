@@ -58,17 +58,15 @@ def collect(request: Request, settings: Settings, output: Output, replies: IO[by
 def _import_export(request: Request, settings: Settings, layout: Layout, output: Output) -> None:
     export = settings.export(request.messages)
     request.messages.ledger.export = str(export) if export else None
-    if export and layout.imports and export.exists():
-        from connector.formats.importer import Importer, team_of
+    if export and export.exists():
+        from connector.formats.importer import Importer
         from connector.formats.stated import Stated
 
         def report(path: Path, done: int, total: int) -> None:
             if output.progress_due():
                 output.progress("Importing the export", next(iter(request.scope)), done, total)
 
-        Importer(layout.imports, team_of(layout, request.team), Stated(), None, report).run(
-            [export]
-        )
+        Importer(layout, request.team, Stated(), None, report).run([export])
 
 
 def _within(request: Request, settings: Settings, layout: Layout) -> str | None:

@@ -22,15 +22,15 @@ Progress = Callable[[Path, int, int], None]
 class Importer:
     def __init__(
         self,
-        imports: Path,
+        layout: Layout,
         team: str | None,
         stated: Stated,
         only: Collection[str] | None,
         progress: Progress,
     ) -> None:
-        """`team` is the workspace that the inputs must be of. `only` limits the channels."""
-        self._imports, self._team, self._stated = imports, team, stated
-        self._only, self._progress = only, progress
+        """`team` is the connection's workspace, if it is known. `only` limits the channels."""
+        self._imports, self._team = layout.imports or layout.home, team or _team_of(layout)
+        self._stated, self._only, self._progress = stated, only, progress
 
     def run(self, paths: Sequence[Path]) -> list[Source]:
         databases = [path for path in paths if is_database(path)]
@@ -108,10 +108,11 @@ class Importer:
         self._team = self._team or next(iter(teams), None)
 
 
-def team_of(layout: Layout | None, known: str | None) -> str | None:
-    """The connection's workspace. Before its first run, only its archives can tell."""
-    if known or not layout or not any(path.exists() for path in layout.databases().values()):
-        return known
+def _team_of(layout: Layout) -> str | None:
+    """Before a connection's first run, only its archives can tell its workspace."""
+    if not any(path.exists() for path in layout.databases().values()):
+        return None
+    # No archive is within this scope, so one that is absent or damaged is passed over.
     with Sources(layout, within="none") as sources:
         return sources.team(None)
 
