@@ -45,10 +45,11 @@ def read_people(tree: Tree, intake: Intake) -> None:
 
 
 def read_channels(tree: Tree, intake: Intake) -> None:
-    folders: dict[Name, list[Entry]] = defaultdict(list)
-    for entry in filter(is_day_file, tree.entries):
-        folders[entry.name[:-1]].append(entry)
     owners = _read_indexes(tree, intake)
+    folders: dict[Name, list[Entry]] = defaultdict(list)
+    for entry in tree.entries:
+        if is_day_file(entry) or _is_renamed_day(entry, owners):
+            folders[entry.name[:-1]].append(entry)
     with_folder, has_unlisted = set(), False
     for folder, days in folders.items():
         *place, name = folder
@@ -104,6 +105,13 @@ def _read_indexes(tree: Tree, intake: Intake) -> dict[Name, str | None]:
                 info["user"] = members[-1]
             intake.channel(info)
     return former | owners
+
+
+def _is_renamed_day(entry: Entry, owners: Mapping[Name, str | None]) -> bool:
+    """Any JSON in a channel's folder may hold its messages."""
+    *place, folder, file = ("", *entry.name)
+    is_index = file in INDEXES or file in USER_LISTS
+    return file.endswith(".json") and not is_index and (*place[1:], _folded(folder)) in owners
 
 
 def _read_day(day: Entry, channel: str, intake: Intake) -> None:

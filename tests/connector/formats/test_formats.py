@@ -335,3 +335,9 @@ def test_a_channels_name_is_not_the_exports(api, take):
     name = "2020-01-01-to-2024-01-01"
     run = take({"channels.json": [{"id": "C1", "name": name}], f"{name}/2023-11-14.json": [msg(1)]})
     assert run.sources[0].since.startswith("2023-11-14")
+
+
+def test_a_day_file_that_was_renamed_is_read(api, take):
+    content = files(1, DAY)
+    content["name-c1/nov15.json"] = content.pop(SECOND_DAY)
+    assert (take(content).outcome, texts(api)) == ("clean", ["message 1", f"message {DAY}"])
