@@ -8,11 +8,12 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from connector.archive import queries, sources
+from connector.archive import queries
 from connector.archive.database import Archive
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import DATABASE, IMPORTED, Layout, scope_digest
 from connector.archive.locks import lock_archives
+from connector.archive.workspace import Workspace
 from connector.errors import ConnectorError
 
 _CHANNELS = "(SELECT value FROM json_each(:channels))"
@@ -52,7 +53,7 @@ _SCHEMA = """
 def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
     """An existing scoped archive is never written to: another import gets a folder beside it."""
     with Archive("source", Layout(source).database, at_rest=True) as archive:
-        sources.checked_team(archive, team)
+        Workspace.of(layout, team).admit_archives([archive])
         # An empty history counts: it shows that there is nothing to recover.
         log, empty = FetchLog(archive), set(channels) - archive.with_messages
         if absent := sorted(channel for channel in empty if not log.fetches(channel)):
@@ -69,9 +70,9 @@ def extract_all(source: Path, layout: Layout) -> tuple[int, int, int]:
         return count, oldest, newest and newest + 1
 
 
-def checked_team(source: Path, team: str | None) -> str | None:
+def check_workspace(source: Path, workspace: Workspace) -> None:
     with Archive("source", Layout(source).database, at_rest=True) as archive:
-        return sources.checked_team(archive, team)
+        workspace.admit_archives([archive])
 
 
 def channel_names(source: Path) -> dict[str, str | None]:

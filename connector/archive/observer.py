@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from connector.archive.export_log import ExportLog
+from connector.archive.exports.log import ExportLog
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import MAIN
 from connector.archive.queries import MESSAGE_TABLE
@@ -10,7 +10,7 @@ from connector.archive.sources import Sources
 from connector.policy.channels import ChannelState, Intent, Observation
 from connector.policy.history import Fetch
 from connector.policy.receipts import Basis
-from connector.policy.windows import Exported, Span, Spans, subtract, union
+from connector.policy.windows import Exported, Holding, Span, Window, add_up
 from connector.timestamps import END, SECOND
 
 
@@ -58,27 +58,17 @@ class Observer:
         found = list(self._exports.of_channel(channel)) if self._exports else []
         for fetch in (fetch for fetch in fetches if fetch.kind == "export"):
             extremes = list(filter(None, [fetch.oldest, fetch.newest]))
-            found.append(((Span(fetch.since, fetch.until),), [], extremes))
+            found.append(Holding(Window.inferred(Span(fetch.since, fetch.until)), extremes))
         if not found:
             return None
-        if known.exported and not self._exports:  # of a converted export that has been replaced
-            found.append((known.exported.covered, [], []))
-        times = [time for *_, extremes in found for time in extremes]
-        return Exported(
-            covered=union(span for covered, *_ in found for span in covered),
-            between=self._between(channel, min(times, default=END)),
-            damaged=union(span for _, damaged, _ in found for span in damaged),
-            oldest=min(times, default=END),
-            newest=max(times, default=0),
-        )
-
-    def _between(self, channel: str, oldest_message: int) -> Spans:
-        """Without the time before the channel was made."""
-        if not self._exports or not (between := self._exports.between(channel)):
-            return ()
+        if not self._exports:
+            # Those of a converted export that has been replaced.
+            earlier = known.exported.covered if known.exported else ()
+            return add_up([*found, *(Holding(Window.inferred(span)) for span in earlier)])
+        if not (between := self._exports.between(channel)):
+            return add_up(found)
         _, info = self._logs[self._exports.archive.name].listing(channel)
-        created = (info.created or 0) * SECOND if info else 0
-        return subtract(between, [Span(0, created if created <= oldest_message else 0)])
+        return add_up(found, between, created=(info.created or 0) * SECOND if info else 0)
 
     def _new_fetches(self, channel: str, known: ChannelState) -> list[Fetch]:
         fetches: list[Fetch] = []

@@ -15,7 +15,7 @@ _DATA = f"CASE WHEN length(DATA) <= {MAX_ROW_BYTES} THEN CAST(DATA AS BLOB) END"
 
 TABLE_NAMES = "SELECT upper(name) FROM sqlite_master WHERE type = 'table'"
 TEAMS = "SELECT DISTINCT TEAM_ID FROM WORKSPACE WHERE TEAM_ID <> ''"
-TEAMS_OF_EXPORTS = "SELECT DISTINCT TEAM_ID FROM EXPORT WHERE TEAM_ID <> ''"
+TEAMS_OF_EXPORTS = "SELECT ID FROM TEAM ORDER BY rowid"
 # Commonest first. People from other workspaces do not count.
 TEAMS_OF_USERS = """
     WITH person(json) AS (

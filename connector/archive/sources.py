@@ -1,12 +1,11 @@
 """The archives that one run reads."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Self, TypeVar
 
-from connector.archive import queries
 from connector.archive.database import Archive
 from connector.archive.layout import Layout
+from connector.archive.workspace import Workspace
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
 
@@ -63,9 +62,9 @@ class Sources:
 
     def team(self, known: str | None) -> str | None:
         """The workspace's id. An archive of another workspace is refused."""
-        for archive in sorted(self, key=lambda archive: not archive.teams):
-            known = checked_team(archive, known)
-        return known
+        workspace = Workspace(known)
+        workspace.admit_archives(self)
+        return workspace.team
 
     def basis(self, table: str, part: Slice) -> Basis:
         marks = {archive.name: archive.mark(table) for archive in self}
@@ -83,23 +82,3 @@ class Sources:
 
     def _needs(self, name: str) -> bool:
         return name.startswith(self.within or "")
-
-
-def checked_team(archive: Archive, known: str | None) -> str | None:
-    """A converted export does not name its workspace, but most of its users do."""
-    teams = archive.teams
-    if not teams and not archive.holds_exports:
-        of_users = archive.column(queries.TEAMS_OF_USERS)
-        teams = [known] if known and known in of_users else of_users[:1]
-    for team in teams:
-        if (known := known or team) != team:
-            raise other_workspace(archive.path, team, known)
-    return known
-
-
-def other_workspace(path: Path, team: str, known: str | None) -> ConnectorError:
-    return ConnectorError(
-        "workspace_mismatch",
-        f"The archive is of another workspace ({team}) than this connection ({known}): "
-        f"{path}. Collect it into a connection of its own.",
-    )

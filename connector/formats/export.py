@@ -12,11 +12,11 @@ from connector import timestamps
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.formats import json_text
-from connector.formats.intake import ALL_TIME, Intake, Json, is_channel_id, times_of
+from connector.formats.intake import ALL_TIME, Intake, Json, in_any_zone, is_channel_id, times_of
 from connector.formats.json_text import Broken
 from connector.formats.tree import Entry, Name, Tree, refusal
 from connector.policy.windows import Span
-from connector.timestamps import DAY, HOUR
+from connector.timestamps import DAY
 
 # An entry's kind is given by the index that it is in.
 INDEXES: Mapping[str, Json] = {
@@ -39,7 +39,7 @@ def is_day_file(entry: Entry) -> bool:
 
 def read_people(tree: Tree, intake: Intake) -> None:
     for entry in tree.entries:
-        intake.is_grid |= entry.name[-1] == GRID_USERS
+        intake.teams.is_grid |= entry.name[-1] == GRID_USERS
         if entry.name[-1] in USER_LISTS and "attachments" not in entry.name[-2:]:
             intake.users(listed(tree, entry))
 
@@ -115,14 +115,13 @@ def _is_renamed_day(entry: Entry, owners: Mapping[Name, str | None]) -> bool:
 
 
 def _read_day(day: Entry, channel: str, intake: Intake) -> None:
-    # The day is that of a time zone which the export does not name.
     start = _midnight(day)
-    time = Span(max(start - 14 * HOUR, 0), start + DAY + 12 * HOUR) if start else ALL_TIME
+    time = Span(start, start + DAY) if start else ALL_TIME
     intake.cover(channel)
     try:
         intake.messages(channel, json_text.items(day), time)
     except Broken:
-        intake.damage(channel, time)
+        intake.damage(channel, in_any_zone(time))
     intake.progress(day.size)
 
 

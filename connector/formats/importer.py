@@ -4,16 +4,17 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from connector import timestamps
-from connector.archive import export_writer, extract
-from connector.archive.export_writer import ExportArchive, Identity
+from connector.archive import extract
+from connector.archive.exports import writer as export_writer
+from connector.archive.exports.writer import ExportArchive, Identity
 from connector.archive.layout import Layout, is_database, is_export
-from connector.archive.sources import Sources, other_workspace
+from connector.archive.workspace import Workspace
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
-from connector.formats.stated import Format, Source, Stated
+from connector.formats.stated import Clues, Format, Source, Stated
 from connector.formats.tree import TooLarge, Tree, refusal
 from connector.policy.receipts import tag
-from connector.policy.windows import Span, Window
+from connector.policy.windows import Span
 
 # The input that is being read, and how many of its bytes are done out of how many.
 Progress = Callable[[Path, int, int], None]
@@ -29,7 +30,7 @@ class Importer:
         progress: Progress,
     ) -> None:
         """`team` is the connection's workspace, if it is known. `only` limits the channels."""
-        self._imports, self._team = layout.imports or layout.home, team or _team_of(layout)
+        self._imports, self._workspace = layout.imports or layout.home, Workspace.of(layout, team)
         self._stated, self._only, self._progress = stated, only, progress
 
     def run(self, paths: Sequence[Path]) -> list[Source]:
@@ -38,7 +39,7 @@ class Importer:
         for path in databases:
             if self._stated != Stated():
                 raise refusal(path, "a database records its own window. Give it no dates.")
-            self._team = extract.checked_team(path, self._team)
+            extract.check_workspace(path, self._workspace)
         for path in exports:
             if path.is_file() and not is_export(path):
                 raise kinds.unrelated(path)
@@ -61,7 +62,7 @@ class Importer:
             taken = [files.fingerprint, sorted(self._only or ())]
             identity = Identity(tag([taken, stated]), tag([taken, str(path)]), bool(self._only))
             try:
-                count, window = archive.find(identity.fingerprint) or self._read(
+                count, span = archive.find(identity.fingerprint) or self._read(
                     files, kind, stated, identity, archive
                 )
             except TooLarge as error:
@@ -70,11 +71,11 @@ class Importer:
                 raise refusal(path, "its JSON nests deeper than any that Slack writes.") from None
             except OSError as error:
                 raise refusal(path, f"{error.strerror}. Check its permissions.") from None
-        return _source(path, kind, count, window.span)
+        return _source(path, kind, count, span)
 
     def _read(
         self, files: Tree, kind: Format, stated: Stated, identity: Identity, archive: ExportArchive
-    ) -> tuple[int, Window]:
+    ) -> tuple[int, Span]:
         done, total = 0, sum(entry.size for entry in files.entries)
 
         def advance(size: int) -> None:
@@ -84,37 +85,25 @@ class Importer:
         writer, reader = archive.begin(), kinds.READERS[kind]
         intake = Intake(writer, self._only, advance)
         reader.read_people(files, intake)
-        self._check_team(files.path, intake.teams)
+        self._workspace.admit(files.path, intake.teams.likeliest_first())
         reader.read_channels(files, intake)
-        self._check_team(files.path, intake.teams)  # an export without users shows it only now
+        teams = intake.teams.likeliest_first()  # an export without users shows them only now
+        self._workspace.admit(files.path, teams)
         intake.apply_edit_logs()
         if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
             fault = f"it holds no messages of {', '.join(absent)}. Try another export."
             raise refusal(files.path, fault, "channel_not_in_archive")
         times = intake.window_times()
-        window = stated.window(times, timestamps.now())
+        clues = Clues(times, min(entry.written for entry in files.entries), intake.has_other_days)
+        window = stated.window(self._stated, clues, timestamps.now())
         if not window or (times and not _overlaps(window.span, times)):
             raise refusal(files.path, _why_no_window(files, has_messages=bool(times)))
         if self._stated != Stated():
             writer.forget_window(identity.content)
-        writer.finish(identity, self._team, intake.count, window, max([window.span.until, *times]))
+        writer.finish(identity, teams, intake.count, window, max([window.span.until, *times]))
         for channel, damage in intake.covered.items():
             writer.cover(channel, window.span, intake.extremes.get(channel, ()), damage)
-        return intake.count, window
-
-    def _check_team(self, path: Path, teams: list[str]) -> None:
-        if teams and self._team and self._team not in teams:
-            raise other_workspace(path, teams[0], self._team)
-        self._team = self._team or next(iter(teams), None)
-
-
-def _team_of(layout: Layout) -> str | None:
-    """Before a connection's first run, only its archives can tell its workspace."""
-    if not any(path.exists() for path in layout.databases().values()):
-        return None
-    # No archive is within this scope, so one that is absent or damaged is passed over.
-    with Sources(layout, within="none") as sources:
-        return sources.team(None)
+        return intake.count, window.span
 
 
 def channel_names(path: Path) -> dict[str, str | None]:

@@ -1,6 +1,6 @@
 """What every format's reader hands its findings to. It makes rows of them, and keeps the tally."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from connector import timestamps
-from connector.archive import distinct_copies as tables
 from connector.archive import payloads
-from connector.archive.distinct_copies import Row
-from connector.archive.export_writer import ExportWriter
+from connector.archive.exports import distinct_copies as tables
+from connector.archive.exports.distinct_copies import Row
+from connector.archive.exports.writer import ExportWriter
 from connector.errors import Unreadable
 from connector.formats import edit_log
 from connector.formats.json_text import encoded
+from connector.formats.stated import EASTMOST, WESTMOST
+from connector.formats.teams import Teams
 from connector.policy.cursor import CHANNEL_ID
 from connector.policy.windows import Span
 from connector.timestamps import END
@@ -52,10 +54,8 @@ class Intake:
         self.covered: dict[str, list[Span]] = {}
         # Each channel's oldest and newest message.
         self.extremes: dict[str, tuple[int, int]] = {}
-        self.named_team: str | None = None
-        self.is_grid = False
-        self._user_teams: Counter[str] = Counter()
-        self._message_teams: Counter[str] = Counter()
+        self.teams = Teams()
+        self.has_other_days = False
         self._events: dict[str, list[Json]] = defaultdict(list)
         self._in_threads: dict[str, set[int]] = {}
         self._is_lone_thread = False
@@ -65,15 +65,9 @@ class Intake:
     def wants(self, channel: object) -> bool:
         return is_channel_id(channel) and (self._only is None or channel in self._only)
 
-    @property
-    def teams(self) -> list[str]:
-        """The workspaces that it is of, likeliest first. A Grid export is of several."""
-        found = [team for team, _ in (self._user_teams or self._message_teams).most_common()]
-        return [self.named_team] if self.named_team else found if self.is_grid else found[:1]
-
     def workspace(self, info: Any) -> None:
         if isinstance(info, dict) and (team := _text(info, "team_id")):
-            self.named_team = team
+            self.teams.named = team
             names = ("team", "url", "enterprise_id", "user_id", "user")
             row = team, *(_text(info, name) for name in names), encoded(info)
             self.writer.copies.add(tables.WORKSPACES, [row])
@@ -81,7 +75,7 @@ class Intake:
     def users(self, users: Iterable[Any]) -> None:
         for batch in _batches(user for user in users if isinstance(user, dict)):
             own = (user for user in batch if not user.get("is_stranger"))
-            self._user_teams.update(filter(None, (_text(user, "team_id") for user in own)))
+            self.teams.of_users.update(filter(None, (_text(user, "team_id") for user in own)))
             rows = [(u["id"], _text(u, "name"), encoded(u)) for u in batch if _text(u, "id")]
             self.writer.copies.add(tables.USERS, rows)
 
@@ -111,11 +105,9 @@ class Intake:
         if span not in self.covered.get(channel, [span]):
             self.covered[channel].append(span)
 
-    def messages(self, channel: str, messages: Iterable[bytes], time: Span = ALL_TIME) -> None:
-        """`time` is when they are from, for the gap that one without a timestamp leaves.
-
-        If `messages` raises, those before are kept.
-        """
+    def messages(self, channel: str, messages: Iterable[bytes], day: Span = ALL_TIME) -> None:
+        """`day` is the one that their file is named for. If `messages` raises, those before are
+        kept."""
         rows: list[Row] = []
         size = 0
         try:
@@ -123,12 +115,12 @@ class Intake:
                 try:
                     self._add(channel, data, rows)
                 except Unreadable:
-                    self.damage(channel, time)
+                    self.damage(channel, in_any_zone(day))
                 if (size := size + len(data)) > _BATCH_BYTES or len(rows) == _BATCH_ROWS:
-                    self._write(channel, rows)
+                    self._write(channel, rows, day)
                     rows, size = [], 0
         finally:
-            self._write(channel, rows)
+            self._write(channel, rows, day)
 
     def apply_edit_logs(self) -> None:
         """A message in the export has its edits already. Others wait until a copy of it comes."""
@@ -157,8 +149,8 @@ class Intake:
         rows.append(_row(channel, key, head, data))
         if head.files or head.file:
             self._add_files(channel, key, head.files or [head.file])
-        if not self._user_teams and isinstance(head.team, str) and head.team:
-            self._message_teams[head.team] += 1
+        if not self.teams.of_users and isinstance(head.team, str) and head.team:
+            self.teams.of_messages[head.team] += 1
 
     def _add_files(self, channel: str, message: int, files: Any) -> None:
         rows = [
@@ -169,12 +161,13 @@ class Intake:
         for batch in _batches(rows):
             self.writer.copies.add(tables.FILES, batch, channel)
 
-    def _write(self, channel: str, rows: list[Row]) -> None:
+    def _write(self, channel: str, rows: list[Row], day: Span) -> None:
         if rows:
             self.writer.copies.add(tables.MESSAGES, rows, channel)
             self._count(channel, rows)
             # A message from the future proves nothing about the time up to it.
             if keys := [row[0] for row in rows if row[0] < self._now]:
+                self.has_other_days |= min(keys) < day.since or max(keys) >= day.until
                 if not self._is_lone_thread:
                     times = [*keys, *self._window_times]
                     self._window_times = min(times), max(times)
@@ -187,6 +180,11 @@ class Intake:
             self._in_threads = {channel: set()}
         self.count += len({row[0] for row in rows} - self._in_threads[channel])
         self._in_threads[channel].update(row[0] for row in rows if row[2])
+
+
+def in_any_zone(day: Span) -> Span:
+    """An export does not name the time zone of its days."""
+    return Span(max(day.since - EASTMOST, 0), min(day.until + WESTMOST, END))
 
 
 def is_channel_id(value: object) -> bool:

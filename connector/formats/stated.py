@@ -1,7 +1,7 @@
 """An export's window: what the owner states, else the dates in its name, else its messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,8 +10,12 @@ from msgspec import Struct
 
 from connector import timestamps
 from connector.policy.windows import Span, Window
+from connector.timestamps import DAY, END, HOUR
 
 Format = Literal["export", "dump", "chunks", "database"]
+
+# How much later and how much earlier than in UTC a day can begin.
+WESTMOST, EASTMOST = 12 * HOUR, 14 * HOUR
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # `Jan 1 2020` as Slack writes it, with whatever a download made of the spaces, or `2020-01-01`.
@@ -31,6 +35,17 @@ class Source(Struct):
     until: str | None
 
 
+class Clues(Struct, frozen=True):
+    """What an export itself shows of its window."""
+
+    # The times of its oldest and its newest message, if it has any.
+    messages: Sequence[int]
+    # When the first of its files was written.
+    written: int
+    # Whether a day file has a message from outside that day in UTC.
+    has_other_days: bool
+
+
 class Stated(Struct, frozen=True):
     """None for an end that is not stated."""
 
@@ -43,18 +58,36 @@ class Stated(Struct, frozen=True):
             if len(dates) == 2 and dates[0] <= dates[1]:
                 return Stated(
                     dates[0] if self.since is None else self.since,
-                    dates[1] + timestamps.DAY if self.until is None else self.until,
+                    dates[1] + DAY if self.until is None else self.until,
                 )
         return self
 
-    def window(self, messages: Iterable[int], now: int) -> Window | None:
-        """None if it would be empty. No export holds time that has not come yet."""
-        times = list(messages)
-        since = min(times, default=timestamps.END) if self.since is None else self.since
-        until = max(times, default=-1) + 1 if self.until is None else self.until
+    def window(self, given: "Stated", clues: Clues, now: int) -> Window | None:
+        """None if it would be empty. What the owner has not `given` is from the name."""
+        first, last = min(clues.messages, default=END), max(clues.messages, default=-1)
+        since = first if self.since is None else self.since
+        until = last + 1 if self.until is None else self.until
+        # No export holds time that has not come yet.
         span = Span(since, min(until, now))
-        is_until_stated = self.until is not None and until <= now
-        return Window(span, self.since is not None, is_until_stated) if since < span.until else None
+        if since >= span.until:
+            return None
+        since_named, until_named = self.since != given.since, self.until != given.until
+        # Neither the dates of a ZIP's files nor the days of its name have a time zone.
+        is_cut = until_named and since - DAY < clues.written < until + DAY
+        sure_since, sure_until = since, span.until
+        if since_named and clues.has_other_days:
+            sure_since = max(since, min(since + WESTMOST, first))
+        if until_named and (is_cut or clues.has_other_days):
+            last_day = min(until, clues.written if is_cut else END) - DAY
+            sure_until = min(span.until, max(last_day - EASTMOST, last + 1))
+        return Window(
+            span,
+            Span(sure_since, sure_until),
+            since_stated=self.since is not None,
+            until_stated=self.until is not None and until <= now,
+            is_named=since_named and until_named,
+            is_cut=is_cut,
+        )
 
 
 def _dates(name: str) -> list[int]:
@@ -64,4 +97,4 @@ def _dates(name: str) -> list[int]:
         with suppress(ValueError):
             year, month, day = map(int, parts)
             found.append(timestamps.of(datetime(year, month, day, tzinfo=UTC)))
-    return [time for time in found if 0 < time < timestamps.END]
+    return [time for time in found if 0 < time < END]

@@ -7,12 +7,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
 
+from connector import timestamps
 from connector.errors import ConnectorError
 from connector.policy.receipts import tag
 from protocol.errors import quoted
@@ -39,6 +41,8 @@ class Entry(Struct, frozen=True, gc=False):
     # Changes when the contents do.
     stamp: int
     open: Callable[[], IO[bytes]]
+    # When it was written, in microseconds.
+    written: int = 0
 
     @property
     def shown(self) -> str:
@@ -97,7 +101,10 @@ def _in_folder(root: Path) -> Iterator[Entry]:
             if _is_wanted(file.name) and file.is_file():
                 name, stat = os.fsencode(file.relative_to(root)), file.stat()
                 entry_name = _split(name.decode(errors="replace"))
-                yield Entry(entry_name, stat.st_size, stat.st_mtime_ns, partial(_open, file))
+                changed = stat.st_mtime_ns
+                yield Entry(
+                    entry_name, stat.st_size, changed, partial(_open, file), changed // 1000
+                )
 
 
 def _open(file: Path) -> IO[bytes]:
@@ -112,7 +119,7 @@ def _in_zip(path: Path, archive: zipfile.ZipFile) -> list[Entry]:
             continue
         if not _UPLOADS.isdisjoint(name[:-2]):
             continue
-        entry = Entry(name, info.file_size, info.CRC, partial(archive.open, info))
+        entry = Entry(name, info.file_size, info.CRC, partial(archive.open, info), _written(info))
         if info.flag_bits & _ENCRYPTED_FLAG or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
             raise refusal(path, "it is encrypted or packed in a rare way. Unpack it first.")
         if info.file_size > min(MAX_ENTRY_BYTES, expansion_limit(info.compress_size)):
@@ -132,6 +139,14 @@ def too_large(what: str) -> str:
         f"{what} expands more than {MAX_EXPANSION} times, or past {MAX_ENTRY_BYTES >> 30} GiB. "
         "If it is a real export, unpack it first."
     )
+
+
+def _written(info: zipfile.ZipInfo) -> int:
+    """Zero if it is no date."""
+    try:
+        return timestamps.of(datetime(*info.date_time, tzinfo=UTC))
+    except ValueError:
+        return 0
 
 
 def _decoded_name(info: zipfile.ZipInfo) -> str:

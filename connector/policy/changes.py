@@ -36,6 +36,10 @@ class Data(Struct, gc=False):
         """What to keep when this replaces `earlier`: itself, with that one's real files."""
         return self
 
+    def inheriting(self, earlier: "Data") -> "Data":
+        """What to keep when an export's or a converted copy replaces `earlier`."""
+        return self
+
 
 class Deletion(Struct, gc=False):
     record: Data

@@ -50,6 +50,7 @@ class Copy(Struct, gc=False):
     # Filled in only where copies have to be ranked.
     row: ArchiveRow = ()
     recency: Recency = Recency()
+    is_from_slack: bool = True
 
 
 # What a row stands for if it holds nothing of the thing itself. It never wins.
@@ -164,7 +165,7 @@ def _ranked(
             # It is at least as new as what it shows, and older than a copy that shows more.
             shown = _last_event(copy)
             recency = Recency(edited, shown if shown < latest_event else max(time, shown))
-        copies.append(replace(copy, row=row, recency=recency))
+        copies.append(replace(copy, row=row, recency=recency, is_from_slack=is_exact))
     return sorted(copies, key=attrgetter("recency"))
 
 
@@ -200,6 +201,8 @@ def _after_each(copies: Iterable[Copy]) -> list[_RecordsByKey]:
             state |= {k: r for k, r in earlier.items() if k.rpartition(":")[0] in copy.cut_off}
             if copy.has_placeholder:
                 state = {k: r.over(before[k]) if k in before else r for k, r in state.items()}
+            if not copy.is_from_slack:
+                state = {k: r.inheriting(before[k]) if k in before else r for k, r in state.items()}
             previous = copy.records
         states.append(state)
     return states

@@ -4,6 +4,7 @@ This is arithmetic on spans, so the order in which exports arrive makes no diffe
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from connector.policy import threads
 from connector.policy.history import History, Hole, joined
 from connector.policy.receipts import Number
 from connector.policy.threads import IncompleteThread
-from connector.timestamps import END
+from connector.timestamps import DAY, END
 
 # A channel keeps this many separate spans. The shortest further ones count as not covered.
 MAX_COVERED = 128
@@ -32,8 +33,26 @@ class Window(Struct, frozen=True):
     """An end is stated if the owner or the export's name gave it. Otherwise it is inferred."""
 
     span: Span
+    # The part of it that the export is sure to have. A name gives days, and no time zone.
+    sure: Span
     since_stated: bool = False
     until_stated: bool = False
+    # Whether both ends are from its name, and whether it may have been made before the later one.
+    is_named: bool = False
+    is_cut: bool = False
+
+    @classmethod
+    def inferred(cls, span: Span) -> "Window":
+        return cls(span, span)
+
+
+class Holding(Struct, frozen=True):
+    """What one export has of one channel."""
+
+    window: Window
+    # Its oldest and newest message, if it has any.
+    extremes: Sequence[int] = ()
+    damage: Sequence[Span] = ()
 
 
 class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -78,6 +97,23 @@ class Reach(Struct, frozen=True):
             if thread in incomplete[threads.MAX_LISTED :]
             or not any(s.since <= thread.latest_reply < s.until for s in self.unaccounted)
         ]
+
+
+def add_up(holdings: Sequence[Holding], between: Spans = (), created: int = 0) -> Exported:
+    """One channel's. The time `between` windows is no gap before the channel was `created`."""
+    covered = [span for h in holdings for span in subtract([h.window.sure], h.damage)]
+    for earlier, later in pairwise(sorted(holdings, key=lambda holding: holding.window.span)):
+        seam = _seam(earlier.window, later.window)
+        covered += subtract(seam, [*earlier.damage, *later.damage])
+    times = [time for holding in holdings for time in holding.extremes]
+    oldest = min(times, default=END)
+    return Exported(
+        covered=union(covered),
+        between=subtract(between, [Span(0, created if created <= oldest else 0)]),
+        damaged=union(span for holding in holdings for span in holding.damage),
+        oldest=oldest,
+        newest=max(times, default=0),
+    )
 
 
 def between_stated(windows: Sequence[Window]) -> Spans:
@@ -136,6 +172,13 @@ def subtract(spans: Iterable[Span], others: Iterable[Span]) -> Spans:
                 since = cut.until
         rest.append(Span(since, span.until))
     return union(rest)
+
+
+def _seam(earlier: Window, later: Window) -> list[Span]:
+    """Named days that follow each other leave no time between them, whatever their time zone."""
+    last_whole_day_ends = earlier.span.until - (DAY if earlier.is_cut else 0)
+    are_joined = earlier.is_named and later.is_named and later.span.since <= last_whole_day_ends
+    return [Span(earlier.sure.until, later.sure.since)] if are_joined else []
 
 
 def _proven(fetched: History, exported: Exported) -> Spans:

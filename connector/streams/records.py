@@ -16,6 +16,7 @@ from connector.policy.changes import Data
 
 Instant = Annotated[str, "date-time"]
 Day = Annotated[str, "date"]
+_PRIVATE_KINDS = ("is_private", "is_group", "is_im", "is_mpim")
 
 
 class Workspace(Data):
@@ -72,6 +73,15 @@ class Channel(Data):
     canvas_file_id: str | None
     posting_restricted: bool | None
     threads_restricted: bool | None
+
+    def inheriting(self, earlier: Data) -> Data:
+        """Exports list no former names, and slackdump's conversion marks every channel public."""
+        if not isinstance(earlier, Channel):
+            return self
+        names = [*(self.previous_names or ()), earlier.name, *(earlier.previous_names or ())]
+        former = list(dict.fromkeys(name for name in names if name and name != self.name))
+        kept = {kind: True for kind in _PRIVATE_KINDS if getattr(earlier, kind)}
+        return replace(self, previous_names=former or self.previous_names, **kept)
 
 
 class ChannelStats(Data):

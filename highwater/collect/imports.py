@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from connector import interface
-from connector.interface import Layout, Source, Stated, data_folder, timestamps
+from connector.interface import Layout, MessagesCursor, Source, Stated, data_folder, timestamps
 from highwater import dates
-from highwater.connection import Connection
+from highwater.connection import Connection, ConnectionSettings
 from highwater.dates import When
 from highwater.errors import InvalidRequest
 from protocol.messages import Progress
@@ -49,7 +49,7 @@ def take_in(
 
     with Store(connection.store, "read") as store:
         settings, cursor = connection.settings(store), connection.cursor(store)
-    imports, layout = folder(connection), connection.layout(settings, cursor)
+    imports, layout = _folder(connection, settings, cursor), connection.layout(settings, cursor)
     sources = interface.import_into(
         Layout(layout.home if layout else imports, imports),
         [Path(path) for path in paths],
@@ -70,8 +70,11 @@ def take_in(
 def folder(connection: Connection) -> Path:
     """The one that it remembers, or else a new one beside a SQLite store or in the data folder."""
     with Store(connection.store, "read") as store:
-        known = connection.settings(store).imports or connection.cursor(store).ledger.imports
-    if known:
+        return _folder(connection, connection.settings(store), connection.cursor(store))
+
+
+def _folder(connection: Connection, settings: ConnectionSettings, cursor: MessagesCursor) -> Path:
+    if known := settings.imports or cursor.ledger.imports:
         return Path(known)
     file = Path(connection.store)
     root = (

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from datetime import timedelta, timezone
 
 import pytest
 
@@ -261,3 +262,53 @@ def test_a_backfill_from_an_export_leaves_other_channels_gaps_open(api, export):
     api.import_([export(JANUARY, C1=[JAN], C2=[]), export(DECEMBER, C1=[DEC], C2=[])])
     run = api.backfill("C1", export(BETWEEN, C1=[JUN], C2=[JUN]))
     assert run.known_gaps[0]["diagnostics"]["channel_ids"] == ["C2"]
+
+
+def verdict(api, since, until):
+    return api.coverage(since=f"2024-{since}", until=f"2024-{until}").verdict
+
+
+def test_named_days_of_another_time_zone_count_only_where_they_are_sure(api, tmp_path):
+    def add(name, noon):
+        evening = noon + 14 * 3600
+        files = export_files([("C1", [evening])], zone=timezone(timedelta(hours=-8)))
+        assert api.import_(write_zip(tmp_path / f"{name}.zip", files)).outcome == "clean"
+
+    add(JANUARY, JAN)
+    assert verdict(api, "01-01T00:00", "01-01T08:00") == "incomplete"
+    assert verdict(api, "01-01T12:00", "01-30T10:00") == "complete"
+    assert verdict(api, "01-31", "02-01") == "stale"
+    add(BETWEEN, JUN)
+    assert verdict(api, "01-31", "02-02") == "complete"
+
+
+def test_an_export_made_during_its_last_day_counts_up_to_its_last_message(api, export, tmp_path):
+    last = JAN + 16 * 86_400
+    folder = write_folder(tmp_path / JANUARY, export_files([("C1", [JAN, last])]))
+    os.utime(folder / "users.json", (T0 + last + 60,) * 2)
+    assert api.import_([folder, export(BETWEEN, C1=[JUN])]).outcome == "clean"
+    assert verdict(api, "01-01", "01-31T12:00") == verdict(api, "02-01", "03-01") == "complete"
+    assert verdict(api, "01-31T13:00", "02-01") == "unverified"
+
+
+@pytest.mark.parametrize("order", itertools.permutations(["private", "public", "converted"]))
+def test_private_stays_private_and_a_former_name_still_works(api, tmp_path, slack, order):
+    paths = {"converted": slack.main}
+    for name, index in (("private", "groups.json"), ("public", "channels.json")):
+        files = [(index, [{"id": "C1", "name": name}]), (f"{name}/2024-01-15.json", [msg(JAN)])]
+        paths[name] = write_zip(tmp_path / f"{name} {JANUARY}.zip", files)
+    with Archive(slack.main, mode="convert") as archive:
+        archive.channel("C1", [DEC])
+    for name in order:
+        api.import_(paths[name])
+    assert [record.data["is_private"] for record in api.records("channels").data] == [True]
+    assert len(api.messages(["private", "public", "c1"]).data) == 2
+
+
+def test_each_workspace_of_a_grid_export_is_accepted_afterwards(api, export, tmp_path):
+    people = [{"id": f"U{n}", "team_id": team} for n, team in enumerate(["T1", "T1", "T2"])]
+    files = [*export_files([("C1", [1])], "T1"), ("org_users.json", people)]
+    api.import_(write_zip(tmp_path / "grid.zip", files))
+    assert api.import_(export("small", "T2", C2=[2])).outcome == "clean"
+    with pytest.raises(Error, match="another workspace"):
+        api.import_(export("other", "T3", C3=[3]))

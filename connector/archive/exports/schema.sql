@@ -26,11 +26,15 @@ CREATE TABLE WORKSPACE (
 );
 
 -- CONTENT is a hash of its files and path, and FINGERPRINT of its files and stated window.
--- IS_PART is true if only some channels were taken from it.
+-- IS_PART is true if only some channels were taken from it. The window's columns are the fields of
+-- `Window` in policy/windows.py.
 CREATE TABLE EXPORT (
-    SESSION_ID INTEGER PRIMARY KEY, FINGERPRINT TEXT, CONTENT TEXT, IS_PART, TEAM_ID TEXT,
-    MESSAGES INTEGER, SINCE INTEGER, UNTIL INTEGER, SINCE_STATED, UNTIL_STATED, TAKEN INTEGER
+    SESSION_ID INTEGER PRIMARY KEY, FINGERPRINT TEXT, CONTENT TEXT, IS_PART, MESSAGES INTEGER,
+    TAKEN INTEGER, SINCE INTEGER, UNTIL INTEGER, SURE_SINCE INTEGER, SURE_UNTIL INTEGER,
+    SINCE_STATED, UNTIL_STATED, IS_NAMED, IS_CUT
 );
+-- The workspaces that the exports are of. Only Grid has more than one.
+CREATE TABLE TEAM (ID TEXT UNIQUE ON CONFLICT IGNORE);
 -- The channels that an export's window holds for, with their oldest and newest message in it.
 CREATE TABLE EXPORTED (CHANNEL_ID TEXT, SESSION_ID INTEGER, OLDEST INTEGER, NEWEST INTEGER);
 CREATE TABLE DAMAGE (

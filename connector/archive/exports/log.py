@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from connector.archive.database import Archive
-from connector.policy.windows import Span, Spans, Window, between_stated, subtract
+from connector.policy.windows import Holding, Span, Spans, Window, between_stated
 
-_WINDOWS = "SELECT SESSION_ID, SINCE, UNTIL, SINCE_STATED, UNTIL_STATED FROM EXPORT"
+_WINDOWS = """
+    SELECT SESSION_ID, SINCE, UNTIL, SURE_SINCE, SURE_UNTIL,
+           SINCE_STATED, UNTIL_STATED, IS_NAMED, IS_CUT
+    FROM EXPORT
+"""
 _EXPORTED = "SELECT SESSION_ID, OLDEST, NEWEST FROM EXPORTED WHERE CHANNEL_ID = ?"
 _DAMAGE = "SELECT SESSION_ID, SINCE, UNTIL FROM DAMAGE WHERE CHANNEL_ID = ?"
 _PARTS = "SELECT SESSION_ID FROM EXPORT WHERE IS_PART"
@@ -27,18 +31,16 @@ class ExportLog:
     def windows(self) -> dict[int, Window]:
         """By session."""
         return {
-            session: Window(Span(since, until), *map(bool, stated))
-            for session, since, until, *stated in self.archive.rows(_WINDOWS)
+            row[0]: Window(Span(*row[1:3]), Span(*row[3:5]), *map(bool, row[5:]))
+            for row in self.archive.rows(_WINDOWS)
         }
 
-    def of_channel(self, channel: str) -> Iterator[tuple[Spans, list[Span], list[int]]]:
-        """For each export that has it: the time covered, the damage, and its extreme messages."""
+    def of_channel(self, channel: str) -> Iterator[Holding]:
         damage = defaultdict(list)
         for session, since, until in self.archive.rows(_DAMAGE, [channel]):
             damage[session].append(Span(since, until))
         for session, *extremes in self.archive.rows(_EXPORTED, [channel]):
-            covered = subtract([self.windows[session].span], damage[session])
-            yield covered, damage[session], list(filter(None, extremes))
+            yield Holding(self.windows[session], list(filter(None, extremes)), damage[session])
 
     def between(self, channel: str) -> Spans:
         """The time between stated windows. Part of an export counts only for its own channels."""

@@ -7,17 +7,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from connector.archive import distinct_copies
-from connector.archive.distinct_copies import DistinctCopies, Row
+from msgspec.structs import astuple
+
+from connector.archive.exports import distinct_copies
+from connector.archive.exports.distinct_copies import DistinctCopies, Row
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
 from connector.archive.locks import lock_archives
 from connector.errors import ConnectorError
 from connector.policy.windows import Span, Window, subtract
 
 VERSION = 1
-_FIND = (
-    "SELECT MESSAGES, SINCE, UNTIL, SINCE_STATED, UNTIL_STATED FROM EXPORT WHERE FINGERPRINT = ?"
-)
+_FIND = "SELECT MESSAGES, SINCE, UNTIL FROM EXPORT WHERE FINGERPRINT = ?"
 _HAS_MESSAGE = "EXISTS (SELECT 1 FROM COPY WHERE OWNER = :channel AND KEY = {})"
 # A message that is referred to and absent is damage in every export whose window has its time.
 _NOTE_ABSENT = f"""
@@ -33,16 +33,17 @@ _NOTE_ABSENT = f"""
     INSERT INTO DAMAGE SELECT :channel, SESSION_ID, id, id + 1
     FROM referred_to CROSS JOIN EXPORTED JOIN EXPORT USING (SESSION_ID)
     WHERE NOT {_HAS_MESSAGE.format("+referred_to.id")}
-      AND CHANNEL_ID = :channel AND id >= SINCE AND id < UNTIL
+      AND CHANNEL_ID = :channel AND id >= SURE_SINCE AND id < SURE_UNTIL
 """
 _FORGET_WINDOW = """
-    UPDATE EXPORT SET FINGERPRINT = NULL, SINCE = 0, UNTIL = 0, SINCE_STATED = 0, UNTIL_STATED = 0
+    UPDATE EXPORT SET FINGERPRINT = NULL, SINCE = 0, UNTIL = 0, SURE_SINCE = 0, SURE_UNTIL = 0,
+        SINCE_STATED = 0, UNTIL_STATED = 0, IS_NAMED = 0
     WHERE CONTENT = ? RETURNING SESSION_ID
 """
 
 
 class Identity(NamedTuple):
-    """What tells one import from another. exports.sql describes the fields."""
+    """What tells one import from another. schema.sql describes the fields."""
 
     fingerprint: str
     content: str
@@ -80,10 +81,13 @@ class ExportWriter:
             self._db.execute("DELETE FROM DAMAGE WHERE SESSION_ID = ?", [session])
 
     def finish(
-        self, identity: Identity, team: str | None, count: int, window: Window, taken: int
+        self, identity: Identity, teams: Sequence[str], count: int, window: Window, taken: int
     ) -> None:
-        ends = window.span.since, window.span.until, window.since_stated, window.until_stated
-        self._insert("EXPORT", self._session, *identity, team, count, *ends, taken)
+        span, sure, *flags = astuple(window)
+        ends = *astuple(span), *astuple(sure)
+        self._insert("EXPORT", self._session, *identity, count, taken, *ends, *flags)
+        for team in teams:
+            self._insert("TEAM", team)
         self.copies.finish(taken)
 
     def cover(
@@ -105,10 +109,10 @@ class ExportArchive:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def find(self, fingerprint: str) -> tuple[int, Window] | None:
+    def find(self, fingerprint: str) -> tuple[int, Span] | None:
         """The count of messages and the window of an export that is in it already."""
         row: Row | None = self._db.execute(_FIND, [fingerprint]).fetchone()
-        return (row[0], Window(Span(*row[1:3]), *map(bool, row[3:]))) if row else None
+        return (row[0], Span(*row[1:])) if row else None
 
     def begin(self) -> ExportWriter:
         return ExportWriter(self._db)
@@ -142,11 +146,11 @@ def _open(folder: Path) -> sqlite3.Connection:
     db = sqlite3.connect(folder / DATABASE, isolation_level=None)
     if is_new:
         (folder / IMPORTED).write_text(EXPORTS)
-        db.executescript(f"BEGIN; {Path(__file__).with_name('exports.sql').read_text()} COMMIT")
+        db.executescript(f"BEGIN; {Path(__file__).with_name('schema.sql').read_text()} COMMIT")
     if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
         db.close()
         raise ConnectorError(
             "import_failed", f"A newer Highwater wrote {folder}. Upgrade Highwater."
         )
-    db.execute("PRAGMA cache_size = -32000")
+    db.execute("PRAGMA cache_size = -8000")
     return db

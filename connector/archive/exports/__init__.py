@@ -1,0 +1,1 @@
+"""The archive that Highwater manages for imported exports. schema.sql describes it."""

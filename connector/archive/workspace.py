@@ -1,0 +1,52 @@
+"""Keeping other workspaces' data out of a connection."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from connector.archive import queries
+from connector.archive.database import Archive
+from connector.archive.layout import Layout
+from connector.errors import ConnectorError
+
+
+class Workspace:
+    """The one that a connection is of. The first input that names one decides."""
+
+    def __init__(self, team: str | None) -> None:
+        self.team = team
+        # The workspaces of its Grid organisation, as its exports have shown them.
+        self._grid: set[str] = set()
+
+    @classmethod
+    def of(cls, layout: Layout, team: str | None) -> "Workspace":
+        """An archive that is absent or damaged is left for the next run to name."""
+        workspace = cls(team)
+        for name, path in layout.databases().items():
+            with suppress(ConnectorError), Archive(name, path, at_rest=True) as archive:
+                workspace.admit_archives([archive])
+        return workspace
+
+    def admit(self, path: Path, teams: Sequence[str]) -> None:
+        """`teams` are those of one input, likeliest first. Only a Grid export has several."""
+        if not teams:
+            return
+        self.team = self.team or teams[0]
+        if self.team not in teams and self._grid.isdisjoint(teams):
+            raise ConnectorError(
+                "workspace_mismatch",
+                f"The archive is of another workspace ({teams[0]}) than this connection "
+                f"({self.team}): {path}. Collect it into a connection of its own.",
+            )
+        self._grid.update(teams)
+
+    def admit_archives(self, archives: Iterable[Archive]) -> None:
+        """Those that name their workspace go first. A converted export names only its users'."""
+        for archive in sorted(archives, key=lambda a: (not a.holds_exports, not a.teams)):
+            if archive.holds_exports:
+                self.admit(archive.path, archive.teams)
+            elif archive.teams:
+                for team in archive.teams:
+                    self.admit(archive.path, [team])
+            elif self.team not in (of_users := archive.column(queries.TEAMS_OF_USERS)):
+                self.admit(archive.path, of_users[:1])
