@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import workload
+from benchmarks import searches, workload
 from fixtures.archive import Archive, msg
 from repair.database import dry_run
 from scripts import postgres
@@ -132,9 +132,17 @@ class Bench:
             "`coverage`": ["coverage"],
             "`messages`, largest channel": largest,
             "The same with a `--grep` that finds nothing": [*largest, "--grep", "absent"],
+            "`messages --limit 1000000`": ["messages", "--limit", "1000000", "--json"],
+            "`search`, a rare word": ["search", searches.RARE],
+            "`search`, the commonest word": ["search", searches.COMMON],
+            "`export`": ["export", "--json", "-o", self.folder / "export.jsonl"],
         }.items():
             full = [*HIGHWATER, *words, "--store", stores[-1]]
             row(f"{label}, {kind}", self.best(lambda full=full: self.command(full)), base)
+        timed = subprocess.check_output([sys.executable, "-m", "benchmarks.searches", stores[-1]])
+        mixed, rare = map(Timing, json.loads(timed))
+        row(f"In a running process: 95th percentile, {kind}", mixed, base)
+        row(f"In a running process: a rare word, {kind}", rare, base)
 
     def export(self, size, new, base):
         workload.export(path := self.folder / "export.zip", size)
@@ -199,9 +207,10 @@ def heading(title):
 
 
 def row(label, timing, base=None):
-    ratio = f"{timing.seconds / base.seconds:.2f}" if base else ""
+    digits = 3 if timing.seconds < 0.1 else 2
+    ratio = f"{timing.seconds / base.seconds:.{digits}f}" if base else ""
     memory = f"{timing.megabytes:.0f}" if timing.megabytes else ""
-    print(f"| {label} | {timing.seconds:.2f} | {ratio} | {memory} |", flush=True)
+    print(f"| {label} | {timing.seconds:.{digits}f} | {ratio} | {memory} |", flush=True)
 
 
 def main():

@@ -1,15 +1,35 @@
 """The benchmark workload: skewed channel sizes, rich text, threads, reactions, link previews."""
 
 import random
+from itertools import accumulate
 
 from fixtures.archive import Archive, msg
 from fixtures.export import export_files, write_zip
 
-SENTENCES = """
-    the deploy is ready can you review my change before lunch café 日本語 build failed again
-    thanks looks good 🎉 ship it
+_COMMONEST = """
+    the to a I and is it of in that you for we this on be with have not but can so do if at just
+    deploy ready review change build failed thanks looks good ship café 日本語 🎉
 """
-WORDS = SENTENCES.split()
+_ENDINGS = ("", "", "", "s", "ed", "ing", "er", ",", ".", "?")
+
+
+def _vocabulary(size):
+    """Invented words after the commonest real ones. The rarer a word, the longer."""
+    rng, words = random.Random(3), dict.fromkeys(_COMMONEST.split())
+    while len(words) < size:
+        syllables = 1 + (len(words) > 300) + (len(words) > 5_000) + rng.randint(0, 1)
+        stem = "".join(rng.choice("bcdfglmnprstv") + rng.choice("aeiou") for _ in range(syllables))
+        words[stem + rng.choice("dklmnprt") + rng.choice(_ENDINGS)] = None
+    return list(words)
+
+
+# By Zipf's law, as in real text: the commonest word is a twentieth of all.
+WORDS = _vocabulary(50_000)
+_SHARES = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
+
+
+def words(rng, count):
+    return rng.choices(WORDS, cum_weights=_SHARES, k=count)
 
 
 def add(folder, count, channels=200, first=0):
@@ -47,7 +67,7 @@ def _messages(rng, numbers):
 
 
 def _message(rng, n):
-    text = " ".join(rng.choices(WORDS, k=rng.randint(3, 40)))
+    text = " ".join(words(rng, rng.randint(3, 40)))
     section = {"type": "rich_text_section", "elements": [{"type": "text", "text": text}]}
     message = msg(
         n,

@@ -4,7 +4,8 @@
 """
 
 from connector.interface import SharedFile, Source, __version__
-from highwater.api import Highwater, MessagesAnswer, RecordsAnswer
+from highwater.answers import Hit, MessagesAnswer, MessageStream, SearchAnswer, ThreadAnswer
+from highwater.api import Highwater, RecordsAnswer
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
 from highwater.coverage.audit import Audit
@@ -12,7 +13,9 @@ from highwater.coverage.months import CoverageMap
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary, Gap
 from highwater.errors import InvalidRequest
-from highwater.search.messages import Message
+from highwater.export.formats import Exported
+from highwater.search.messages import Message, Reaction
+from highwater.search.threads import Missing
 from protocol.errors import Error
 from runner.operator import Operator
 from runner.store.runs import Run
@@ -24,18 +27,25 @@ __all__ = [
     "CoverageReport",
     "CoverageSummary",
     "Error",
+    "Exported",
     "Gap",
     "Highwater",
+    "Hit",
     "ImportRun",
     "InvalidRequest",
     "Message",
+    "MessageStream",
     "MessagesAnswer",
+    "Missing",
     "Operator",
+    "Reaction",
     "RecordsAnswer",
     "Remedy",
     "Run",
     "RunPlan",
+    "SearchAnswer",
     "SharedFile",
     "Source",
+    "ThreadAnswer",
     "__version__",
 ]

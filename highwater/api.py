@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TextIO, get_args
 
 from msgspec import Struct
 
 from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS, is_export
 from highwater import dates
+from highwater.answers import Answers, MessagesAnswer, MessageStream, SearchAnswer, ThreadAnswer
 from highwater.collect import environment, imports, plans
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
@@ -22,18 +23,21 @@ from highwater.connection import (
     existing_connection,
     store_location,
 )
-from highwater.coverage import audit, months, remedies
+from highwater.coverage import audit, remedies
 from highwater.coverage.audit import Audit
 from highwater.coverage.judge import Judge
-from highwater.coverage.months import CoverageMap
+from highwater.coverage.months import MAX_MONTHS, CoverageMap, coverage_map
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
 from highwater.dates import Period, When
 from highwater.errors import InvalidRequest, UnknownRun
-from highwater.search import messages, records
-from highwater.search.messages import Message
+from highwater.export.formats import Exported, Format
+from highwater.search import records
+from highwater.search.finder import Sort
+from highwater.search.index import writer
 from highwater.search.records import Record
 from protocol.errors import quoted
+from runner.errors import StoreReadOnly
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Event, Run
@@ -43,15 +47,9 @@ if TYPE_CHECKING:
 
     from repair.plan import Plan
 
-MAX_LIMIT = 10_000_000
+MAX_LIMIT, MAX_PAGE = 10_000_000, 20_000
 # One channel or several, each an id, a `name` or a `#name`.
 Channels = str | Sequence[str]
-
-
-class MessagesAnswer(Struct):
-    data: list[Message]
-    has_more: bool
-    coverage: CoverageSummary
 
 
 class RecordsAnswer(Struct, tag_field="object", tag="list"):
@@ -67,9 +65,19 @@ class Highwater:
     What only some operations need is imported by them, so that answers come quickly.
     """
 
-    def __init__(self, store: AnyPath | None = None, connection: str = DEFAULT) -> None:
-        """`store` is a SQLite file or a postgresql:// URL, by default a file in the data folder."""
+    def __init__(
+        self,
+        store: AnyPath | None = None,
+        connection: str = DEFAULT,
+        *,
+        operator: Operator | None = None,
+    ) -> None:
+        """`store` is a SQLite file or a postgresql:// URL, by default a file in the data folder.
+
+        `operator` hears the progress of an export, and of building the search index.
+        """
         self._connection = Connection(store_location(store), connection)
+        self._operator = operator or Operator()
 
     @property
     def connection(self) -> str:
@@ -90,6 +98,7 @@ class Highwater:
     def set_up(self) -> None:
         """Create or upgrade the store, and create the connection if variables name its source."""
         with Store(self._connection.store) as store:
+            writer.bring_up_to_date(store, self._operator)
             is_new = self.connection not in store.connections(CONNECTOR_KEY)
             if is_new and environment.names_a_source(os.environ):
                 self._connection.remember(store, ConnectionSettings())
@@ -212,6 +221,9 @@ class Highwater:
     def runs(self, limit: int = 50) -> list[Run]:
         """The latest runs, newest first."""
         with Store(self._connection.store, "read") as store:
+            # A role that may only read is told to have the owner run this, for any upgrade.
+            with suppress(StoreReadOnly):
+                writer.bring_up_to_date(store, self._operator)
             return store.runs.latest(self.connection, _checked_limit(limit))
 
     def run(self, run_id: str) -> Run:
@@ -239,11 +251,12 @@ class Highwater:
         since: When | None = None,
         until: When | None = None,
         complete_rows: int | None = None,
+        months: int = MAX_MONTHS,
     ) -> CoverageMap:
         """The same month by month. Only the `complete_rows` busiest complete channels get a row."""
         with self._judging() as (store, judge):
             ids, period = judge.channels(_listed(channels)), dates.period(since, until)
-            return months.coverage_map(store, self.connection, judge, ids, period, complete_rows)
+            return coverage_map(store, self.connection, judge, ids, period, complete_rows, months)
 
     def open_gaps(self) -> OpenGaps:
         """The channels that make runs `partial`."""
@@ -277,15 +290,60 @@ class Highwater:
         limit: int = 50,
     ) -> MessagesAnswer:
         """The newest messages that have all of `grep`, oldest first, with their coverage."""
+        with self.stream_messages(channels, since=since, until=until, grep=grep, limit=limit) as s:
+            return MessagesAnswer(list(s.data), s.has_more, s.coverage)
+
+    @contextmanager
+    def stream_messages(
+        self,
+        channels: Channels = (),
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        grep: str | Sequence[str] | None = None,
+        limit: int = 50,
+    ) -> Iterator[MessageStream]:
+        """The same for any number of messages, which can be read while the context lasts."""
         with self._judging() as (store, judge):
+            yield Answers(store, self._connection, judge).messages(
+                _listed(channels),
+                dates.period(since, until),
+                _listed(grep or ()),
+                _checked_limit(limit),
+            )
+
+    def search(
+        self, query: str, *, limit: int = 20, sort: Sort = "relevance", cursor: str | None = None
+    ) -> SearchAnswer:
+        """In Slack's syntax, plus `OR`. docs/search.md describes it."""
+        if sort not in get_args(Sort):
+            raise InvalidRequest("sort must be relevance or newest.")
+        with self._indexed() as (store, judge):
+            return Answers(store, self._connection, judge).search(query, sort, _page(limit), cursor)
+
+    def thread(self, message: str, *, limit: int = 500, cursor: str | None = None) -> ThreadAnswer:
+        """Of a message's id or permalink. For one that is in no thread, the messages around it."""
+        with self._indexed() as (store, judge):
+            return Answers(store, self._connection, judge).thread(message, _page(limit), cursor)
+
+    def export(
+        self,
+        format: Format,
+        to: AnyPath | TextIO,
+        channels: Channels = (),
+        *,
+        since: When | None = None,
+        until: When | None = None,
+    ) -> Exported:
+        """Write messages to a file, for Markdown to a folder, or to an open stream."""
+        from highwater.export import exporter
+
+        with self._indexed() as (store, judge):
             ids, period = judge.channels(_listed(channels)), dates.period(since, until)
-            reader = messages.MessageReader(store, self.connection, judge.names)
-            found = reader.newest(ids, period, _listed(grep or ()), _checked_limit(limit))
-            for gap in found.gaps:
-                judge.add(gap)
-            for stream in sorted(found.lacking_names):
-                judge.depend_on(stream)
-            return MessagesAnswer(found.messages, found.has_more, judge.summary(ids, period))
+            job = exporter.Exporter(store, self.connection, judge, ids, period, self._operator)
+            return job.write(
+                format, Path(absolute(to)) if isinstance(to, str | os.PathLike) else to
+            )
 
     def records(
         self,
@@ -316,6 +374,12 @@ class Highwater:
         with Store(self._connection.store, "read") as store:
             yield store, Judge(store, self._connection, streams)
 
+    @contextmanager
+    def _indexed(self) -> Iterator[tuple[Store, Judge]]:
+        with Store(self._connection.store, "read") as store:
+            writer.bring_up_to_date(store, self._operator)
+            yield store, Judge(store, self._connection, by_index=True)
+
     def _known_run(self, store: Store, run_id: str) -> Run:
         if not run_id.isprintable() or not (run := store.runs.get(run_id)):
             listing = self.command("runs")
@@ -330,6 +394,10 @@ class Highwater:
 
 def _listed(one_or_more: str | Sequence[str]) -> list[str]:
     return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
+
+
+def _page(limit: int) -> int:
+    return min(_checked_limit(limit), MAX_PAGE)
 
 
 def _checked_limit(limit: int) -> int:

@@ -1,7 +1,9 @@
 """The window that an owner asks about."""
 
 import re
-from datetime import date
+import unicodedata
+from datetime import UTC, date, datetime, timedelta
+from difflib import get_close_matches
 
 from msgspec import Struct
 
@@ -11,12 +13,21 @@ from protocol import times
 from protocol.errors import quoted
 from runner.store.records import Window
 
-END = timestamps.END
-# An ISO date or instant as text, or a date or datetime. Without an offset it is in UTC.
+DAY, END = timestamps.DAY, timestamps.END
+# A date as text, or a date or datetime. Without an offset it is in UTC.
 When = str | date
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _AMBIGUOUS = re.compile(r"\d{1,2}[-/. ]\d{1,2}([-/. ]\d{2,4})?([T ,].*)?")
+_YEAR_OR_MONTH = re.compile(r"((?:19|2\d)\d\d)(?:-(\d\d?))?")
+_MONTH_BY_NAME = re.compile(r"([A-Z]{3,9})(?:[ -]?(\d{4}))?")
+_AGO = re.compile(r"(\d{1,5}) ?([HDW])")
+_UNITS = {"H": timestamps.HOUR, "D": timestamps.DAY, "W": 7 * timestamps.DAY}
+_DAYS_AGO = {"TODAY": 0, "YESTERDAY": 1}
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 
 
 class Period(Struct, frozen=True):
@@ -34,7 +45,10 @@ class Period(Struct, frozen=True):
 
 
 def period(since: When | None, until: When | None) -> Period:
-    result = Period(_micros("since", since, 0), _micros("until", until, END))
+    result = Period(
+        0 if since is None else span("since", since).since,
+        END if until is None else span("until", until).since,
+    )
     if result.since >= result.until:
         raise InvalidRequest(
             "`since` must come before `until`, which is exclusive. For one day, give the next "
@@ -64,21 +78,62 @@ def spoken_span(since: str | None, until: str | None) -> str:
     return f"from {start or 'the beginning'} to {end or 'now'}"
 
 
-def _micros(name: str, when: When | None, default: int) -> int:
-    if when is None:
-        return default
+def span(name: str, when: When) -> Period:
+    """All the time that a date names: a year, a month, a day or an instant.
+
+    `name` is what the error calls it.
+    """
     text = when if isinstance(when, str) else when.isoformat()
-    spelled = text.strip().upper()
-    fault = "is ambiguous: day and month could be swapped"
-    if not _AMBIGUOUS.fullmatch(spelled):
-        fault = "is not an ISO date"
-    if _ISO.fullmatch(spelled):
-        try:
-            moment = times.parse(re.sub(r" (?=[Z+-])", "", spelled))
-            return min(max(timestamps.of(moment), 0), END)
-        except ValueError:
-            fault = "is not a real date"
+    spelled = unicodedata.normalize("NFKC", text).strip().upper()
+    try:
+        if ends := _ends(spelled):
+            return Period(*(min(max(end, 0), END) for end in ends))
+        is_ambiguous = _AMBIGUOUS.fullmatch(spelled)
+        fault = "is ambiguous: day and month could be swapped" if is_ambiguous else "is not a date"
+    except (ValueError, OverflowError):
+        fault = "is not a real date"
+    hint = f" Did you mean {nearest}?" if (nearest := _nearest(spelled)) else ""
     raise InvalidRequest(
-        f"`{name}` {quoted(text)} {fault}. Write YYYY-MM-DD, or an instant like "
-        "2024-03-01T09:30:00Z."
+        f"`{name}` {quoted(text)} {fault}.{hint} Write YYYY-MM-DD, 2024-03, yesterday, 7d, or an "
+        "instant like 2024-03-01T09:30:00Z."
     )
+
+
+def month_number(word: str) -> int | None:
+    """Of a month's English name, or of its first three letters or more."""
+    numbers = (n for n, month in enumerate(MONTHS, 1) if month.startswith(word.lower()))
+    return next(numbers, None) if len(word) >= 3 else None
+
+
+def _ends(spelled: str) -> tuple[int, int] | None:
+    now = timestamps.now()
+    if iso := _ISO.fullmatch(spelled):
+        start = timestamps.of(times.parse(re.sub(r" (?=[Z+-])", "", spelled)))
+        return start, start + (1 if iso[1] else timestamps.DAY)
+    if spelled in _DAYS_AGO:
+        start = (now // timestamps.DAY - _DAYS_AGO[spelled]) * timestamps.DAY
+        return start, start + timestamps.DAY
+    if ago := _AGO.fullmatch(spelled):
+        start = now - int(ago[1]) * _UNITS[ago[2]]
+        return start, start + 1
+    if numbers := _YEAR_OR_MONTH.fullmatch(spelled):
+        return _months(int(numbers[1]), int(numbers[2] or 1), 1 if numbers[2] else 12)
+    if (named := _MONTH_BY_NAME.fullmatch(spelled)) and (month := month_number(named[1])):
+        # Without a year it is the latest that has begun.
+        return _months(int(named[2] or day(now).year - (month > day(now).month)), month, 1)
+    return None
+
+
+def _months(year: int, month: int, count: int) -> tuple[int, int]:
+    start = datetime(year, month, 1, tzinfo=UTC)
+    end = (start + timedelta(days=31 * count)).replace(day=1)
+    return timestamps.of(start), timestamps.of(end)
+
+
+def _nearest(spelled: str) -> str | None:
+    if numbers := re.fullmatch(r"([12]\d{3})[-/.](\d\d?)(?:[-/.](\d\d?))?", spelled):
+        year, month = int(numbers[1]), min(max(int(numbers[2]), 1), 12)
+        last = day(_months(year, month, 1)[1] - 1).day
+        its_day = f"-{min(max(int(numbers[3]), 1), last):02d}" if numbers[3] else ""
+        return f"{year}-{month:02d}{its_day}"
+    return next(iter(get_close_matches(spelled.lower(), ["today", "yesterday", *MONTHS])), None)

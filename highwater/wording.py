@@ -8,3 +8,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 def label(channel: str, name: str | None) -> str:
     """`#ops`, `@ada` for a direct message, or else the id."""
     return channel if not name else name if name.startswith("@") else f"#{name}"
+
+
+def minute(iso: str) -> str:
+    return iso[:16].replace("T", " ")

@@ -1,7 +1,7 @@
 """One run from end to end: lock, record, converse, commit."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Literal
 
 import anyio
@@ -17,6 +17,7 @@ from runner.conversation import Connector, Conversation
 from runner.errors import RunnerError, StoreError
 from runner.operator import Operator
 from runner.store import Store
+from runner.store.records import Around
 from runner.store.runs import Failure, Run
 
 Mode = Literal["incremental", "full_refresh"]
@@ -34,12 +35,14 @@ async def collect(
     mode: Mode = "incremental",
     operator: Operator | None = None,
     sift: Callable[[list[Row]], list[Row]] = list,
+    around: Around = nullcontext,
     task_status: TaskStatus[Run] = anyio.TASK_STATUS_IGNORED,
 ) -> Run:
     """Raises only before the run is recorded. After that, the run itself says how it ended.
 
     `task_status` gets the run as soon as it is recorded; it is updated in place, also when
-    this task is cancelled. `sift` picks the rows of each batch that are written.
+    this task is cancelled. `sift` picks the rows of each batch that are written, and `around`
+    is entered inside their transaction.
     """
     operator, manifest = operator or Operator(), connector.manifest
     bindings = [*_BINDINGS, "interactive"] if operator.interactive else _BINDINGS
@@ -48,9 +51,11 @@ async def collect(
         raise RunnerError("binding_unavailable", message)
     allowances(scope, manifest)
     kind = manifest.connector_key or manifest.connector_id
-    conversation = Conversation(
-        connector, operator, lambda rows: store.records.write(kind, connection, sift(rows))
-    )
+
+    def write(rows: list[Row]) -> None:
+        store.records.write(kind, connection, sift(rows), around)
+
+    conversation = Conversation(connector, operator, write)
     run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
     cursors: dict[str, str] = {}
     run.failure = Failure("cancelled", "The run was interrupted. Run again; nothing is lost.")

@@ -1,17 +1,26 @@
 """Printing. Whatever came from outside is shown as text, never obeyed."""
 
+import io
 import json
+import os
 import re
+import shutil
 import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, TextIO, cast
 
 import msgspec
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-Span = str | tuple[str, str]
+_Styled = tuple[str, str]
+Span = str | _Styled
+_NARROWEST = 40
+_pending: list[Callable[[], None]] = []
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,22 +30,68 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def say(*spans: Span, error: bool = False) -> None:
-    """One line. A span is text, or text and a Rich style."""
-    styled = [(span, "") if isinstance(span, str) else span for span in spans]
-    stream = sys.stderr if error else sys.stdout
-    if stream.isatty():
-        from rich.text import Text
+def width() -> int | None:
+    """None for output that goes to another program, unless COLUMNS is set."""
+    if not (sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()):
+        return None
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
 
-        line = Text.assemble(*((safe(text), style) for text, style in styled))
-        console(error).print(line, soft_wrap=True)
-    else:
-        print("".join(safe(text) for text, _ in styled).rstrip(), file=stream, flush=error)
+
+def say(*spans: Span, error: bool = False, hang: int | None = 2) -> None:
+    """One line. A span is text, or text and a Rich style.
+
+    A long one is broken between words, and goes on at the indent `hang`. With None it stays whole,
+    so that it can be pasted.
+    """
+    _clear_the_way()
+    styled = [(safe(s), "") if isinstance(s, str) else (safe(s[0]), s[1]) for s in spans]
+    stream = sys.stderr if error else sys.stdout
+    columns = None if hang is None else width()
+    for line in _wrapped(styled, columns, hang) if columns and hang is not None else [styled]:
+        if stream.isatty():
+            from rich.text import Text
+
+            console(error).print(Text.assemble(*line), soft_wrap=True)
+        else:
+            print("".join(text for text, _ in line).rstrip(), file=stream, flush=error)
 
 
 def say_json(value: object) -> None:
-    """ASCII only, so that it is as safe on a terminal as the plain output."""
-    print(json.dumps(msgspec.to_builtins(value)))
+    _clear_the_way()
+    print(_json(value))
+
+
+def stream_json(data: Iterable[object], **rest: object) -> None:
+    """An object that has `data` first."""
+    _clear_the_way()
+    sys.stdout.write('{"data": [')
+    sys.stdout.writelines(f"{', ' * bool(n)}{_json(item)}" for n, item in enumerate(data))
+    print(f"], {_json(rest)[1:]}")
+
+
+def data_stream() -> TextIO:
+    """stdout in UTF-8, whatever the locale. On a terminal it is made safe."""
+    if sys.stdout.isatty():
+        return cast(TextIO, _SafeLines())
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", newline="")
+    return sys.stdout
+
+
+def on_stderr(wanted: bool) -> AbstractContextManager[object]:
+    sys.stdout.flush()
+    return redirect_stdout(sys.stderr) if wanted else nullcontext()
+
+
+def before_next_line(action: Callable[[], None]) -> None:
+    """So that a progress bar can leave the screen."""
+    _pending[:] = [action]
+
+
+def cells(text: str) -> int:
+    """Its width on the screen."""
+    from rich.cells import cell_len
+
+    return cell_len(safe(text))
 
 
 def cell(text: str, width: int) -> str:
@@ -56,3 +111,46 @@ def console(error: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=error, markup=False, highlight=False, emoji=False)
+
+
+class _SafeLines(io.TextIOBase):
+    def write(self, text: str) -> int:
+        _clear_the_way()
+        return sys.stdout.write("\n".join(map(safe, text.replace("\r\n", "\n").split("\n"))))
+
+
+def _clear_the_way() -> None:
+    while _pending:
+        _pending.pop()()
+
+
+def _json(value: object) -> str:
+    """ASCII only, so that it is as safe on a terminal as the plain output."""
+    return json.dumps(msgspec.to_builtins(value))
+
+
+def _wrapped(spans: Sequence[_Styled], columns: int, hang: int) -> Iterator[list[_Styled]]:
+    """A word that is longer than a line is left for the terminal to fold."""
+    from rich.cells import cell_len
+
+    text = "".join(text for text, _ in spans).rstrip()
+    starts, used = [0], 0
+    for word in _words().finditer(text):
+        if used > hang and used + cell_len(word[0].rstrip()) > columns:
+            starts.append(word.start())
+            used = hang
+        used += cell_len(word[0])
+    for start, end in pairwise([*starts, len(text)]):
+        end = start + len(text[start:end].rstrip())
+        line, at = [(" " * hang * bool(start), "")], 0
+        for part, style in spans:
+            line.append((part[max(start - at, 0) : max(end - at, 0)], style))
+            at += len(part)
+        yield line
+
+
+@cache
+def _words() -> re.Pattern[str]:
+    """Each with the spaces after it. Chinese and Japanese break anywhere but before punctuation."""
+    wide = "\u3040-\u9fff"
+    return re.compile(f" *(?:[{wide}][\u3001\u3002\u300d\uff01\uff09\uff1f]*|[^ {wide}]+) *")

@@ -12,6 +12,7 @@ from highwater.collect import environment, resources
 from highwater.collect.newest import keep_newest
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
+from highwater.search.index import writer
 from protocol.manifest import Manifest
 from protocol.messages import Interaction, Progress, Scope
 from runner import collector, scopes
@@ -29,6 +30,7 @@ async def execute(
         interface.manifest(),
     )
     with await to_thread.run_sync(Store, connection.store) as store:
+        await to_thread.run_sync(writer.bring_up_to_date, store, operator)
         stored = await to_thread.run_sync(connection.settings, store)
         settings = environment.settings_for_run(stored, plan.settings, os.environ)
         variables = environment.for_connector(settings, os.environ, offline=plan.offline)
@@ -38,6 +40,7 @@ async def execute(
         if not state:
             await to_thread.run_sync(connection.remember, store, settings)
         is_first_load = await to_thread.run_sync(store.records.is_empty, connection.id)
+        index = writer.IndexWriter(store, connection.id, is_first_load=is_first_load)
         listener = _WorkspaceListener(operator)
         run = await collector.collect(
             store,
@@ -48,9 +51,11 @@ async def execute(
             mode="full_refresh" if plan.full else "incremental",
             operator=listener,
             sift=list if is_first_load else partial(keep_newest, store, connection.id),
+            around=index.following,
             task_status=task_status,
         )
         if not run.failure:
+            await to_thread.run_sync(index.finish)
             settings = replace(settings, workspace=listener.workspace or settings.workspace)
             await to_thread.run_sync(connection.remember, store, settings)
             # Whatever is still absent now is in no archive, and so is no longer to be had.

@@ -26,6 +26,7 @@ from highwater.coverage.reports import (
 )
 from highwater.coverage.verdicts import SEVERITY, Verdict, worst
 from highwater.dates import Period, spoken_span
+from highwater.search.index.reader import Index, Tally
 from highwater.search.names import Names
 from highwater.wording import count, label
 from protocol.errors import quoted
@@ -34,6 +35,7 @@ from runner.store.records import Extent, Window
 
 # These say nothing about messages, so the gaps of channels do not bear on them.
 _UNRELATED_STREAMS = ("workspace", "users", *interface.WEB_STREAMS)
+_NO_MESSAGES = Tally(0, 0)
 _FROZEN_STREAMS = ("stars", "reminders")
 
 
@@ -41,9 +43,17 @@ class Judge:
     """Make it before any record is read. A run in progress can then only add to the answer."""
 
     def __init__(
-        self, store: Store, connection: Connection, streams: tuple[str, ...] = MESSAGE_STREAMS
+        self,
+        store: Store,
+        connection: Connection,
+        streams: tuple[str, ...] = MESSAGE_STREAMS,
+        *,
+        by_index: bool = False,
     ) -> None:
-        """`streams` are those of `messages` and its riders that the answer is made from."""
+        """`streams` are those of `messages` and its riders that the answer is made from.
+
+        An answer that finds its messages `by_index` is judged by what the index has.
+        """
         self._store, self._connection, self._streams = store, connection, streams
         self._cursor, settings = connection.cursor(store), connection.settings(store)
         layout = connection.layout(settings, self._cursor)
@@ -54,6 +64,7 @@ class Judge:
         self._other_gaps: list[Gap] = []
         self._is_about_workspace = False
         self.names = Names(store, connection.id, self._cursor)
+        self._tallies = Index(store, connection.id).tallies() if by_index else None
 
     def channels(self, given: Iterable[str] | None) -> list[str]:
         """The channels named, or else all but those that were always left out on purpose."""
@@ -163,7 +174,7 @@ class Judge:
 
     def _all_gaps(self, channel: str) -> list[interface.Gap]:
         if channel not in self._gaps:
-            stored = self._extent(channel, Window()).count
+            stored = self._tally(channel).documents
             created = self._created(channel)
             self._gaps[channel] = [
                 *self._cursor.gaps(channel, created=created, is_stored=bool(stored)),
@@ -213,8 +224,14 @@ class Judge:
         return min(created, first) if created <= first + 60 * timestamps.SECOND else 0
 
     def _first_message(self, channel: str) -> int:
-        key = self._extent(channel, Window()).first_key or ""
-        return timestamps.parse(key.partition(":")[2]) or 0
+        return self._tally(channel).first_sent
+
+    def _tally(self, channel: str) -> Tally:
+        if self._tallies is not None:
+            return self._tallies.get(channel, _NO_MESSAGES)
+        extent = self._extent(channel, Window())
+        first_ts = (extent.first_key or "").partition(":")[2]
+        return Tally(extent.count, timestamps.parse(first_ts) or 0)
 
     def _explained(self, gap: interface.Gap, subject: str) -> Gap:
         remedy = self._remedies.of(gap)

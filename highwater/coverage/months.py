@@ -44,12 +44,13 @@ def coverage_map(
     channels: Sequence[str],
     period: Period,
     complete_rows: int | None,
+    most_months: int,
 ) -> CoverageMap:
     report = judge.report(channels, period)
     with_gaps = [channel for channel in report.channels if channel.gaps]
     complete = sorted(report.channels[len(with_gaps) :], key=lambda channel: -channel.messages)
     shown = with_gaps + complete[:complete_rows]
-    starts = _month_starts(shown)
+    starts = _month_starts(shown, most_months)
     cells = [
         Period(*ends)
         for ends in pairwise([period.since, *map(timestamps.of, starts[1:]), period.until])
@@ -67,10 +68,10 @@ def coverage_map(
     return CoverageMap(report, months, list(map(row, shown)), why_empty)
 
 
-def _month_starts(channels: Sequence[ChannelReport]) -> list[datetime]:
+def _month_starts(channels: Sequence[ChannelReport], most: int) -> list[datetime]:
     times = [timestamps.parse(ts) for row in channels for ts in (row.first_ts, row.last_ts)]
     months = [day(time).year * 12 + day(time).month - 1 for time in times if time]
     if not months:
         return []
-    first = max(min(months), max(months) - MAX_MONTHS + 1)
+    first = max(min(months), max(months) - max(most, 1) + 1)
     return [datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(first, max(months) + 1)]

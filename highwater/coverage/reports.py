@@ -1,5 +1,8 @@
 """Coverage as answers carry it. These structs are also the JSON of the commands and routes."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from connector.interface import Cause
@@ -7,6 +10,7 @@ from highwater.coverage.remedies import Remedy
 from highwater.coverage.verdicts import Verdict
 from highwater.wording import label
 
+_NAMED = 3
 PARTLY_LISTED = (
     "slackdump was interrupted before it had listed the workspace, so whole channels may be "
     "absent; run `slackdump archive` again"
@@ -89,3 +93,20 @@ class OpenGaps(Struct):
     warnings: list[str]
     # The gaps that belong to no channel.
     gaps: list[Gap]
+
+
+def in_few_lines(channels: Sequence[ChannelVerdict]) -> list[tuple[str, Gap, int]]:
+    """Each channel's worst gap in words. Where many share those, one line counts them."""
+    alike = defaultdict(list)
+    for channel in channels:
+        gap = channel.gaps[0]
+        alike[gap.message.removeprefix(channel.label), gap.fix].append(channel)
+    lines = []
+    for (words, _), group in alike.items():
+        if len(group) <= _NAMED + 1:
+            lines += [(channel.gaps[0].message, channel.gaps[0], 1) for channel in group]
+        else:
+            named = ", ".join(channel.label for channel in group[:_NAMED])
+            text = f"each of {named} and {len(group) - _NAMED:,} more{words}"
+            lines.append((text, group[0].gaps[0], len(group)))
+    return lines

@@ -9,7 +9,6 @@ from highwater.search.names import fold
 _SPACES = re.compile(r"\s+")
 _QUOTE_MARK = re.compile(r"^>+ ", re.MULTILINE)
 _DATE_FALLBACK = re.compile(r"(<!date[^<>|]+)\|[^<>]*>")
-_EMOJI = re.compile("[\u2600-\u27bf\u2b50\U0001f000-\U0001faff]")
 
 
 class Matcher:
@@ -38,11 +37,6 @@ class Matcher:
         if "<!date" in text:
             forms.append(markup.readable(_DATE_FALLBACK.sub(r"\1>", text), self._name_of))
         return forms
-
-
-def has_emoji(text: str) -> bool:
-    """Slack stores those by name, so they match only where someone pasted one into code."""
-    return bool(_EMOJI.search(text))
 
 
 def _comparable(text: str) -> str:

@@ -12,9 +12,13 @@ from msgspec import Struct
 from connector.interface import CHANNEL_ID, MessagesCursor
 from highwater.connection import Connection
 from highwater.errors import InvalidRequest
+from highwater.search import stored
 from highwater.wording import label
 from protocol.errors import quoted
 from runner.store import Store
+
+# The stream that has the name behind each kind of mention.
+NAMED_IN = {"@": "users", "#": "channels", "^": "user_groups"}
 
 
 class _Channel(Struct, frozen=True):
@@ -28,10 +32,18 @@ class _Channel(Struct, frozen=True):
 _UNNAMED = _Channel()
 
 
-class _Person(Struct):
+class Person(Struct, gc=False):
     display_name: str | None = None
     real_name: str | None = None
     name: str | None = None
+    email: str | None = None
+
+    @property
+    def shown(self) -> str | None:
+        return self.display_name or self.real_name or self.name
+
+
+decode_person, _decode_channel = stored.decoder(Person), stored.decoder(_Channel)
 
 
 def fold(text: str) -> str:
@@ -53,8 +65,8 @@ class Names:
         self.with_messages = set(store.records.resources(connection, "messages") if cursor else ())
         heard_of = [*cursor.observed, *cursor.ledger.channels] if cursor else []
         self.channels = dict.fromkeys([*heard_of, *self.with_messages], _UNNAMED)
-        decode = msgspec.json.Decoder(_Channel).decode
-        self.channels |= {r.key: decode(r.json) for r in store.records.all(connection, "channels")}
+        rows = store.records.all(connection, "channels")
+        self.channels |= {row.key: _decode_channel(row.key, row.json) for row in rows}
 
     def learn(self, names: Mapping[str, str | None]) -> None:
         """The names that a backup gives, for the channels that the store has no record of."""
@@ -64,10 +76,14 @@ class Names:
 
     def person(self, user: str) -> str | None:
         if user not in self._people:
-            rows = self._store.records.get(self._connection, "users", [user])
-            found = msgspec.json.decode(rows[0].json, type=_Person) if rows else _Person()
-            self._people[user] = found.display_name or found.real_name or found.name
+            self.load_people([user])
         return self._people[user]
+
+    def load_people(self, users: Iterable[str]) -> None:
+        """In one go, for those that `person` will be asked about."""
+        self._people |= (unknown := dict.fromkeys(set(users) - self._people.keys()))
+        for row in self._store.records.get(self._connection, "users", list(unknown)):
+            self._people[row.key] = decode_person(row.key, row.json).shown
 
     def channel(self, channel: str) -> str | None:
         """A direct message goes by the other person's name, after an @."""
@@ -92,8 +108,8 @@ class Names:
     def resolve_all(self, texts: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(map(self.resolve, texts)))
 
-    def resolve(self, text: str) -> str:
-        """The id of a channel given as an id, `name` or `#name`. An unknown id is let through."""
+    def resolve(self, text: str, *, may_be_new: bool = True) -> str:
+        """The id of a channel given as an id, `name` or `#name`. An unknown id `may_be_new`."""
         given = text.strip()
         if given in self.channels:
             return given
@@ -108,7 +124,7 @@ class Names:
         # Decomposed, a wrong accent costs one character and leaves the letter.
         spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
         near = get_close_matches(unicodedata.normalize("NFD", name), spellings, n=3)
-        could_be_id = CHANNEL_ID.fullmatch(given.upper())
+        could_be_id = may_be_new and CHANNEL_ID.fullmatch(given.upper())
         if could_be_id and (given[1].isdigit() or (given.isupper() and not near)):
             return given.upper()
         hint = f"Did you mean {' or '.join(self.label(spellings[n]) for n in near)}?"

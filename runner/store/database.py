@@ -30,8 +30,16 @@ class Database(Protocol):
     def routines(self) -> Sequence[str]:
         """The statements that create the first schema's triggers and functions."""
 
-    def create_trigger(self, name: str, event: str, statement: str) -> None:
-        """Run `statement` after `event` on each row of `records`."""
+    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
+        """Run `statement` after `event` on each row."""
+
+    def drop_trigger(self, name: str) -> None:
+        """If there is one."""
+
+    def insert(
+        self, table: str, columns: Sequence[str], first: str, rows: Sequence[Sequence[str | int]]
+    ) -> None:
+        """Many rows at once. `first` is the first column of them all. No text holds a NUL."""
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """Write rows with distinct keys, inside a transaction."""

@@ -55,6 +55,7 @@ class Postgres:
         self._first_load: dict[str, bool] = {}
         self.name = "The Postgres store"
         self.dialect = {
+            "name": "postgres",
             "json": "jsonb",
             "key": 'text COLLATE "C"',
             "serial": "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -99,12 +100,23 @@ class Postgres:
     def routines(self) -> Sequence[str]:
         return _ROUTINES
 
-    def create_trigger(self, name: str, event: str, statement: str) -> None:
+    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
         body = f"$$ BEGIN {statement}; RETURN NULL; END $$"
         self.query(f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}")
         self.query(
-            f"CREATE TRIGGER {name} AFTER {event} ON records FOR EACH ROW EXECUTE FUNCTION {name}()"
+            f"CREATE TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}()"
         )
+
+    def drop_trigger(self, name: str) -> None:
+        self.query(f"DROP FUNCTION IF EXISTS {name} CASCADE")
+
+    def insert(
+        self, table: str, columns: Sequence[str], first: str, rows: Sequence[Sequence[str | int]]
+    ) -> None:
+        line = first.replace("%", "%%") + "\0%s" * (len(columns) - 1)
+        data = b"".join((line % tuple(row)).encode() + b"\xff" for row in rows)
+        with self._errors():
+            self._copy(f"{table} ({', '.join(columns)})", _escaped(data))
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """A connection's first load goes straight into the table, in half the time."""
@@ -155,12 +167,15 @@ class Postgres:
 
 
 def _copy_text(connector: str, connection: str, rows: Sequence[Row]) -> bytes:
-    """COPY's text format, escaped in one go: no value holds NUL or 0xFF, so they can delimit."""
     parts: list[bytes] = []
     for r in rows:
         head = f"{connector}\0{connection}\0{r.stream}\0{r.key}\0{r.emitted_at}\0"
         parts += f"{head}{r.resource}\0{r.time}\0{r.recency}\0".encode(), r.json, b"\xff"
-    data = b"".join(parts)
+    return _escaped(b"".join(parts))
+
+
+def _escaped(data: bytes) -> bytes:
+    """COPY's text format, in one go: no value holds NUL or 0xFF, so they end values and rows."""
     for special, escaped in _COPY_ESCAPES:
         data = data.replace(special, escaped)
     return data

@@ -1,12 +1,16 @@
 """Writing and reading records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, pairwise, repeat
 
 from msgspec import Struct
 
 from protocol.scope import Row
 from runner.store.database import Database
+
+# Entered inside the transaction that writes some rows, to keep other tables equal to them.
+Around = Callable[[Sequence[Row]], AbstractContextManager[object]]
 
 _OF_STREAM = "connector_instance_id = ? AND stream = ?"
 _LIVE = f"{_OF_STREAM} AND NOT deleted"
@@ -17,6 +21,7 @@ _DELETE = f"""
     UPDATE records SET deleted = TRUE, deleted_at = ?, version = version + 1
     WHERE {_LIVE} AND record_key = ?
 """
+_STORED = "record_key, CAST(record_json AS TEXT), emitted_at"
 _PAGE_SIZES = (32, 256, 2_048)
 
 
@@ -43,10 +48,12 @@ class Records:
     def __init__(self, db: Database, *, has_recency: bool = True) -> None:
         self._db, self._has_recency = db, has_recency
 
-    def write(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
+    def write(
+        self, connector: str, connection: str, rows: Sequence[Row], around: Around = nullcontext
+    ) -> None:
         """A record that is already there changes nothing; a replaced one keeps its old version."""
         for part in _distinct_runs(rows):
-            with self._db.transaction(durable=False):
+            with self._db.transaction(durable=False), around(part):
                 self._db.upsert(connector, connection, [row for row in part if not row.deleted])
                 for row in part:
                     if row.deleted:
@@ -86,6 +93,18 @@ class Records:
         for is_one_of, part in _in_parts(keys):
             found += self._select(f"{_LIVE} AND {is_one_of}", [connection, stream, *part])
         return found
+
+    def below(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
+        """The records whose keys are one of these, a colon and more."""
+        found = []
+        for _, part in _in_parts(keys):
+            values = ",".join(["(CAST(? AS TEXT))"] * len(part))
+            sql = f"""
+                SELECT {_STORED} FROM (VALUES {values}) AS wanted CROSS JOIN records
+                WHERE {_LIVE} AND record_key > column1 || ':' AND record_key < column1 || ';'
+            """
+            found += self._db.query(sql, [*part, connection, stream])
+        return [Stored(*row) for row in sorted(found)]
 
     def is_empty(self, connection: str) -> bool:
         sql = "SELECT 1 FROM records WHERE connector_instance_id = ? LIMIT 1"
@@ -187,8 +206,7 @@ class Records:
         return dict(self._db.query(sql, [field, connection, stream]))
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Stored]:
-        columns = "record_key, CAST(record_json AS TEXT), emitted_at"
-        rows = self._db.query(f"SELECT {columns} FROM records WHERE {condition}", values)
+        rows = self._db.query(f"SELECT {_STORED} FROM records WHERE {condition}", values)
         return [Stored(*row) for row in rows]
 
 

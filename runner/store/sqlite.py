@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ class Sqlite:
         """Without a path, or a file to read at it, the database is empty and in memory."""
         self.name = f"The store {path}"
         self.dialect = {
+            "name": "sqlite",
             "json": "TEXT",
             "key": "TEXT",
             "serial": "INTEGER PRIMARY KEY",
@@ -84,8 +86,20 @@ class Sqlite:
         trigger = "CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records"
         return [f"{trigger} BEGIN {KEEP_EARLIER_VERSION}; END"]
 
-    def create_trigger(self, name: str, event: str, statement: str) -> None:
-        self.query(f"CREATE TRIGGER {name} AFTER {event} ON records BEGIN {statement}; END")
+    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
+        self.query(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {statement}; END")
+
+    def drop_trigger(self, name: str) -> None:
+        self.query(f"DROP TRIGGER IF EXISTS {name}")
+
+    def insert(
+        self, table: str, columns: Sequence[str], first: str, rows: Sequence[Sequence[str | int]]
+    ) -> None:
+        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+            part = rows[start : start + _ROWS_PER_STATEMENT]
+            values = ",".join([f"(?1{',?' * len(part[0])})"] * len(part))
+            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values}"
+            self.query(sql, [first, *chain.from_iterable(part)])
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):

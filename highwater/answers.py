@@ -1,0 +1,144 @@
+"""Answers about messages. Each is made together with its coverage."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from connector.interface import Gap, timestamps
+from highwater.connection import Connection
+from highwater.coverage.judge import Judge
+from highwater.coverage.reports import CoverageSummary
+from highwater.dates import Period
+from highwater.errors import Refused
+from highwater.search import snippets, threads
+from highwater.search.doubts import Doubts
+from highwater.search.finder import Finder, Match, Sort
+from highwater.search.grep import Grep
+from highwater.search.index.reader import Index
+from highwater.search.messages import Message, MessageReader
+from highwater.search.threads import Missing, Target
+from runner.store import Store
+
+
+class MessagesAnswer(Struct):
+    data: list[Message]
+    has_more: bool
+    coverage: CoverageSummary
+
+
+class MessageStream(Struct):
+    """Like a `MessagesAnswer`, but its messages are read as they are used."""
+
+    data: Iterator[Message]
+    has_more: bool
+    coverage: CoverageSummary
+
+
+class Hit(Message):
+    snippet: str = ""
+    # Where the query's words are in the snippet: each a start and an end, in characters.
+    highlights: tuple[snippets.Range, ...] = ()
+
+
+class SearchAnswer(Struct):
+    data: list[Hit]
+    total: int
+    # `some_words` if no message has them all.
+    match: Match
+    has_more: bool
+    next_cursor: str | None
+    coverage: CoverageSummary
+
+
+class ThreadAnswer(Struct):
+    # Oldest first.
+    data: list[Message]
+    has_more: bool
+    next_cursor: str | None
+    coverage: CoverageSummary
+    # The message that was asked for. If it is in no thread, these are the messages `around` it.
+    message_id: str
+    kind: Literal["thread", "around"]
+    missing: list[Missing]
+
+
+class Answers:
+    """For one answer, while the store is open."""
+
+    def __init__(self, store: Store, connection: Connection, judge: Judge) -> None:
+        self._store, self._connection, self._judge = store, connection.id, judge
+        self._index = Index(store, connection.id)
+        self._reader = MessageReader(store, connection.id, judge.names)
+
+    def messages(
+        self, given: Sequence[str], period: Period, grep: Sequence[str], limit: int
+    ) -> MessageStream:
+        channels = self._judge.channels(given)
+        finder = Grep(self._store, self._connection, self._judge.names, grep)
+        found = finder.newest(channels, period, limit)
+        coverage = self._coverage(channels, period, found.doubts)
+        return MessageStream(self._reader.read(found.keys), found.has_more, coverage)
+
+    def search(self, query: str, sort: Sort, limit: int, cursor: str | None) -> SearchAnswer:
+        finder = Finder(self._store, self._connection, self._judge.names, query, sort)
+        page, scope = finder.page(limit, cursor), finder.scope
+        hits = []
+        for message in self._reader.read(page.keys):
+            hit = Hit(*astuple(message))
+            hit.snippet, ranges = snippets.snippet(message, page.phrases)
+            hit.highlights = tuple(ranges)
+            hits.append(hit)
+        channels = [c for c in self._judge.channels(scope.channels) if c not in scope.left_out]
+        coverage = self._coverage(channels, scope.period, page.doubts)
+        has_more = page.next_cursor is not None
+        return SearchAnswer(hits, page.total, page.match, has_more, page.next_cursor, coverage)
+
+    def thread(self, message: str, limit: int, cursor: str | None) -> ThreadAnswer:
+        wanted = threads.target(message)
+        channels, key = self._judge.channels([wanted.channel]), wanted.key(wanted.sent)
+        own = next(iter(self._index.documents([key]).values()), None)
+        began = (own.parent if own else wanted.parent) or wanted.sent
+        replies = list(self._index.replies(wanted.channel, Period(), began))
+        has_parent = self._index.documents([wanted.key(began)])
+        parent = next(self._reader.read([wanted.key(began)] if has_parent else []), None)
+        if not (own or replies or (parent and parent.reply_count)):
+            raise self._not_found(wanted)
+        is_thread = bool(replies or (parent and parent.reply_count))
+        keys, period = [*([parent.id] if parent else []), *(r.key for r in replies)], Period(began)
+        missing = threads.missing(parent, replies, self._judge.gaps(wanted.channel, period))
+        if not is_thread:
+            keys, period = threads.around(self._index, wanted)
+        shown, next_cursor = threads.page(keys, limit, cursor)
+        data = list(self._reader.read(shown))
+        # A run names a thread only when its replies are overdue, but here they are seen to lack.
+        known = {(gap.cause, gap.since) for gap in self._judge.gaps(wanted.channel, period)}
+        lacks = [Gap(wanted.channel, "replies_missing", began)] if missing or not own else []
+        doubts = Doubts([gap for gap in lacks if (gap.cause, gap.since) not in known])
+        return ThreadAnswer(
+            data,
+            next_cursor is not None,
+            next_cursor,
+            self._coverage(channels, period, doubts),
+            key,
+            "thread" if is_thread else "around",
+            [mark for mark in missing if mark.after in shown or not (mark.after or cursor)],
+        )
+
+    def _not_found(self, wanted: Target) -> Refused:
+        coverage = self._judge.summary([wanted.channel], Period(wanted.sent, wanted.sent + 1))
+        absent = f"The store has no message {wanted.key(wanted.sent)}"
+        if coverage.verdict == "complete":
+            day = (timestamps.iso(wanted.sent) or "")[:10]
+            return Refused(404, "not_found", f"{absent}, and {day} is complete. Check the id.")
+        fix = next((channel.fix for channel in coverage.channels), None)
+        advice = f" To mend that, run `{fix}`." if fix else ""
+        return Refused(404, "not_found", f"{absent}, but {coverage.message}.{advice}")
+
+    def _coverage(self, channels: Sequence[str], period: Period, doubts: Doubts) -> CoverageSummary:
+        for gap in (*doubts.gaps, *self._reader.gaps):
+            self._judge.add(gap)
+        for stream in sorted(doubts.streams):
+            self._judge.depend_on(stream)
+        return self._judge.summary(channels, period)

@@ -1,0 +1,1 @@
+"""Getting messages out: as JSONL, CSV or Markdown, with their coverage beside them."""

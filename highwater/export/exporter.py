@@ -1,0 +1,127 @@
+"""Writing the messages of some channels, a few at a time."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import TextIO, get_args
+
+import msgspec
+
+from highwater.coverage.judge import Judge
+from highwater.dates import Period
+from highwater.errors import InvalidRequest
+from highwater.export import files, formats, markdown
+from highwater.export.formats import Exported, Format
+from highwater.search.index.reader import Entry, Index
+from highwater.search.messages import Message, MessageReader
+from protocol.errors import Error
+from protocol.messages import Progress
+from runner.operator import Operator
+from runner.store import Store
+
+
+class Exporter:
+    def __init__(
+        self,
+        store: Store,
+        connection: str,
+        judge: Judge,
+        channels: Sequence[str],
+        period: Period,
+        operator: Operator,
+    ) -> None:
+        self._judge, self._period, self._operator = judge, period, operator
+        self._channels = sorted(channels, key=judge.names.label)
+        self._index, self._reader = (
+            Index(store, connection),
+            MessageReader(store, connection, judge.names),
+        )
+        self._messages, self._with_messages = 0, set[str]()
+
+    def write(self, format: Format, to: Path | TextIO) -> Exported:
+        if format not in get_args(Format):
+            raise InvalidRequest("The format must be jsonl, csv or markdown.")
+        if not isinstance(to, Path):
+            self._write_all(format, to)
+            return self._report(format, [], None)
+        try:
+            if to.exists() and not (to.is_file() or to.is_dir()):  # a pipe or a device
+                with to.open("w", encoding="utf-8", newline="") as stream:
+                    return self.write(format, stream)
+            return self._write_files(format, to.resolve())
+        except OSError as error:
+            raise Error(f"Cannot write to {to}: {error.strerror}. Name another place.") from None
+
+    def _write_files(self, format: Format, path: Path) -> Exported:
+        """An earlier export's coverage goes first, so that it never stands beside other data."""
+        is_folder = format == "markdown"
+        beside = path / "coverage.json" if is_folder else Path(f"{path}.coverage.json")
+        if is_folder and path.is_file():
+            raise InvalidRequest(f"Markdown is a file for each channel, and {path} is no folder.")
+        beside.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if is_folder:
+            beside.unlink(missing_ok=True)
+            written = self._write_folder(path)
+        else:
+            # Without the mark, Excel does not read it as UTF-8.
+            with files.replacing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
+                self._write_all(format, file)
+                beside.unlink(missing_ok=True)
+            written = [path]
+        report = self._report(format, written, beside)
+        with files.replacing(beside) as file:
+            file.write(f"{msgspec.json.format(msgspec.json.encode(report)).decode()}\n")
+        return report
+
+    def _write_all(self, format: Format, file: TextIO) -> None:
+        if format == "markdown":
+            for channel, messages in self._by_thread():
+                markdown.write_channel(self._judge.names.label(channel), messages, file)
+                file.write("\n")
+            return
+        entries = (self._index.in_channel(channel, self._period) for channel in self._channels)
+        write = formats.write_csv if format == "csv" else formats.write_jsonl
+        write(self._read(chain.from_iterable(entries)), file)
+
+    def _write_folder(self, folder: Path) -> list[Path]:
+        known = self._judge.names
+        names = files.names_of({c: known.channel(c) for c in (*known.channels, *self._channels)})
+        written = []
+        for channel, messages in self._by_thread():
+            written.append(folder / names[channel])
+            with files.replacing(written[-1]) as file:
+                markdown.write_channel(known.label(channel), messages, file)
+        return written
+
+    def _by_thread(self) -> Iterator[tuple[str, Iterator[Message]]]:
+        """The channels that have messages."""
+        for channel in self._channels:
+            entries = heapq.merge(
+                self._index.in_channel(channel, self._period, top_level=True),
+                self._index.replies(channel, self._period),
+                key=lambda entry: entry.parent or entry.sent,
+            )
+            messages = self._read(entries)
+            if first := next(messages, None):
+                yield channel, chain([first], messages)
+
+    def _read(self, entries: Iterable[Entry]) -> Iterator[Message]:
+        for message in self._reader.read(entry.key for entry in entries):
+            self._messages += 1
+            self._with_messages.add(message.channel_id)
+            if not self._messages % 5_000:
+                self._operator.progress(Progress(f"Exported {self._messages:,} messages"), 0)
+            yield message
+
+    def _report(self, format: Format, written: Sequence[Path], beside: Path | None) -> Exported:
+        for gap in self._reader.gaps:
+            self._judge.add(gap)
+        return Exported(
+            format,
+            self._messages,
+            len(self._with_messages),
+            list(map(str, written)),
+            str(beside) if beside else None,
+            self._judge.summary(self._channels, self._period),
+        )

@@ -1,0 +1,62 @@
+"""What an export is written in, and what it reports."""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import Literal, TextIO
+
+import msgspec
+from msgspec import Struct
+
+from highwater.coverage.reports import CoverageSummary
+from highwater.search.messages import Message
+from protocol.lines import escape_separators
+
+Format = Literal["jsonl", "csv", "markdown"]
+CSV_COLUMNS = (
+    *("id", "sent_at", "channel_id", "channel", "user_id", "user", "thread_id"),
+    *("text", "attachments", "files", "links", "reactions", "permalink"),
+)
+# Spreadsheets skip spaces before a formula, and some take the full-width signs too.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+class Exported(Struct):
+    format: Format
+    messages: int
+    # How many had a message.
+    channels: int
+    # The paths that were written, and that of this report. None if it went to a stream.
+    files: list[str]
+    coverage_file: str | None
+    coverage: CoverageSummary
+
+
+def write_jsonl(messages: Iterable[Message], file: TextIO) -> None:
+    encode = msgspec.json.Encoder().encode
+    file.writelines(f"{escape_separators(encode(message)).decode()}\n" for message in messages)
+
+
+def write_csv(messages: Iterable[Message], file: TextIO) -> None:
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+    writer.writerow(CSV_COLUMNS)
+    writer.writerows(map(_as_text, _cells(message)) for message in messages)
+
+
+def reactions(message: Message) -> list[str]:
+    return [f":{reaction.emoji}: {', '.join(reaction.people)}" for reaction in message.reactions]
+
+
+def _cells(m: Message) -> tuple[str | None, ...]:
+    """In the order of the columns."""
+    thread = m.thread_ts and f"{m.channel_id}:{m.thread_ts}"
+    files = (" | ".join(file.words()) or "hidden by Slack" for file in m.files)
+    return (
+        *(m.id, m.sent_at, m.channel_id, m.channel_name, m.user_id, m.user_name, thread),
+        *(m.display_text, "\n".join(m.attachment_texts), "\n".join(files), "\n".join(m.links)),
+        *("\n".join(reactions(m)), m.permalink),
+    )
+
+
+def _as_text(cell: str | None) -> str:
+    return f"'{cell}" if cell and _FORMULA.match(cell) else cell or ""

@@ -1,0 +1,49 @@
+"""A channel as Markdown. Whatever people wrote stays text: no HTML, image, link or heading."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from highwater.export import formats
+from highwater.search.messages import Message
+
+# An underscore inside a word is no emphasis, so identifiers stay readable.
+_MARK = re.compile(r"[\\`*~\[<|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=-]))")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def write_channel(label: str, messages: Iterable[Message], file: TextIO) -> None:
+    """Replies come straight after their parent, and are quoted below it."""
+    file.write(f"# {_inline(label)}\n")
+    day = thread = None
+    for message in messages:
+        is_orphan = message.is_reply and message.thread_ts != thread
+        if (is_orphan or not message.is_reply) and day != (day := message.sent_at[:10]):
+            file.write(f"\n## {day}\n")
+        if is_orphan:
+            file.write("\n*Replies to a message that is not in this file:*\n")
+        thread = message.thread_ts or message.ts
+        lines = (f"{'> ' * message.is_reply}{line}" for line in _lines(message, day))
+        file.write("\n" + "  \n".join(lines) + "\n")
+
+
+def _lines(message: Message, day: str | None) -> Iterator[str]:
+    time = message.sent_at[:16].replace("T", " ").removeprefix(f"{day} ") + " UTC"
+    time = f"[{time}]({message.permalink})" if message.permalink else time
+    yield f"**{_inline(message.author)}** {time}{' (edited)' * bool(message.edited_ts)}"
+    texts = [
+        message.display_text,
+        *(f"Attachment: {text}" for text in message.attachment_texts),
+        *(f"File: {' | '.join(file.words()) or 'hidden by Slack'}" for file in message.files),
+        *(f"Link: {address}" for address in message.links),
+        *(f"Reaction: {reaction}" for reaction in formats.reactions(message)),
+    ]
+    for line in "\n".join(texts).expandtabs(4).splitlines():
+        if text := line.strip():
+            indent = "\u00a0" * (len(line) - len(line.lstrip(" ")))
+            yield indent + _BLOCK_START.sub(r"\1\\", _inline(text))
+
+
+def _inline(text: str) -> str:
+    return _MARK.sub(r"\\\g<0>", _CONTROL.sub(" ", text).strip())

@@ -1,0 +1,144 @@
+"""From text to terms. The index, the query and the snippets all go through here.
+
+A term is a word without its case, accents and ending. In scripts that put no spaces between words
+each character is a term, and a word is asked for as a phrase.
+"""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import Stemmer
+
+# An index that was made with another version is built again. Raise the first number whenever the
+# same message would get other terms.
+VERSION = f"1 {Stemmer.version()}"
+# A longer word is compared by its beginning.
+MAX_TERM_LENGTH = 100
+
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
+    "\u3005-\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\uff66-\uff9d"  # kana
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff\uac00-\ud7af"  # Han and Hangul
+)
+_EMOJI = "\u2600-\u27bf\u2b50\U0001f000-\U0001faff"
+# With the vowel points of Hebrew and Arabic, which are mostly left out too.
+_ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"
+_INDIC = "\u0900-\u0963\u0966-\u0dff"
+_VOICING = "\u3099\u309a\uff9e\uff9f"
+_LANGUAGE = r"(?:[cCgG]\+\+|[cCfF]#)(?![a-zA-Z0-9])"
+_POSSESSIVE = r"(?:['\u2019][sS](?![a-zA-Z0-9]))?"
+_ASCII_WORD = re.compile(rf"({_LANGUAGE}|[a-zA-Z0-9]+){_POSSESSIVE}")
+_IDENTIFIER_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_MAX_IDENTIFIER_PARTS = 8
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "æ": "ae", "œ": "oe", "\u0131": "i"}
+    | {"+": "plus", "#": "sharp"}
+)
+_STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "greek", "russian")}
+_STEMMING = threading.Lock()
+
+
+class Word(NamedTuple):
+    term: str
+    # As it was written, less its case and accents.
+    spelling: str
+    # What else finds it: its spelling, for a prefix, and the parts of `getUserName`.
+    other_terms: tuple[str, ...]
+
+
+def words(text: str) -> Iterator[tuple[int, int, Word]]:
+    """Each with its start and end. The text must be in NFC."""
+    for match in (_ASCII_WORD if text.isascii() else _any_word()).finditer(text):
+        for word in _analysed(match[1]):
+            yield *match.span(1), word
+
+
+def terms(texts: Iterable[str]) -> tuple[str, int]:
+    """All that finds these texts, and the count of their words.
+
+    Every term has a space on both sides. Only one space lies between those that make a phrase.
+    """
+    in_order, others = [], list[str]()
+    for text in texts:
+        pieces = text.split()
+        in_order.append("".join(map(_IN_ORDER.__getitem__, pieces)))
+        others += map(_OTHERS.__getitem__, pieces)
+    joined = " ".join(in_order)
+    return f" {joined}{''.join(others)}", joined.count(" ")
+
+
+def is_unspaced(term: str) -> bool:
+    return len(term) == 1 and term > "\u0dff" and bool(re.match(f"[{_UNSPACED}]", term))
+
+
+def has_emoji(text: str) -> bool:
+    """Slack stores those by name, so they match only where someone pasted one into code."""
+    return not text.isascii() and bool(re.search(f"[{_EMOJI}]", text))
+
+
+class _Remembered(dict[str, str]):
+    """A plain look-up for what lies between spaces, which makes indexing four times as fast."""
+
+    def __init__(self, spell: Callable[[Iterable[Word]], str]) -> None:
+        self._spell = spell
+
+    def __missing__(self, piece: str) -> str:
+        found = self._spell(word for *_, word in words(unicodedata.normalize("NFC", piece)))
+        if len(self) >= 60_000:
+            self.clear()
+        if len(piece) <= 32:
+            self[piece] = found
+        return found
+
+
+_IN_ORDER = _Remembered(lambda found: "".join(f"{word.term} " for word in found))
+_OTHERS = _Remembered(lambda found: "".join(f" {t} " for word in found for t in word.other_terms))
+
+
+@cache
+def _any_word() -> re.Pattern[str]:
+    """Slow to compile."""
+    letter = rf"[^\W_{_UNSPACED}]|[{_ACCENTS}{_INDIC}]"
+    single = f"[{_UNSPACED}{_EMOJI}][{_VOICING}]?"
+    return re.compile(rf"({single}|{_LANGUAGE}|(?:{letter})+){_POSSESSIVE}")
+
+
+@lru_cache(maxsize=20_000)
+def _analysed(written: str) -> tuple[Word, ...]:
+    # Full-width letters, ligatures and the like. One of those can be several words.
+    if (plain := unicodedata.normalize("NFKC", written)) != written:
+        return tuple(word for *_, word in words(plain))
+    if not (spelling := _folded(written)):
+        return ()
+    term = _stem(spelling)
+    others = [spelling, *(form for part in _parts(written) for form in (_stem(part), part))]
+    return (Word(term, spelling, tuple(dict.fromkeys(t for t in others if t != term))),)
+
+
+def _folded(word: str) -> str:
+    if not word.isascii():
+        # A Russian short i is a letter of its own, which the stemmer needs.
+        apart = unicodedata.normalize("NFD", word.casefold()).replace("и\u0306", "й")
+        word = unicodedata.normalize("NFC", re.sub(f"[{_ACCENTS}]", "", apart))
+    return word.lower().translate(_PLAIN_LETTERS)[:MAX_TERM_LENGTH]
+
+
+def _stem(word: str) -> str:
+    script = "greek" if "\u0370" <= word < "\u0400" else "english"
+    with _STEMMING:
+        stem: str = _STEMMERS["russian" if "\u0400" <= word < "\u0530" else script].stemWord(word)
+    return stem or word
+
+
+def _parts(identifier: str) -> list[str]:
+    """Each run of its parts. A hash has too many parts for any of them to mean something."""
+    parts = _IDENTIFIER_PART.findall(identifier) if identifier.isascii() else []
+    if len(parts) < 2 or len(parts) > _MAX_IDENTIFIER_PARTS or sum(map(str.isdigit, parts)) > 2:
+        return []
+    runs = ("".join(parts[start:end]) for start, end in combinations(range(len(parts) + 1), 2))
+    return [_folded(run) for run in runs if len(run) > 1]

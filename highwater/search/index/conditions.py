@@ -1,0 +1,128 @@
+"""What a document must be to match, as values that give their own SQL."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from highwater.search.index import tags
+from highwater.search.query import Phrase
+
+
+class Sql(Struct, frozen=True):
+    """`{find}` in the text stands for the function that finds one text in another."""
+
+    text: str
+    values: tuple[object, ...] = ()
+
+
+class Lookup(Struct, frozen=True):
+    """What the engine is asked for. It finds at least the documents that match."""
+
+    operator: Literal["term", "prefix", "and", "or"]
+    term: str = ""
+    parts: tuple["Lookup", ...] = ()
+
+
+class Condition(Struct, frozen=True):
+    sql: Sql
+    # None if any document may match.
+    lookup: Lookup | None = None
+    # Whether all that the lookup finds does match.
+    is_exact: bool = False
+    last_id: int | None = None
+
+
+def term(text: str) -> Condition:
+    return Condition(_contains(f" {text} "), Lookup("term", text), is_exact=True)
+
+
+def needle(wanted: Phrase) -> str:
+    """What stands in a document's terms wherever the phrase does."""
+    if wanted.is_prefix:
+        return f" {wanted.words[-1].spelling}"
+    return f" {' '.join(word.term for word in wanted.words)} "
+
+
+def phrase(wanted: Phrase) -> Condition:
+    *leading, last = wanted.words
+    if wanted.is_prefix:
+        lookup = Lookup("prefix", last.spelling)
+        ending = Condition(_contains(needle(wanted)), lookup, is_exact=True)
+        if not leading:
+            return ending
+        # In a phrase the word stands as its stem, which may be shorter than the prefix.
+        start = "".join(f" {word.term}" for word in leading)
+        in_a_row = all_of([Condition(_contains(f"{start} {last.spelling[0]}")), ending])
+    elif leading:
+        in_a_row = Condition(_contains(needle(wanted)), Lookup("term", last.term))
+    else:
+        return term(last.term)
+    lookups = [Lookup("term", word.term) for word in leading]
+    return Condition(in_a_row.sql, _joined("and", [*lookups, in_a_row.lookup]))
+
+
+def reaction(emoji: str) -> Condition:
+    """With any skin tone, unless the name has one."""
+    sql = """EXISTS (
+        SELECT 1 FROM records WHERE connector_instance_id = document.connector_instance_id
+        AND stream = 'reactions' AND NOT deleted
+        AND record_key > document.record_key || ? AND record_key < document.record_key || ?
+    )"""
+    return all_of([term(tags.REACTION), Condition(Sql(sql, (f":{emoji}:", f":{emoji};")))])
+
+
+def up_to(last_id: int, condition: Condition) -> Condition:
+    """Without the documents that were added later."""
+    return replace(condition, last_id=last_id)
+
+
+def weighed(weights: Sequence[tuple[Sequence[str], int]]) -> Sql:
+    """The sum of the weights for which the document has any of their needles."""
+    tests = [(joined_sql(" OR ", list(map(_contains, needles))), n) for needles, n in weights]
+    return joined_sql(
+        " + ",
+        [Sql(f"CASE WHEN {test.text} THEN {n:d} ELSE 0 END", test.values) for test, n in tests],
+    )
+
+
+def between(since: int, until: int) -> Condition:
+    return Condition(Sql("sent >= ? AND sent < ?", (since, until)))
+
+
+def one_of(column: str, values: Sequence[object]) -> Condition:
+    marks = ", ".join("?" * len(values))
+    return Condition(Sql(f"{column} IN ({marks})" if values else "FALSE", tuple(values)))
+
+
+def all_of(parts: Sequence[Condition]) -> Condition:
+    lookup = _joined("and", [part.lookup for part in parts])
+    sql = joined_sql(" AND ", [part.sql for part in parts]) if parts else Sql("TRUE")
+    return Condition(sql, lookup, bool(parts) and all(part.is_exact for part in parts))
+
+
+def any_of(parts: Sequence[Condition]) -> Condition:
+    lookups = [part.lookup for part in parts]
+    sql = joined_sql(" OR ", [part.sql for part in parts]) if parts else Sql("FALSE")
+    if not all(lookups) or not parts:
+        return Condition(sql)
+    return Condition(sql, _joined("or", lookups), all(part.is_exact for part in parts))
+
+
+def negated(part: Condition) -> Condition:
+    return Condition(Sql(f"NOT ({part.sql.text})", part.sql.values))
+
+
+def joined_sql(separator: str, parts: Sequence[Sql]) -> Sql:
+    values = tuple(value for part in parts for value in part.values)
+    return Sql(separator.join(f"({part.text})" for part in parts), values)
+
+
+def _contains(text: str) -> Sql:
+    return Sql("{find}(terms, ?) > 0", (text,))
+
+
+def _joined(operator: Literal["and", "or"], lookups: Sequence[Lookup | None]) -> Lookup | None:
+    parts = tuple(dict.fromkeys(filter(None, lookups)))
+    return Lookup(operator, parts=parts) if parts[1:] else next(iter(parts), None)

@@ -1,0 +1,111 @@
+"""What the index keeps of one message."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from connector.interface import Content, markup, timestamps
+from highwater.search import analyser
+from highwater.search.index import tags
+from highwater.search.names import NAMED_IN, Names
+
+_LINK = re.compile(r"<([A-Za-z][A-Za-z0-9+.-]*:[^<>|]+)(\|?)")
+_author_tag = lru_cache(maxsize=10_000)(tags.author)
+
+
+class Indexed(Struct, gc=False):
+    """The fields of a message's record that the index reads."""
+
+    id: str
+    channel_id: str
+    ts: str
+    text: str | None = None
+    user_id: str | None = None
+    bot_id: str | None = None
+    thread_ts: str | None = None
+    is_thread_parent: bool | None = None
+    is_pinned: bool | None = None
+    has_attachments: bool | None = None
+    file_count: int | None = None
+    reaction_count: int | None = None
+
+
+class Document(NamedTuple):
+    record_key: str
+    channel_id: str
+    # In microseconds. `parent` is zero unless it is a reply.
+    sent: int
+    parent: int
+    word_count: int
+    terms: str
+
+
+class Documents:
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._tags: list[str] = []
+
+    def of(self, message: Indexed, content: Content | None) -> Document:
+        self._tags = found = []
+        texts = self._shown(message.text or "")
+        if content:
+            texts += self._beside_text(content)
+        if author := message.user_id or (content and content.author_id) or message.bot_id:
+            found.append(_author_tag(author))
+        is_reply = message.thread_ts and message.thread_ts != message.ts
+        if is_reply or message.is_thread_parent:
+            found.append(tags.THREAD)
+        if message.file_count or (content and content.files):
+            found.append(tags.FILE)
+        if message.is_pinned:
+            found.append(tags.PIN)
+        if message.reaction_count:
+            found.append(tags.REACTION)
+        terms, count = analyser.terms(texts)
+        return Document(
+            message.id,
+            message.channel_id,
+            int(message.ts.replace(".", "")),
+            timestamps.parse(message.thread_ts) or 0 if is_reply else 0,
+            count,
+            f"{terms} {' '.join(found)} ",
+        )
+
+    def _beside_text(self, content: Content) -> list[str]:
+        texts = [
+            t for m in (*content.block_texts, *content.attachment_texts) for t in self._shown(m)
+        ]
+        texts += (markup.plain_spaces(words) for file in content.files for words in file.words())
+        if content.author_name:
+            texts.append(content.author_name)
+            self._tags.append(tags.posted_as(content.author_name))
+        if content.lost_blocks:
+            self._tags.append(tags.LOST_WORDS)
+        return texts
+
+    def _shown(self, text: str) -> list[str]:
+        """As it is read, and then the addresses behind its links."""
+        texts = [markup.readable(text, self._name_of)]
+        if "<" in text and _LINK.search(text):
+            self._tags.append(tags.LINK)
+            texts += link_addresses(text)
+        return texts
+
+    def _name_of(self, sign: str, key: str) -> str | None:
+        self._tags.append(tags.mention(NAMED_IN[sign], key))
+        if not (name := self._names.behind_mention(sign, key)):
+            self._tags.append(tags.unnamed(NAMED_IN[sign]))
+        return name
+
+
+def link_addresses(text: str) -> list[str]:
+    """Those that a label or percent signs hide from a reader."""
+    found = []
+    for address, has_label in _LINK.findall(text):
+        address = markup.unescaped(address)
+        found += [address] * bool(has_label)
+        found += [unquote(address).replace("\0", " ")] * ("%" in address)
+    return found

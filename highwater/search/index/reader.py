@@ -1,0 +1,192 @@
+"""Reading one connection's documents."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+from msgspec.structs import astuple, replace
+
+from connector.interface import timestamps
+from highwater.batches import batches
+from highwater.dates import Period
+from highwater.search.index import conditions, tags
+from highwater.search.index.conditions import Condition, Sql
+from highwater.search.index.documents import Document
+from highwater.search.index.engines import engine_of
+from runner.store import Store
+
+# How many messages on each side of one are its neighbours.
+NEIGHBOURS = 3
+_PAGE = 1_000
+_TEN_DIGITS = 10**9 * timestamps.SECOND
+_NOTHING = Sql("")
+_IN_CHANNEL = (
+    """parent = 0 AND record_key < document.record_key AND record_key > document.channel_id || ':'
+    ORDER BY record_key DESC""",
+    """parent = 0 AND record_key > document.record_key AND record_key < document.channel_id || ';'
+    ORDER BY record_key""",
+)
+_SAME_THREAD = """channel_id = document.channel_id AND parent > 0
+    AND parent = CASE WHEN document.parent > 0 THEN document.parent ELSE document.sent END"""
+_IN_THREAD = (
+    f"{_SAME_THREAD} AND sent < document.sent ORDER BY sent DESC",
+    f"{_SAME_THREAD} AND sent > document.sent ORDER BY sent",
+)
+_COLUMNS = ", ".join(Document._fields)
+
+
+class Tally(NamedTuple):
+    documents: int
+    first_sent: int
+
+
+class Entry(NamedTuple):
+    # Zero unless it is a reply.
+    parent: int
+    sent: int
+    key: str
+
+
+class Place(NamedTuple):
+    """Where a match comes in an order. The greatest comes first."""
+
+    score: int
+    sent: int
+    id: int
+
+
+class Index:
+    def __init__(self, store: Store, connection: str) -> None:
+        self._db, self._connection = store.db, connection
+        self._engine = engine_of(store.db)
+
+    def tallies(self) -> dict[str, Tally]:
+        """By channel."""
+        sql = """
+            SELECT channel_id, documents, first_sent FROM search_channels
+            WHERE connector_instance_id = ? AND documents > 0
+        """
+        return {row[0]: Tally(*row[1:]) for row in self._db.query(sql, [self._connection])}
+
+    def state(self) -> tuple[str, int]:
+        """When it was built, and its highest id. Ids only rise until it is built again."""
+        sql = "SELECT built_at, (SELECT coalesce(max(id), 0) FROM search_documents)"
+        [(built_at, last)] = self._db.query(f"{sql} FROM search_version")
+        return built_at, last
+
+    # By condition
+
+    def counts(self, condition: Condition, each: Sequence[Condition] = ()) -> list[int]:
+        """How many match, and then how many of those match each of the others."""
+        counts = [Sql(f"count(*) FILTER (WHERE {c.sql.text})", c.sql.values) for c in each]
+        return list(
+            self._select(conditions.joined_sql(", ", [Sql("count(*)"), *counts]), condition)[0]
+        )
+
+    def exists(self, condition: Condition) -> bool:
+        return bool(self._select(Sql("1"), condition, Sql("LIMIT 1")))
+
+    def keys(self, condition: Condition) -> list[str]:
+        return [key for (key,) in self._select(Sql("record_key"), condition)]
+
+    def spans(self, condition: Condition) -> list[tuple[str, int, int]]:
+        """Each channel with a match, and the times of its first and its last."""
+        return self._select(Sql("channel_id, min(sent), max(sent)"), condition, Sql("GROUP BY 1"))
+
+    def best(
+        self, condition: Condition, score: Sql, limit: int, below: Place | None
+    ) -> list[tuple[Place, str]]:
+        """The matches with the greatest places, and their keys."""
+        if below:
+            after = Sql(f"({score.text}, sent, id) < (?, ?, ?)", (*score.values, *below))
+            condition = replace(
+                condition,
+                sql=conditions.joined_sql(" AND ", [condition.sql, after]),
+                is_exact=False,
+            )
+        columns = Sql(f"{score.text}, sent, id, record_key", score.values)
+        order = Sql("ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT ?", (limit,))
+        return [(Place(*row[:3]), row[3]) for row in self._select(columns, condition, order)]
+
+    def matching(self, condition: Condition, ids: Sequence[int]) -> set[int]:
+        """Those of the ids that match."""
+        if not ids:
+            return set()
+        among = conditions.all_of([conditions.one_of("id", ids), Condition(condition.sql)])
+        return {number for (number,) in self._select(Sql("id"), among)}
+
+    # By key and by conversation
+
+    def documents(self, keys: Iterable[str]) -> dict[int, Document]:
+        """By id."""
+        found: dict[int, Document] = {}
+        for part in batches(keys, 500):
+            wanted = conditions.one_of("record_key", part)
+            found |= {r[0]: Document(*r[1:]) for r in self._select(Sql(f"id, {_COLUMNS}"), wanted)}
+        return found
+
+    def conversations(self, ids: Sequence[int], last_id: int) -> list[list[str | None]]:
+        """Each one's key amid those of its neighbours, which are None where there are none.
+
+        A thread's parent has two such rows: one in its channel, and one in its thread.
+        """
+        wanted = conditions.one_of("id", ids)
+        top_level = Condition(Sql("parent = 0"))
+        in_thread = Condition(conditions.term(tags.THREAD).sql)
+        rows: list[list[str | None]] = []
+        for kind, sides in ((top_level, _IN_CHANNEL), (in_thread, _IN_THREAD)):
+            before, after = (
+                [
+                    f"""(SELECT record_key FROM search_documents AS near
+                    WHERE connector_instance_id = document.connector_instance_id
+                    AND id + 0 <= {last_id:d} AND {side} LIMIT 1 OFFSET {distance})"""
+                    for distance in range(NEIGHBOURS)
+                ]
+                for side in sides
+            )
+            columns = ", ".join([*reversed(before), "record_key", *after])
+            rows += map(list, self._select(Sql(columns), conditions.all_of([wanted, kind])))
+        return rows
+
+    def in_channel(
+        self, channel: str, period: Period, *, top_level: bool = False, newest_first: bool = False
+    ) -> Iterator[Entry]:
+        """In the order of their keys, which is that of their times from 2001 on."""
+        ends = [f"{channel}:", f"{channel};"]
+        if period.since >= _TEN_DIGITS:
+            ends = [f"{channel}:{timestamps.text(time)}" for time in astuple(period)]
+        where = "record_key >= ? AND record_key < ? AND sent >= ? AND sent < ?"
+        where += " AND parent = 0" * top_level
+        order = "ORDER BY record_key DESC" if newest_first else "ORDER BY record_key"
+        for size in chain([32], repeat(_PAGE)):
+            yield from (
+                page := self._entries(f"{where} {order} LIMIT {size}", [*ends, *astuple(period)])
+            )
+            if len(page) < size:
+                return
+            ends[newest_first] = page[-1].key + ("" if newest_first else " ")
+
+    def replies(self, channel: str, period: Period, parent: int | None = None) -> Iterator[Entry]:
+        """Of one thread or of all, thread by thread."""
+        first, last = (1, timestamps.END) if parent is None else (parent, parent)
+        where = f"""channel_id = ? AND parent > 0 AND (parent, sent) > (?, ?) AND parent <= ?
+            AND sent >= ? AND sent < ? ORDER BY parent, sent LIMIT {_PAGE}"""
+        after = first, 0
+        while True:
+            yield from (page := self._entries(where, [channel, *after, last, *astuple(period)]))
+            if len(page) < _PAGE:
+                return
+            after = page[-1].parent, page[-1].sent
+
+    def _entries(self, where: str, values: Sequence[object]) -> list[Entry]:
+        sql = f"""SELECT parent, sent, record_key FROM search_documents
+            WHERE connector_instance_id = ? AND {where}"""
+        return [Entry(*row) for row in self._db.query(sql, [self._connection, *values])]
+
+    def _select(self, columns: Sql, condition: Condition, ending: Sql = _NOTHING) -> list[Any]:
+        source = self._engine.matching(condition, self._connection)
+        sql = f"SELECT {columns.text} FROM {source.text} {ending.text}"
+        values = [*columns.values, *source.values, *ending.values]
+        with self._engine.searching() if condition.lookup else nullcontext():
+            return self._db.query(sql.format(find=self._engine.find), values)

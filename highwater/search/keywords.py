@@ -1,0 +1,52 @@
+"""The words of a question that are worth looking for by themselves."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+from highwater.search import analyser
+from highwater.search.query import Phrase
+
+# They count in a phrase, and wherever all words must match.
+_FILLERS = """
+    a about after again all also am an and any anyone anything are aren as at be been before being
+    both but by can could couldn d did didn do does doesn doing don done during each else for from
+    get got had has hasn have haven having he her here hers him his how i if in into is isn it its
+    just kind likely ll m many me mention mentioned might much my no nor not of on one onto or other
+    our out over re s said say says she should so some someone something such t tell than that the
+    their them then there these they this those to told too type up us ve very was wasn we were
+    weren what when where whether which while who whom whose why will with won would you your
+"""
+FILLERS = frozenset(_FILLERS.split())
+
+
+def keywords(phrases: Sequence[Phrase]) -> list[Phrase]:
+    """Where there is nothing but fillers, those."""
+    pieces = list(dict.fromkeys(piece for phrase in phrases for piece in _pieces(phrase)))
+    return [piece for piece in pieces if not _is_filler(piece)] or pieces
+
+
+def pairs(phrases: Sequence[Phrase]) -> list[Phrase]:
+    """Each two words that follow each other, unless both are fillers."""
+    found = (
+        Phrase((first.words[-1], second.words[0]))
+        for first, second in pairwise(phrases)
+        if not (first.is_prefix or second.is_prefix or (_is_filler(first) and _is_filler(second)))
+    )
+    return list(dict.fromkeys(found))
+
+
+def _pieces(phrase: Phrase) -> Iterator[Phrase]:
+    """Text without spaces is cut into pairs of characters, which is about the size of its words."""
+    if phrase.is_quoted or phrase.is_prefix:
+        yield phrase
+        return
+    for is_unspaced, group in groupby(phrase.words, lambda word: analyser.is_unspaced(word.term)):
+        run = tuple(group)
+        yield from map(Phrase, pairwise(run)) if is_unspaced and run[1:] else [Phrase(run)]
+
+
+def _is_filler(phrase: Phrase) -> bool:
+    """In Japanese the grammar is written in hiragana."""
+    return not (phrase.is_quoted or phrase.is_prefix) and all(
+        word.spelling in FILLERS or "\u3041" <= word.term <= "\u3096" for word in phrase.words
+    )

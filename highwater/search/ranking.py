@@ -1,0 +1,113 @@
+"""How relevant a match is. Nothing here reads the store.
+
+The database orders all matches roughly, by which of the query's words they have. The best of them
+and their neighbours are then scored with BM25, in which a word also counts a little if the
+conversation around a message has it: an answer seldom repeats the words of its question.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from connector.interface import timestamps
+from highwater.search.index.documents import Document
+
+# How many matches are scored finely.
+FINELY_SCORED = 150
+# BM25's constants, and a typical message's length.
+_SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 1.2, 0.4, 20
+# What a word counts for in the messages before a match and after it, nearest first.
+_BEFORE, _AFTER = (0.45, 0.2, 0.1), (0.25, 0.15, 0.08)
+_IN_PARENT = 0.35
+# Messages further apart than this are not one conversation, unless they share a thread.
+_LULL = timestamps.DAY
+PAIR_SHARE, AUTHOR_WEIGHT = 0.3, 300
+_AUTHOR_FACTOR, _DATE_FACTOR = 1.5, 1.3
+
+
+class Signals(Struct, frozen=True):
+    """What a query looks for."""
+
+    # The weight of each piece of a document's terms.
+    words: Mapping[str, int]
+    pairs: Mapping[str, int]
+    # The tags of the people that it names, and the month and the year that it names.
+    authors: Collection[str]
+    month: int | None
+    year: int | None
+
+
+def weight(having: int, among: int) -> int:
+    """In hundredths. The fewer documents have a word, the more it says."""
+    return max(round(100 * math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))), 1)
+
+
+def scores(
+    signals: Signals,
+    documents: Mapping[str, Document],
+    conversations: Iterable[Sequence[str | None]],
+) -> dict[str, int]:
+    """By key. Each conversation is some messages in a row."""
+    counts = {key: _counts(signals.words, document) for key, document in documents.items()}
+    context = _context(documents, conversations)
+    found = {}
+    for key, document in documents.items():
+        total = defaultdict(float, counts[key])
+        for other, share in context[key].items():
+            for needle, count in counts[other].items():
+                total[needle] += share * min(count, 1)
+        score = sum(signals.words[needle] * _saturated(count) for needle, count in total.items())
+        score += sum(value for pair, value in signals.pairs.items() if pair in document.terms)
+        found[key] = round(1_000 * score * _factor(signals, document))
+    return found
+
+
+def parent_key(reply: Document) -> str:
+    return f"{reply.channel_id}:{timestamps.text(reply.parent)}"
+
+
+def _context(
+    documents: Mapping[str, Document], conversations: Iterable[Sequence[str | None]]
+) -> defaultdict[str, dict[str, float]]:
+    """For each message, how much the words of some others count for it."""
+    shares: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for keys in conversations:
+        row = [documents[key] for key in keys if key and key in documents]
+        for place, earlier in enumerate(row):
+            for later, before, after in zip(row[place + 1 :], _BEFORE, _AFTER, strict=False):
+                if later.parent or later.sent - earlier.sent < _LULL:
+                    shares[later.record_key][earlier.record_key] = before
+                    shares[earlier.record_key][later.record_key] = after
+    for key, document in documents.items():
+        if document.parent and (parent := parent_key(document)) in documents:
+            shares[key][parent] = max(shares[key].get(parent, 0), _IN_PARENT)
+    return shares
+
+
+def _counts(needles: Iterable[str], document: Document) -> dict[str, float]:
+    """A word counts for less in a long message, and no more in a short one."""
+    length = 1 + _LENGTH_EFFECT * max(document.word_count / _USUAL_WORDS - 0.5, 0)
+    terms = document.terms
+    # Two in a row share a space, so `count` sees only every other.
+    return {
+        needle: (terms.count(needle) + terms.count(needle + needle[1:])) / length
+        for needle in needles
+        if needle in terms
+    }
+
+
+def _saturated(count: float) -> float:
+    return count * (_SATURATION + 1) / (count + _SATURATION)
+
+
+def _factor(signals: Signals, document: Document) -> float:
+    factor = 1.0
+    if any(f" {tag} " in document.terms for tag in signals.authors):
+        factor *= _AUTHOR_FACTOR
+    if signals.month or signals.year:
+        sent = timestamps.moment(document.sent)
+        if signals.month in (None, sent.month) and signals.year in (None, sent.year):
+            factor *= _DATE_FACTOR
+    return factor

@@ -1,0 +1,118 @@
+"""A message in its thread, or amid the messages around it."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Literal
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from connector.interface import Gap, timestamps
+from highwater.dates import END, Period
+from highwater.errors import InvalidRequest
+from highwater.search import paging
+from highwater.search.index.reader import Entry, Index
+from highwater.search.messages import Message
+from highwater.wording import count
+from protocol.errors import quoted
+
+# How many messages are shown on each side of one that is in no thread.
+AROUND = 5
+_CHANNEL, _TS = r"([CDG][A-Z0-9]{1,31})", r"(\d{1,10})\.?(\d{6})(?!\d)"
+_ID = re.compile(rf"{_CHANNEL}:{_TS}", re.IGNORECASE)
+_PERMALINK = re.compile(rf"/(?:archives|thread)/{_CHANNEL}(?:/p|-){_TS}")
+_PARENT = re.compile(r"[?&;]thread_ts=(\d{1,10}\.\d{6})")
+
+
+class Missing(Struct):
+    """Messages of a thread that the store does not have."""
+
+    what: Literal["parent", "replies"]
+    count: int
+    # The id of the message that the mark follows; None if it comes first.
+    after: str | None
+    message: str
+
+
+class Target(Struct, frozen=True):
+    channel: str
+    sent: int
+    # Zero unless a permalink names it.
+    parent: int = 0
+
+    def key(self, sent: int) -> str:
+        return f"{self.channel}:{timestamps.text(sent)}"
+
+
+def target(text: str) -> Target:
+    """From a message's id, or a permalink with whatever was copied around it."""
+    given = unquote(text).strip().strip("<>'\"`")
+    match = _ID.fullmatch(given) or _PERMALINK.search(given)
+    if not match or not (sent := timestamps.parse(f"{match[2]}.{match[3]}")):
+        raise InvalidRequest(
+            f"{quoted(text)} is no message. Give an id like C0123ABCD:1700000000.000100, as a "
+            "search shows it, or a permalink."
+        )
+    parent = _PARENT.search(given)
+    return Target(match[1].upper(), sent, timestamps.parse(parent and parent[1]) or 0)
+
+
+def around(index: Index, wanted: Target) -> tuple[list[str], Period]:
+    """The keys, and the time in which they are all that there is outside threads."""
+    earlier = index.in_channel(
+        wanted.channel, Period(until=wanted.sent), top_level=True, newest_first=True
+    )
+    later = index.in_channel(wanted.channel, Period(since=wanted.sent), top_level=True)
+    before, rest = list(islice(earlier, AROUND)), list(islice(later, AROUND + 1))
+    since = before[-1].sent if len(before) == AROUND else 0
+    until = rest[-1].sent + 1 if len(rest) > AROUND else END
+    return [entry.key for entry in (*reversed(before), *rest)], Period(since, until)
+
+
+def page(keys: Sequence[str], limit: int, cursor: str | None) -> tuple[Sequence[str], str | None]:
+    """Of keys in the order of their times."""
+    channel = keys[0].partition(":")[0]
+    if cursor is not None:
+        its_channel, after = paging.position_in(cursor, tuple[str, int])
+        if its_channel != channel:
+            raise paging.not_a_cursor()
+        keys = [key for key in keys if _sent(key) > after]
+    if not keys[limit:]:
+        return keys, None
+    return keys[:limit], paging.cursor_of((channel, _sent(keys[limit - 1])))
+
+
+def missing(parent: Message | None, replies: Sequence[Entry], gaps: Sequence[Gap]) -> list[Missing]:
+    """A parent tells how many replies it has, and when the last was. `gaps` may tell more."""
+    if parent is None:
+        return [Missing("parent", 1, None, "the thread's first message is missing")]
+    latest = timestamps.parse(parent.latest_reply) or 0
+    lacks_latest = latest > max((reply.sent for reply in replies), default=0)
+    lacking = max((parent.reply_count or 0) - len(replies), lacks_latest)
+    if lacking <= 0:
+        return []
+
+    def before(time: int) -> str:
+        return next((reply.key for reply in reversed(replies) if reply.sent < time), parent.id)
+
+    def mark(number: int, time: int, where: str) -> Missing:
+        words = count(number, "reply is", "replies are")
+        return Missing("replies", number, before(time), f"{words} missing {where}")
+
+    began, marks = _sent(parent.id), []
+    holes = {
+        gap.since
+        for gap in gaps
+        if gap.cause != "replies_missing" and gap.since < (latest or END) and gap.until > began
+    }
+    places = {before(time) for time in holes} | ({before(END)} if lacks_latest else set())
+    if not replies or (holes and len(places) == 1):
+        return [mark(lacking, min(holes, default=END), "here")]
+    if lacking > lacks_latest:
+        marks.append(mark(lacking - lacks_latest, min(holes, default=0), "here or further down"))
+    return marks + [mark(1, END, "here")] * lacks_latest
+
+
+def _sent(key: str) -> int:
+    return timestamps.parse(key.partition(":")[2]) or 0
