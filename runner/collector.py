@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from typing import Literal
 
 import anyio
@@ -25,6 +26,17 @@ _BINDINGS = ("filesystem", "network", RECENCY_BINDING)
 _MANY_RECORDS = 10_000
 
 
+@dataclass(frozen=True)
+class Hooks:
+    """What each batch of rows goes through, in this order."""
+
+    # Called while the batch before is being written, so it must leave the store alone.
+    prepare: Callable[[list[Row]], None] = lambda _: None
+    # Picks the rows that are written.
+    sift: Callable[[list[Row]], list[Row]] = list
+    around: Around = nullcontext
+
+
 async def collect(
     store: Store,
     connection: str,
@@ -34,17 +46,16 @@ async def collect(
     trigger: str,
     mode: Mode = "incremental",
     operator: Operator | None = None,
-    sift: Callable[[list[Row]], list[Row]] = list,
-    around: Around = nullcontext,
+    hooks: Hooks | None = None,
     task_status: TaskStatus[Run] = anyio.TASK_STATUS_IGNORED,
 ) -> Run:
     """Raises only before the run is recorded. After that, the run itself says how it ended.
 
     `task_status` gets the run as soon as it is recorded; it is updated in place, also when
-    this task is cancelled. `sift` picks the rows of each batch that are written, and `around`
-    is entered inside their transaction.
+    this task is cancelled.
     """
     operator, manifest = operator or Operator(), connector.manifest
+    hooks = hooks or Hooks()
     bindings = [*_BINDINGS, "interactive"] if operator.interactive else _BINDINGS
     if unmet := manifest.unmet_bindings(bindings):
         message = f"The connector requires bindings that this runner lacks: {', '.join(unmet)}."
@@ -53,9 +64,9 @@ async def collect(
     kind = manifest.connector_key or manifest.connector_id
 
     def write(rows: list[Row]) -> None:
-        store.records.write(kind, connection, sift(rows), around)
+        store.records.write(kind, connection, hooks.sift(rows), hooks.around)
 
-    conversation = Conversation(connector, operator, write)
+    conversation = Conversation(connector, operator, write, hooks.prepare)
     run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
     cursors: dict[str, str] = {}
     run.failure = Failure("cancelled", "The run was interrupted. Run again; nothing is lost.")

@@ -42,8 +42,14 @@ class Connector:
 
 class Conversation:
     def __init__(
-        self, connector: Connector, operator: Operator, write: Callable[[list[Row]], None]
+        self,
+        connector: Connector,
+        operator: Operator,
+        write: Callable[[list[Row]], None],
+        prepare: Callable[[list[Row]], None],
     ) -> None:
+        """Each batch is given to `prepare` and then to `write`, on threads that overlap."""
+        self._prepare = prepare
         self.rules = Run(connector.manifest)
         self.gaps: list[Json] = []
         self.interactions: list[Json] = []
@@ -89,8 +95,8 @@ class Conversation:
             self._hear(buffer, chunk)
             size += len(chunk)
             if len(self._rows) >= BATCH_ROWS or size >= BATCH_BYTES:
-                await batches.send(self._rows)
-                self._rows, size = [], 0
+                await self._pass_on(batches)
+                size = 0
             if self._question:
                 await self._respond(child, self._question, buffer)
             if self.rules.phase is Phase.DONE:
@@ -98,7 +104,12 @@ class Conversation:
         # Output that ends in mid-line comes from a connector that died, as its status will say.
         if self.rules.phase is Phase.DONE or b'"DONE"' in buffer.pending:
             self._hear(buffer, b"\n")
-        await batches.send(self._rows)
+        await self._pass_on(batches)
+
+    async def _pass_on(self, batches: MemoryObjectSendStream[list[Row]]) -> None:
+        rows, self._rows = self._rows, []
+        await anyio.to_thread.run_sync(self._prepare, rows)
+        await batches.send(rows)
 
     async def _store(self, queue: MemoryObjectReceiveStream[list[Row]]) -> None:
         async for rows in queue:

@@ -35,7 +35,8 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         return self.shapes.get(stream) in (WHOLE, shape)
 
     def has_all(self, stream: str) -> bool:
-        return self.includes(Slice({stream: WHOLE}))
+        is_unbounded = not self.since and self.until == END and self.within is None
+        return is_unbounded and self.shapes.get(stream) == WHOLE
 
     def includes(self, other: "Slice") -> bool:
         return (

@@ -41,6 +41,7 @@ async def execute(
             await to_thread.run_sync(connection.remember, store, settings)
         is_first_load = await to_thread.run_sync(store.records.is_empty, connection.id)
         index = writer.IndexWriter(store, connection.id, is_first_load=is_first_load)
+        sift = list if is_first_load else partial(keep_newest, store, connection.id)
         listener = _WorkspaceListener(operator)
         run = await collector.collect(
             store,
@@ -50,8 +51,7 @@ async def execute(
             trigger=plan.trigger,
             mode="full_refresh" if plan.full else "incremental",
             operator=listener,
-            sift=list if is_first_load else partial(keep_newest, store, connection.id),
-            around=index.following,
+            hooks=collector.Hooks(index.prepare, sift, index.following),
             task_status=task_status,
         )
         if not run.failure:

@@ -7,7 +7,7 @@ each character is a term, and a word is asked for as a phrase.
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -63,13 +63,13 @@ def terms(texts: Iterable[str]) -> tuple[str, int]:
 
     Every term has a space on both sides. Only one space lies between those that make a phrase.
     """
-    in_order, others = [], list[str]()
+    in_order = others = ""
     for text in texts:
-        pieces = text.split()
-        in_order.append("".join(map(_IN_ORDER.__getitem__, pieces)))
-        others += map(_OTHERS.__getitem__, pieces)
-    joined = " ".join(in_order)
-    return f" {joined}{''.join(others)}", joined.count(" ")
+        if pieces := text.split():
+            its_own, its_others = zip(*map(_TERMS_OF.__getitem__, pieces), strict=True)
+            in_order += f" {''.join(its_own)}"
+            others += "".join(its_others)
+    return in_order + others, in_order.count(" ")
 
 
 def is_unspaced(term: str) -> bool:
@@ -81,23 +81,24 @@ def has_emoji(text: str) -> bool:
     return not text.isascii() and bool(re.search(f"[{_EMOJI}]", text))
 
 
-class _Remembered(dict[str, str]):
-    """A plain look-up for what lies between spaces, which makes indexing four times as fast."""
+class _TermsOf(dict[str, tuple[str, str]]):
+    """For what lies between spaces: its terms in order, and its other terms.
 
-    def __init__(self, spell: Callable[[Iterable[Word]], str]) -> None:
-        self._spell = spell
+    Looking them up is several times as fast as finding its words.
+    """
 
-    def __missing__(self, piece: str) -> str:
-        found = self._spell(word for *_, word in words(unicodedata.normalize("NFC", piece)))
+    def __missing__(self, piece: str) -> tuple[str, str]:
+        found = [word for *_, word in words(unicodedata.normalize("NFC", piece))]
+        in_order = "".join([f"{word.term} " for word in found])
+        others = "".join([f" {term} " for word in found for term in word.other_terms])
         if len(self) >= 60_000:
             self.clear()
         if len(piece) <= 32:
-            self[piece] = found
-        return found
+            self[piece] = in_order, others
+        return in_order, others
 
 
-_IN_ORDER = _Remembered(lambda found: "".join(f"{word.term} " for word in found))
-_OTHERS = _Remembered(lambda found: "".join(f" {t} " for word in found for t in word.other_terms))
+_TERMS_OF = _TermsOf()
 
 
 @cache
@@ -108,7 +109,7 @@ def _any_word() -> re.Pattern[str]:
     return re.compile(rf"({single}|{_LANGUAGE}|(?:{letter})+){_POSSESSIVE}")
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=8_000)
 def _analysed(written: str) -> tuple[Word, ...]:
     # Full-width letters, ligatures and the like. One of those can be several words.
     if (plain := unicodedata.normalize("NFKC", written)) != written:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -23,6 +24,7 @@ from runner.store import Store
 
 Sort = Literal["relevance", "newest"]
 Match = Literal["all_words", "some_words"]
+_MANY_MATCHES = 5_000
 _Number = Annotated[int, Meta(ge=0, lt=2**53)]
 _Place = tuple[_Number, _Number, _Number]
 
@@ -36,7 +38,9 @@ class _Position(Struct, array_like=True):
     last_id: _Number
     has_all_words: bool
     total: _Number
-    weights: list[Annotated[int, Meta(ge=0, lt=10_000)]]
+    # How many documents have each keyword, and how many there are.
+    counts: list[_Number]
+    among: _Number = 1
     # The rough place of the last match that is scored finely.
     edge: _Place | None = None
     # The place of the last match so far, and whether that is a rough one.
@@ -83,22 +87,21 @@ class Finder:
     def _beginning(self) -> _Position:
         built_at, last_id = self._index.state()
         at = _Position(self._request, _hash(built_at), last_id, True, 0, [])
-        each = [conditions.phrase(phrase) for phrase in self._keywords]
-        # With one keyword there is nothing to weigh it against.
-        weighed = each if each[1:] and self._sort == "relevance" else []
-        at.total, *counts = self._index.counts(self._condition(at), weighed)
+        at.total = self._index.count(self._condition(at))
         if not at.total and self._can_match_in_part:
             partly = replace(at, has_all_words=False)
-            partly.total, *counts = self._index.counts(self._condition(partly), weighed)
+            partly.total = self._index.count(self._condition(partly))
             at = partly if partly.total else at
-        tallies = self._index.tallies()
-        among = sum(tallies[c].documents for c in self.scope.channels or tallies if c in tallies)
-        at.weights = [ranking.weight(count, among) for count in counts] or [100] * len(each)
+        # With one keyword there is nothing to weigh it against.
+        at.counts = [0] * len(self._keywords)
+        if at.total and self._keywords[1:] and self._sort == "relevance":
+            at.among = sum(tally.documents for tally in self._index.tallies().values())
+            at.counts = [self._index.count(conditions.phrase(word)) for word in self._keywords]
         return at
 
     def _resumed(self, cursor: str) -> _Position:
         at = paging.position_in(cursor, _Position)
-        if at.request != self._request or len(at.weights) != len(self._keywords):
+        if at.request != self._request or len(at.counts) != len(self._keywords):
             raise paging.not_a_cursor()
         if at.index != _hash(self._index.state()[0]):
             raise InvalidRequest("The search index has been built anew. Search without a cursor.")
@@ -112,6 +115,19 @@ class Finder:
             words = [conditions.any_of(some)]
         return conditions.up_to(at.last_id, conditions.all_of([*words, *self._limits]))
 
+    def _promising(self, at: _Position) -> Condition:
+        """Of very many partial matches, those that have one of the rarer words."""
+        if at.has_all_words or at.total <= _MANY_MATCHES or self._limits:
+            return self._condition(at)
+        ranked = sorted(zip(at.counts, range(len(at.counts)), strict=True))
+        sums = accumulate(count for count, _ in ranked)
+        rarer = [
+            self._keywords[place]
+            for (count, place), so_far in zip(ranked, sums, strict=True)
+            if so_far <= _MANY_MATCHES or so_far - count < ranking.FINELY_SCORED
+        ]
+        return conditions.up_to(at.last_id, conditions.any_of(list(map(conditions.phrase, rarer))))
+
     def _matches(self, at: _Position, count: int) -> list[tuple[bool, Place, str]]:
         """From a position on. Each with whether its place is a rough one, and its key."""
         condition, after = self._condition(at), Place(*at.place) if at.place else None
@@ -119,16 +135,16 @@ class Finder:
             return [(True, *m) for m in self._index.best(condition, Sql("0"), count, after)]
         signals = self._signals(at)
         rough = _rough_score(signals)
-        best = self._index.best(condition, rough, 2 * ranking.FINELY_SCORED, None)
-        if not best:
-            return []
-        edge = Place(*at.edge) if at.edge else best[: ranking.FINELY_SCORED][-1][0]
-        at.edge = edge[0], edge[1], edge[2]
-        fine = self._finely(signals, condition, [m for m in best if m[0] >= edge], at.last_id)
+        best = self._index.best(self._promising(at), rough, 2 * ranking.FINELY_SCORED, None)
+        if best and not at.edge:
+            score, sent, number = best[: ranking.FINELY_SCORED][-1][0]
+            at.edge = score, sent, number
+        best = [match for match in best if at.edge and match[0] >= at.edge]
+        fine = self._finely(signals, condition, best, at.last_id)
         found = [(False, *m) for m in fine if not at.is_rough and (not after or m[0] < after)]
         if len(found) < count and at.total > len(fine):
             seen = {key for _, key in fine}
-            below = after if at.is_rough else edge
+            below = after if at.is_rough else None
             rest = self._index.best(condition, rough, count + len(fine), below)
             found += [(True, *match) for match in rest if match[1] not in seen]
         return found[:count]
@@ -152,9 +168,10 @@ class Finder:
         return sorted(places, reverse=True)
 
     def _signals(self, at: _Position) -> ranking.Signals:
-        words = dict(zip(map(conditions.needle, self._keywords), at.weights, strict=True))
+        weights = [ranking.weight(count, at.among) for count in at.counts]
+        words = dict(zip(map(conditions.needle, self._keywords), weights, strict=True))
         pairs = map(conditions.needle, keywords.pairs(self._phrases))
-        pair_weight = round(ranking.PAIR_SHARE * sum(at.weights) / len(at.weights))
+        pair_weight = round(ranking.PAIR_SHARE * sum(weights) / len(weights))
         spellings = [word.spelling for phrase in self._keywords for word in phrase.words]
         months = (n for n, month in enumerate(dates.MONTHS, 1) if month in spellings)
         years = (int(s) for s in spellings if len(s) == 4 and s.isdecimal() and s[:2] == "20")

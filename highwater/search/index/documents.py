@@ -10,7 +10,7 @@ from msgspec import Struct
 from connector.interface import Content, markup, timestamps
 from highwater.search import analyser
 from highwater.search.index import tags
-from highwater.search.names import NAMED_IN, Names
+from highwater.search.names import NAMED_IN
 
 _LINK = re.compile(r"<([A-Za-z][A-Za-z0-9+.-]*:[^<>|]+)(\|?)")
 _author_tag = lru_cache(maxsize=10_000)(tags.author)
@@ -44,8 +44,8 @@ class Document(NamedTuple):
 
 
 class Documents:
-    def __init__(self, names: Names) -> None:
-        self._names = names
+    def __init__(self, name_of: markup.NameOf) -> None:
+        self._behind_mention = name_of
         self._tags: list[str] = []
 
     def of(self, message: Indexed, content: Content | None) -> Document:
@@ -96,7 +96,7 @@ class Documents:
 
     def _name_of(self, sign: str, key: str) -> str | None:
         self._tags.append(tags.mention(NAMED_IN[sign], key))
-        if not (name := self._names.behind_mention(sign, key)):
+        if not (name := self._behind_mention(sign, key)):
             self._tags.append(tags.unnamed(NAMED_IN[sign]))
         return name
 

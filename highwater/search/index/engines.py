@@ -79,6 +79,10 @@ class Engine(ABC):
             (*source.values, connection, *test.values),
         )
 
+    def counting(self, condition: Condition) -> Sql | None:
+        """A quicker count of all connections' matches of an exact condition, if there is one."""
+        return None
+
     @abstractmethod
     def _looked_up(self, lookup: Lookup) -> Sql: ...
 
@@ -108,6 +112,11 @@ class Fts5(Engine):
         [(last,)] = self.db.query("SELECT coalesce(max(id), 0) FROM search_documents")
         yield
         self.db.query(f"{self._ADD} SELECT id, terms FROM search_documents WHERE id > ?", [last])
+
+    def counting(self, condition: Condition) -> Sql | None:
+        sql = "SELECT count(*) FROM search_terms WHERE search_terms MATCH ? AND rowid <= ?"
+        last_id = 2**62 if condition.last_id is None else condition.last_id
+        return Sql(sql, (self._query(condition.lookup), last_id)) if condition.lookup else None
 
     def _looked_up(self, lookup: Lookup) -> Sql:
         sql = """(SELECT rowid AS found FROM search_terms WHERE search_terms MATCH ?)

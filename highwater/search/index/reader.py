@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -77,12 +78,10 @@ class Index:
 
     # By condition
 
-    def counts(self, condition: Condition, each: Sequence[Condition] = ()) -> list[int]:
-        """How many match, and then how many of those match each of the others."""
-        counts = [Sql(f"count(*) FILTER (WHERE {c.sql.text})", c.sql.values) for c in each]
-        return list(
-            self._select(conditions.joined_sql(", ", [Sql("count(*)"), *counts]), condition)[0]
-        )
+    def count(self, condition: Condition) -> int:
+        if condition.is_exact and self._is_alone and (sql := self._engine.counting(condition)):
+            return int(self._db.query(sql.text, sql.values)[0][0])
+        return int(self._select(Sql("count(*)"), condition)[0][0])
 
     def exists(self, condition: Condition) -> bool:
         return bool(self._select(Sql("1"), condition, Sql("LIMIT 1")))
@@ -111,10 +110,7 @@ class Index:
 
     def matching(self, condition: Condition, ids: Sequence[int]) -> set[int]:
         """Those of the ids that match."""
-        if not ids:
-            return set()
-        among = conditions.all_of([conditions.one_of("id", ids), Condition(condition.sql)])
-        return {number for (number,) in self._select(Sql("id"), among)}
+        return {number for (number,) in self._by_id("id", ids, condition.sql)}
 
     # By key and by conversation
 
@@ -131,9 +127,7 @@ class Index:
 
         A thread's parent has two such rows: one in its channel, and one in its thread.
         """
-        wanted = conditions.one_of("id", ids)
-        top_level = Condition(Sql("parent = 0"))
-        in_thread = Condition(conditions.term(tags.THREAD).sql)
+        top_level, in_thread = Sql("parent = 0"), conditions.term(tags.THREAD).sql
         rows: list[list[str | None]] = []
         for kind, sides in ((top_level, _IN_CHANNEL), (in_thread, _IN_THREAD)):
             before, after = (
@@ -146,7 +140,7 @@ class Index:
                 for side in sides
             )
             columns = ", ".join([*reversed(before), "record_key", *after])
-            rows += map(list, self._select(Sql(columns), conditions.all_of([wanted, kind])))
+            rows += map(list, self._by_id(columns, ids, kind))
         return rows
 
     def in_channel(
@@ -183,6 +177,17 @@ class Index:
         sql = f"""SELECT parent, sent, record_key FROM search_documents
             WHERE connector_instance_id = ? AND {where}"""
         return [Entry(*row) for row in self._db.query(sql, [self._connection, *values])]
+
+    @cached_property
+    def _is_alone(self) -> bool:
+        """Whether no other connection has documents."""
+        sql = "SELECT 1 FROM search_channels WHERE connector_instance_id <> ? LIMIT 1"
+        return not self._db.query(sql, [self._connection])
+
+    def _by_id(self, columns: str, ids: Sequence[int], test: Sql) -> list[Any]:
+        where = conditions.joined_sql(" AND ", [conditions.one_of("id", ids).sql, test])
+        sql = f"SELECT {columns} FROM search_documents AS document WHERE {where.text}"
+        return self._db.query(sql.format(find=self._engine.find), where.values)
 
     def _select(self, columns: Sql, condition: Condition, ending: Sql = _NOTHING) -> list[Any]:
         source = self._engine.matching(condition, self._connection)

@@ -1,11 +1,11 @@
 """Keeping the index equal to the records, and building it for a store that has none."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 
-from connector.interface import CONNECTOR_KEY, Content
+from connector.interface import CONNECTOR_KEY, Content, markup
 from highwater.batches import batches
 from highwater.search import analyser, stored
 from highwater.search.index import conditions, tags
@@ -21,6 +21,8 @@ from runner.operator import Operator
 from runner.store import Store
 
 _BATCH = 4_000
+_INDEXED = ("messages", Content.stream)
+_MENTION = re.compile(rb"<[@#!]")
 _SIGNS = {stream: sign for sign, stream in NAMED_IN.items()}
 _COLUMNS = ("connector_instance_id", *Document._fields)
 _REPLACE = """
@@ -59,34 +61,53 @@ class IndexWriter:
     def __init__(self, store: Store, connection: str, *, is_first_load: bool) -> None:
         self._store, self._connection, self._is_first_load = store, connection, is_first_load
         self._engine, self._index = engine_of(store.db), Index(store, connection)
-        self._added = 0
+        self._added, self._has_documents = 0, not is_first_load
+        self._documents: Documents | None = None
+        self._prepared: dict[str, Document | tuple[Indexed, Content | None]] = {}
         # In a first load, the channels' newest keys so far. A later key needs no look-up.
         self._last_keys: dict[str, str] = {}
+
+    def prepare(self, rows: Sequence[Row]) -> None:
+        """Analyse a first load's messages while the rows before them are being written.
+
+        It leaves the store alone, so a message that mentions someone has to wait.
+        """
+        messages = [row for row in rows if row.stream == "messages"]
+        if not self._are_all_new(messages):
+            return
+        contents = {r.key.removesuffix(":content"): r for r in rows if r.stream == Content.stream}
+        documents = Documents(markup.no_names)
+        for row in messages:
+            message, its = _decode_message(row.key, row.json), contents.get(row.key)
+            content = stored.decode_content(its.key, its.json) if its and not its.deleted else None
+            has_mention = _MENTION.search(row.json) or (its and _MENTION.search(its.json))
+            self._prepared[row.key] = (
+                (message, content) if has_mention else documents.of(message, content)
+            )
 
     @contextmanager
     def following(self, rows: Sequence[Row]) -> Iterator[None]:
         """Around the writing of `rows`, inside their transaction."""
         named = [(row.stream, row.key) for row in rows if row.stream in _SIGNS]
-        if self._is_first_load and not self._last_keys:
-            named = []
-        before = self._names_of(named)
+        before = self._names_of(named) if self._has_documents else {}
         yield
-        if any(row.stream in _SIGNS for row in rows):
-            self.__dict__.pop("_documents", None)
-        renamed = [key for key, name in self._names_of(named).items() if name != before[key]]
+        if named:
+            self._documents = None
+        renamed = [key for key, name in self._names_of(list(before)).items() if name != before[key]]
         for part in batches(renamed, 200):
             mentions = conditions.any_of([conditions.term(tags.mention(*key)) for key in part])
             for keys in batches(self._index.keys(mentions), _BATCH):
-                self.refresh(keys)
-        self._follow_messages(rows)
+                self._refresh(keys)
+        changed = dict.fromkeys(
+            r.key.removesuffix(":content") for r in rows if r.stream in _INDEXED
+        )
+        ready = [self._prepared.pop(key) for key in changed if key in self._prepared]
+        fresh = [d if isinstance(d, Document) else self._with_names().of(*d) for d in ready]
+        self._add(fresh)
+        self._refresh(changed.keys() - {document.record_key for document in fresh})
 
     def finish(self) -> None:
         self._engine.finish(self._added)
-
-    def refresh(self, keys: Collection[str]) -> None:
-        """Make these messages' documents what their stored records say."""
-        rows = self._store.records.get(self._connection, "messages", list(keys))
-        self._put([_decode_message(row.key, row.json) for row in rows])
 
     def add_stored(self, progress: Callable[[int], None]) -> None:
         for rows in batches(self._store.records.all(self._connection, "messages"), _BATCH):
@@ -94,30 +115,17 @@ class IndexWriter:
             self._add(self._from_store(messages))
             progress(len(rows))
 
-    def _follow_messages(self, rows: Sequence[Row]) -> None:
-        messages = [_decode_message(r.key, r.json) for r in rows if r.stream == "messages"]
-        contents = {r.key.removesuffix(":content"): r for r in rows if r.stream == Content.stream}
-        if self._are_all_new(messages):
-            fresh = []
-            for message in messages:
-                row = contents.pop(message.id, None)
-                content = (
-                    stored.decode_content(row.key, row.json) if row and not row.deleted else None
-                )
-                fresh.append(self._documents.of(message, content))
-            self._add(fresh)
-            self.refresh(contents)
-        else:
-            self.refresh(contents.keys() | {message.id for message in messages})
-
-    def _are_all_new(self, messages: Iterable[Indexed]) -> bool:
+    def _are_all_new(self, messages: Iterable[Row]) -> bool:
         """A first load sends each channel in order, unless the connector has to start again."""
-        for message in messages if self._is_first_load else ():
-            self._is_first_load &= message.id > self._last_keys.get(message.channel_id, "")
-            self._last_keys[message.channel_id] = message.id
+        for row in messages if self._is_first_load else ():
+            self._is_first_load &= row.key > self._last_keys.get(row.resource, "")
+            self._last_keys[row.resource] = row.key
         return self._is_first_load
 
-    def _put(self, messages: Sequence[Indexed]) -> None:
+    def _refresh(self, keys: Collection[str]) -> None:
+        """Make these messages' documents what their stored records say."""
+        rows = self._store.records.get(self._connection, "messages", sorted(keys))
+        messages = [_decode_message(row.key, row.json) for row in rows]
         found = self._index.documents(message.id for message in messages)
         known = {document.record_key: document for document in found.values()}
         documents = self._from_store(messages)
@@ -129,23 +137,24 @@ class IndexWriter:
 
     def _from_store(self, messages: Sequence[Indexed]) -> list[Document]:
         contents = stored.contents(self._store, self._connection, messages)
-        return [self._documents.of(message, contents.get(message.id)) for message in messages]
+        return [self._with_names().of(message, contents.get(message.id)) for message in messages]
 
     def _add(self, documents: Sequence[Document]) -> None:
         if not documents:
             return
         with self._engine.adding():
             self._store.db.insert(TABLES[0], _COLUMNS, self._connection, documents)
-        self._added += len(documents)
+        self._added, self._has_documents = self._added + len(documents), True
         by_channel = defaultdict(list)
         for document in documents:
             by_channel[document.channel_id].append(document.sent)
         for channel, sent in by_channel.items():
             self._store.db.query(_COUNT_ADDED, [self._connection, channel, len(sent), min(sent)])
 
-    @cached_property
-    def _documents(self) -> Documents:
-        return Documents(Names(self._store, self._connection))
+    def _with_names(self) -> Documents:
+        if not self._documents:
+            self._documents = Documents(Names(self._store, self._connection).behind_mention)
+        return self._documents
 
     def _names_of(self, records: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str | None]:
         if not records:
