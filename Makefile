@@ -3,12 +3,12 @@ BIN := .venv/bin
 READY := .venv/ready
 CHANGE := fix-slack-channel-coverage-highwater
 
-.PHONY: demo test lint replay soak bench spec repair-dry-run postgres slackdump
+.PHONY: demo test lint replay soak bench spec repair-dry-run postgres slackdump compiled
 
 demo: $(READY)
 	@$(BIN)/python -m scripts.demo
 
-test: $(READY) postgres
+test: compiled postgres
 	@$(BIN)/python -m scripts.slackdump --if-possible
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
@@ -24,7 +24,7 @@ replay: $(READY)
 soak: $(READY)
 	SOAK_EXAMPLES=$(or $(EXAMPLES),5000) $(BIN)/pytest -q --timeout 0 tests/model -k "promises_hold or means_complete"
 
-bench: $(READY) postgres
+bench: compiled postgres
 	@$(BIN)/python -m benchmarks $(SIZES)
 
 spec:
@@ -33,6 +33,10 @@ spec:
 # A live database needs no server here.
 repair-dry-run: $(READY) $(if $(SNAPSHOT),postgres,$(if $(PDPP_DATABASE_URL),,postgres))
 	@$(BIN)/python -m scripts.repair_dry_run
+
+# As an installed Highwater is. With PYTHONDONTWRITEBYTECODE set, every process would do it anew.
+compiled: $(READY)
+	@$(BIN)/python -m compileall -q protocol connector runner repair highwater fixtures
 
 postgres: $(READY)
 	@$(BIN)/python -m scripts.postgres

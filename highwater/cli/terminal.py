@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import shutil
 import sys
@@ -32,21 +31,20 @@ def safe(text: str) -> str:
 
 def width() -> int | None:
     """None for output that goes to another program, unless COLUMNS is set."""
-    if not (sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()):
-        return None
-    return max(shutil.get_terminal_size().columns, _NARROWEST)
+    columns = shutil.get_terminal_size((80 * sys.stdout.isatty(), 0)).columns
+    return max(columns, _NARROWEST) if columns else None
 
 
 def say(*spans: Span, error: bool = False, hang: int | None = 2) -> None:
     """One line. A span is text, or text and a Rich style.
 
-    A long one is broken between words, and goes on at the indent `hang`. With None it stays whole,
+    On a terminal a long one is broken between words, and goes on at the indent `hang`. With None it stays whole,
     so that it can be pasted.
     """
     _clear_the_way()
     styled = [(safe(s), "") if isinstance(s, str) else (safe(s[0]), s[1]) for s in spans]
     stream = sys.stderr if error else sys.stdout
-    columns = None if hang is None else width()
+    columns = width() if stream.isatty() else None
     for line in _wrapped(styled, columns, hang) if columns and hang is not None else [styled]:
         if stream.isatty():
             from rich.text import Text

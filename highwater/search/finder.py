@@ -24,7 +24,7 @@ from runner.store import Store
 
 Sort = Literal["relevance", "newest"]
 Match = Literal["all_words", "some_words"]
-_MANY_MATCHES = 5_000
+_MANY_MATCHES = 2_500
 _Number = Annotated[int, Meta(ge=0, lt=2**53)]
 _Place = tuple[_Number, _Number, _Number]
 
@@ -134,7 +134,7 @@ class Finder:
         if self._sort == "newest" or not self._keywords:
             return [(True, *m) for m in self._index.best(condition, Sql("0"), count, after)]
         signals = self._signals(at)
-        rough = _rough_score(signals)
+        rough = _rough_score(signals if at.has_all_words else replace(signals, pairs={}))
         best = self._index.best(self._promising(at), rough, 2 * ranking.FINELY_SCORED, None)
         if best and not at.edge:
             score, sent, number = best[: ranking.FINELY_SCORED][-1][0]

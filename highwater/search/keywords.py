@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
+from typing import Literal
 
 from highwater.search import analyser
+from highwater.search.analyser import Word
 from highwater.search.query import Phrase
 
 # They count in a phrase, and wherever all words must match.
@@ -36,17 +38,26 @@ def pairs(phrases: Sequence[Phrase]) -> list[Phrase]:
 
 
 def _pieces(phrase: Phrase) -> Iterator[Phrase]:
-    """Text without spaces is cut into pairs of characters, which is about the size of its words."""
+    """Text without spaces is cut where its script changes. A run of kana is then about one word,
+    and in the other scripts so are two characters."""
     if phrase.is_quoted or phrase.is_prefix:
         yield phrase
         return
-    for is_unspaced, group in groupby(phrase.words, lambda word: analyser.is_unspaced(word.term)):
+    for script, group in groupby(phrase.words, _script):
         run = tuple(group)
-        yield from map(Phrase, pairwise(run)) if is_unspaced and run[1:] else [Phrase(run)]
+        yield from map(Phrase, pairwise(run)) if script == "unspaced" and run[1:] else [Phrase(run)]
+
+
+def _script(word: Word) -> Literal["spaced", "hiragana", "katakana", "unspaced"]:
+    if not analyser.is_unspaced(word.term):
+        return "spaced"
+    if "\u3041" <= word.term <= "\u30ff":
+        return "hiragana" if word.term < "\u30a0" else "katakana"
+    return "unspaced"
 
 
 def _is_filler(phrase: Phrase) -> bool:
     """In Japanese the grammar is written in hiragana."""
     return not (phrase.is_quoted or phrase.is_prefix) and all(
-        word.spelling in FILLERS or "\u3041" <= word.term <= "\u3096" for word in phrase.words
+        word.spelling in FILLERS or _script(word) == "hiragana" for word in phrase.words
     )

@@ -12,19 +12,22 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from connector.interface import timestamps
+from highwater.search.index import tags
 from highwater.search.index.documents import Document
 
 # How many matches are scored finely.
-FINELY_SCORED = 150
+FINELY_SCORED = 70
 # BM25's constants, and a typical message's length.
-_SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 1.2, 0.4, 20
+_SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 0.9, 0.4, 20
 # What a word counts for in the messages before a match and after it, nearest first.
-_BEFORE, _AFTER = (0.45, 0.2, 0.1), (0.25, 0.15, 0.08)
+_BEFORE, _AFTER = (0.45, 0.3, 0.2), (0.25, 0.15, 0.1)
 _IN_PARENT = 0.35
+# A question before it counts for more. All of them together count for less than its own word.
+_QUESTION_FACTOR, _MOST_FROM_OTHERS = 1.6, 0.75
 # Messages further apart than this are not one conversation, unless they share a thread.
 _LULL = timestamps.DAY
-PAIR_SHARE, AUTHOR_WEIGHT = 0.3, 300
-_AUTHOR_FACTOR, _DATE_FACTOR = 1.5, 1.3
+PAIR_SHARE, AUTHOR_WEIGHT = 0.25, 300
+_AUTHOR_FACTOR, _DATE_FACTOR = 1.6, 1.3
 
 
 class Signals(Struct, frozen=True):
@@ -54,10 +57,13 @@ def scores(
     context = _context(documents, conversations)
     found = {}
     for key, document in documents.items():
-        total = defaultdict(float, counts[key])
+        nearby = defaultdict[str, float](float)
         for other, share in context[key].items():
             for needle, count in counts[other].items():
-                total[needle] += share * min(count, 1)
+                nearby[needle] += share * min(count, 1)
+        total = defaultdict(float, counts[key])
+        for needle, count in nearby.items():
+            total[needle] += min(count, _MOST_FROM_OTHERS)
         score = sum(signals.words[needle] * _saturated(count) for needle, count in total.items())
         score += sum(value for pair, value in signals.pairs.items() if pair in document.terms)
         found[key] = round(1_000 * score * _factor(signals, document))
@@ -76,9 +82,12 @@ def _context(
     for keys in conversations:
         row = [documents[key] for key in keys if key and key in documents]
         for place, earlier in enumerate(row):
+            asks = f" {tags.QUESTION} " in earlier.terms
             for later, before, after in zip(row[place + 1 :], _BEFORE, _AFTER, strict=False):
                 if later.parent or later.sent - earlier.sent < _LULL:
-                    shares[later.record_key][earlier.record_key] = before
+                    shares[later.record_key][earlier.record_key] = before * (
+                        _QUESTION_FACTOR if asks else 1
+                    )
                     shares[earlier.record_key][later.record_key] = after
     for key, document in documents.items():
         if document.parent and (parent := parent_key(document)) in documents:

@@ -1,6 +1,7 @@
 """What the store needs of a database. Statements use `?` for parameters."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol
 
@@ -53,6 +54,16 @@ class Database(Protocol):
     def unlock(self, connection: str) -> None: ...
 
     def close(self) -> None: ...
+
+
+def for_each(
+    db: Database, keys: Iterable[str], columns: str, table: str, where: str, values: Sequence[str]
+) -> list[Any]:
+    """The rows that meet `where` for each distinct key, which is `value` there."""
+    if not (distinct := list(dict.fromkeys(keys))):
+        return []
+    source = db.dialect["for_each"].format(table=table, condition=where)
+    return db.query(f"SELECT {columns} FROM {source}", [json.dumps(distinct), *values])
 
 
 COLUMNS = (

@@ -59,6 +59,9 @@ class Postgres:
             "json": "jsonb",
             "key": 'text COLLATE "C"',
             "serial": "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+            # OFFSET makes it look up each value. Without statistics, IN would read the whole table.
+            "for_each": """json_array_elements_text(CAST(? AS json)) AS wanted (value),
+                LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0) AS found""",
             "field": "record_json ->> CAST(? AS text)",
         }
         try:

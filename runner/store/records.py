@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, pairwise, repeat
+from typing import Any
 
 from msgspec import Struct
 
 from protocol.scope import Row
-from runner.store.database import Database
+from runner.store.database import Database, for_each
 
 # Entered inside the transaction that writes some rows, to keep other tables equal to them.
 Around = Callable[[Sequence[Row]], AbstractContextManager[object]]
@@ -89,22 +90,14 @@ class Records:
             after = page[-1].key
 
     def get(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
-        found = []
-        for is_one_of, part in _in_parts(keys):
-            found += self._select(f"{_LIVE} AND {is_one_of}", [connection, stream, *part])
-        return found
+        rows = self._for_each(keys, _STORED, f"{_LIVE} AND record_key = value", connection, stream)
+        return [Stored(*row) for row in rows]
 
     def below(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
         """The records whose keys are one of these, a colon and more."""
-        found = []
-        for _, part in _in_parts(keys):
-            values = ",".join(["(CAST(? AS TEXT))"] * len(part))
-            sql = f"""
-                SELECT {_STORED} FROM (VALUES {values}) AS wanted CROSS JOIN records
-                WHERE {_LIVE} AND record_key > column1 || ':' AND record_key < column1 || ';'
-            """
-            found += self._db.query(sql, [*part, connection, stream])
-        return [Stored(*row) for row in sorted(found)]
+        condition = f"{_LIVE} AND record_key > value || ':' AND record_key < value || ';'"
+        rows = self._for_each(keys, _STORED, condition, connection, stream)
+        return [Stored(*row) for row in sorted(rows)]
 
     def is_empty(self, connection: str) -> bool:
         sql = "SELECT 1 FROM records WHERE connector_instance_id = ? LIMIT 1"
@@ -116,11 +109,8 @@ class Records:
         """Each key and its recency, of deleted records too. The JSON comes only if it has none."""
         recency = "recency" if self._has_recency else "''"
         columns = f"{recency}, CASE WHEN {recency} = '' THEN CAST(record_json AS TEXT) ELSE '' END"
-        found = []
-        for is_one_of, part in _in_parts(keys):
-            sql = f"SELECT record_key, {columns} FROM records WHERE {_OF_STREAM} AND {is_one_of}"
-            found += self._db.query(sql, [connection, stream, *part])
-        return found
+        condition = f"{_OF_STREAM} AND record_key = value"
+        return self._for_each(keys, f"record_key, {columns}", condition, connection, stream)
 
     def set_recency(self, connection: str, stream: str, keys: Sequence[str], recency: str) -> None:
         with self._db.transaction(durable=False):
@@ -204,6 +194,9 @@ class Records:
         """Reads the payloads and no index of ours, so it works on a reference database too."""
         sql = f"SELECT {self._db.dialect['field']}, count(*) FROM records WHERE {_LIVE} GROUP BY 1"
         return dict(self._db.query(sql, [field, connection, stream]))
+
+    def _for_each(self, keys: Sequence[str], columns: str, where: str, *values: str) -> list[Any]:
+        return for_each(self._db, keys, columns, "records", where, values)
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Stored]:
         rows = self._db.query(f"SELECT {_STORED} FROM records WHERE {condition}", values)

@@ -44,6 +44,7 @@ class Sqlite:
             "json": "TEXT",
             "key": "TEXT",
             "serial": "INTEGER PRIMARY KEY",
+            "for_each": "(SELECT value FROM json_each(?)) CROSS JOIN {table} WHERE {condition}",
             "field": "json_extract(record_json, '$.' || ?)",
         }
         self._locks: dict[str, int] = {}

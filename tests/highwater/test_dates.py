@@ -1,5 +1,6 @@
 import pytest
 
+from connector import timestamps
 from highwater import dates
 from highwater.errors import InvalidRequest
 
@@ -17,10 +18,29 @@ def test_dates(text):
     [
         ("01/02/2024", "ambiguous"),
         ("1.2.24", "ambiguous"),
-        ("yesterday", "not an ISO"),
-        ("2024-02-30", "not a real"),
+        ("yesterdy", "not a date. Did you mean yesterday"),
+        ("2024-02-30", "not a real date. Did you mean 2024-02-29"),
     ],
 )
 def test_bad_dates_are_refused_by_name(text, fault):
     with pytest.raises(InvalidRequest, match=f"`until` '{text}' is {fault}"):
         dates.period(None, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "since", "until"),
+    [
+        ("2024", "2024-01-01T00", "2025-01-01T00"),
+        ("2024-12", "2024-12-01T00", "2025-01-01T00"),
+        ("Feb 2023", "2023-02-01T00", "2023-03-01T00"),
+        ("april", "2023-04-01T00", "2023-05-01T00"),
+        ("Yesterday", "2024-03-09T00", "2024-03-10T00"),
+        ("7d", "2024-03-03T12", "2024-03-03T12"),
+        ("2 w", "2024-02-25T12", "2024-02-25T12"),
+    ],
+)
+def test_months_and_relative_dates(monkeypatch, text, since, until):
+    now = dates.span("now", "2024-03-10T12:00").since
+    monkeypatch.setattr(timestamps, "now", lambda: now)
+    window = dates.span("during:", text).window
+    assert (window.since[:13], window.until[:13]) == (since, until)

@@ -6,7 +6,7 @@ If a search says `complete` for a window, it has found what a naive search of th
 import json
 import shutil
 import tempfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -14,12 +14,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from fixtures import archive as tools
 from fixtures.archive import T0
-from highwater import Highwater
+from highwater import Highwater, InvalidRequest
 from highwater.collect.newest import keep_newest
+from highwater.search.index import writer
 from protocol import lines
 from protocol.messages import RECENCY_BINDING, Start
 from protocol.run import Run
 from runner import scopes
+from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Failure
 from tests.model import oracle
@@ -142,7 +144,10 @@ class Answers(RuleBasedStateMachine):
                 self.uncommitted |= {":".join(row.key.split(":")[:2]) for row in rows}
             elif kind in ("whole", "full"):
                 self.uncommitted = set()
-            store.records.write("slack", "default", keep_newest(store, "default", rows))
+            writer.bring_up_to_date(store, Operator())
+            index = writer.IndexWriter(store, "default", is_first_load=False)
+            kept = keep_newest(store, "default", rows)
+            store.records.write("slack", "default", kept, index.following)
             run.records = len(rows)
             store.runs.finish(run, cursors)
 
@@ -158,7 +163,18 @@ class Answers(RuleBasedStateMachine):
     def search(self, channel, words, since, until):
         """The verdict, and the keys that were found."""
         highwater = Highwater(self.location)
-        answer = highwater.messages(channel or (), since=since, until=until, grep=words, limit=999)
+        if self.slack.now % 4 < 2:
+            answer = highwater.messages(
+                channel or (), since=since, until=until, grep=words, limit=999
+            )
+        else:
+            since = since and (since - timedelta(microseconds=1)).isoformat()
+            filters = {"in": channel, "after": since, "before": until and until.isoformat()}
+            query = " ".join(f"{name}:{value}" for name, value in filters.items() if value)
+            try:
+                answer = highwater.search(f'"{words}" {query}', limit=999, sort="newest")
+            except InvalidRequest:  # no run has seen the channel
+                return "unknown", set()
         return answer.coverage.verdict, {message.id for message in answer.data}
 
     @invariant()

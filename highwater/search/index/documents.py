@@ -51,6 +51,8 @@ class Documents:
     def of(self, message: Indexed, content: Content | None) -> Document:
         self._tags = found = []
         texts = self._shown(message.text or "")
+        if "?" in texts[0][-3:] or "? " in texts[0] or "\uff1f" in texts[0]:
+            found.append(tags.QUESTION)
         if content:
             texts += self._beside_text(content)
         if author := message.user_id or (content and content.author_id) or message.bot_id:

@@ -149,11 +149,12 @@ class Gin(Engine):
             )
 
     def finish(self, added: int) -> None:
-        """GIN is made after the first load, in a third of the time. Until then a search scans."""
+        """GIN is made after the first load, which is quicker. Until then a search scans."""
         has_work = """
             SELECT to_regclass('search_terms') IS NULL AND EXISTS (SELECT FROM search_documents)
         """
         if self.db.query(has_work)[0][0]:
+            self.db.query("SET maintenance_work_mem = '256MB'")
             self.db.query(
                 f"""CREATE INDEX IF NOT EXISTS search_terms
                 ON search_documents USING gin (({self._VECTOR}))"""

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import astuple, replace
 
 from connector.interface import timestamps
-from highwater.batches import batches
 from highwater.dates import Period
 from highwater.search.index import conditions, tags
 from highwater.search.index.conditions import Condition, Sql
 from highwater.search.index.documents import Document
 from highwater.search.index.engines import engine_of
 from runner.store import Store
+from runner.store.database import for_each
 
 # How many messages on each side of one are its neighbours.
 NEIGHBOURS = 3
@@ -116,11 +116,9 @@ class Index:
 
     def documents(self, keys: Iterable[str]) -> dict[int, Document]:
         """By id."""
-        found: dict[int, Document] = {}
-        for part in batches(keys, 500):
-            wanted = conditions.one_of("record_key", part)
-            found |= {r[0]: Document(*r[1:]) for r in self._select(Sql(f"id, {_COLUMNS}"), wanted)}
-        return found
+        where, table = "connector_instance_id = ? AND record_key = value", "search_documents"
+        rows = for_each(self._db, keys, f"id, {_COLUMNS}", table, where, [self._connection])
+        return {row[0]: Document(*row[1:]) for row in rows}
 
     def conversations(self, ids: Sequence[int], last_id: int) -> list[list[str | None]]:
         """Each one's key amid those of its neighbours, which are None where there are none.

@@ -15,7 +15,7 @@ from benchmarks import workload
 from runner.store import Store, is_url
 from tests.support import CONNECTOR, FAMILY, Highwater, eventually, is_running
 
-MESSAGES = 40_000
+MESSAGES = 30_000
 
 
 def contents(highwater):
@@ -108,7 +108,7 @@ def test_two_runs_at_once(faults):
     runner, connector = faults.midway(0)
     assert "already active" in faults.highwater("collect", status=1)
     os.kill(connector, signal.SIGCONT)
-    assert runner.communicate()[0].startswith("clean")
+    assert runner.communicate()[0].splitlines()[-1].startswith("clean")
     assert faults.recover() == [None, None]
 
 

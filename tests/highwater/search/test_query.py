@@ -1,0 +1,73 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from highwater import InvalidRequest
+from highwater.search import analyser, query
+from highwater.search.query import Filter
+
+words = st.lists(st.text("abcxyzé", min_size=1, max_size=4), min_size=1, max_size=3)
+phrases = st.tuples(st.just(None), words.map(" ".join), st.booleans(), st.booleans())
+filters = st.tuples(
+    st.sampled_from(query.FILTERS), words.map(" ".join), st.booleans(), st.just(False)
+)
+clauses = st.lists(st.lists(phrases | filters, min_size=1, max_size=3), min_size=1, max_size=4)
+
+
+def described(item):
+    if isinstance(item, Filter):
+        return item.name, item.value, item.is_negated, False
+    return None, " ".join(word.spelling for word in item.words), item.is_negated, item.is_prefix
+
+
+def parsed(text):
+    return [list(map(described, clause)) for clause in query.parse(text)]
+
+
+@given(clauses, st.sampled_from(['""', "“”"]), st.sampled_from([" ", "\t\n", "\u3000", "\u00a0"]))
+def test_what_is_written_is_what_is_parsed(wanted, quotes, space):
+    def written(name, text, is_negated, is_prefix):
+        value = text.join(quotes) if " " in text else text
+        return f"{'-' * is_negated}{f'{name}:' if name else ''}{value}{'*' * is_prefix}"
+
+    text = space.join(f"{space}OR{space}".join(written(*i) for i in clause) for clause in wanted)
+    assert parsed(text) == [
+        [(name, value if name else value.replace("é", "e"), *rest) for name, value, *rest in clause]
+        for clause in wanted
+    ]
+
+
+@given(st.text(st.characters() | st.sampled_from('"-*: ORin#@')))
+def test_any_text_gives_terms_that_no_engine_can_misread(text):
+    terms = analyser.terms([text])[0].split()
+    with suppress(InvalidRequest):
+        items = [item for clause in query.parse(text) for item in clause]
+        terms += (w.spelling for i in items if not isinstance(i, Filter) for w in i.words)
+    assert all(term and all(c.isalnum() or c > "\x7f" for c in term) for term in terms)
+
+
+@pytest.mark.parametrize(
+    ("text", "same_as"),
+    [
+        ('"a b', '"a b"'),
+        ("OR a AND b OR", "a b"),
+        ("(a OR b) -> c", "a OR b c"),
+        ("--force *bold*", "force bold"),
+        ("IN: #ops", "in:#ops"),
+        ("https://a.b/c", '"https a b c"'),
+        ("where is it from:", "where is it from"),
+    ],
+)
+def test_as_people_type(text, same_as):
+    assert parsed(text) == parsed(same_as)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [("", "no word"), ('?! ""', "--grep"), ("to:@ada", "not supported"), ("a " * 301, "300 words")],
+)
+def test_refusals(text, fault):
+    with pytest.raises(InvalidRequest, match=fault):
+        query.parse(text)
