@@ -14,7 +14,7 @@ from connector.manifest import build as manifest
 from connector.policy.changes import Data
 from connector.policy.copies import Recency
 from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor, PublicFields
-from connector.policy.gaps import Action, Cause, Gap
+from connector.policy.gaps import NAMED_BY_RUNS, Action, Cause, Gap
 from connector.settings import Settings, data_folder
 from connector.streams.content import markup
 from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS, Content, Message, SharedFile
@@ -35,6 +35,7 @@ __all__ = [
     "COMMAND",
     "CONNECTOR_KEY",
     "MESSAGE_STREAMS",
+    "NAMED_BY_RUNS",
     "STREAMS_WITH_FILES",
     "WEB_STREAMS",
     "Action",

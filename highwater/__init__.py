@@ -9,6 +9,7 @@ from highwater.api import Highwater, RecordsAnswer
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
 from highwater.coverage.audit import Audit
+from highwater.coverage.listing import ChannelInfo, ChannelsAnswer
 from highwater.coverage.months import CoverageMap
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary, Gap
@@ -22,7 +23,9 @@ from runner.store.runs import Run
 
 __all__ = [
     "Audit",
+    "ChannelInfo",
     "ChannelVerdict",
+    "ChannelsAnswer",
     "CoverageMap",
     "CoverageReport",
     "CoverageSummary",

@@ -26,6 +26,8 @@ class MessagesAnswer(Struct):
     data: list[Message]
     has_more: bool
     coverage: CoverageSummary
+    # It leads to older messages.
+    next_cursor: str | None = None
 
 
 class MessageStream(Struct):
@@ -34,6 +36,7 @@ class MessageStream(Struct):
     data: Iterator[Message]
     has_more: bool
     coverage: CoverageSummary
+    next_cursor: str | None
 
 
 class Hit(Message):
@@ -73,13 +76,20 @@ class Answers:
         self._reader = MessageReader(store, connection.id, judge.names)
 
     def messages(
-        self, given: Sequence[str], period: Period, grep: Sequence[str], limit: int
+        self,
+        given: Sequence[str],
+        period: Period,
+        grep: Sequence[str],
+        limit: int,
+        cursor: str | None,
     ) -> MessageStream:
         channels = self._judge.channels(given)
         finder = Grep(self._store, self._connection, self._judge.names, grep)
-        found = finder.newest(channels, period, limit)
+        found = finder.newest(channels, period, limit, cursor)
         coverage = self._coverage(channels, period, found.doubts)
-        return MessageStream(self._reader.read(found.keys), found.has_more, coverage)
+        return MessageStream(
+            self._reader.read(found.keys), bool(found.next_cursor), coverage, found.next_cursor
+        )
 
     def search(self, query: str, sort: Sort, limit: int, cursor: str | None) -> SearchAnswer:
         finder = Finder(self._store, self._connection, self._judge.names, query, sort)

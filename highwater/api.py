@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TextIO, get_args
+from typing import TYPE_CHECKING, Any, Self, TextIO, get_args
 
 from msgspec import Struct
 
@@ -23,19 +25,22 @@ from highwater.connection import (
     existing_connection,
     store_location,
 )
-from highwater.coverage import audit, remedies
+from highwater.coverage import audit, listing, remedies
 from highwater.coverage.audit import Audit
 from highwater.coverage.judge import Judge
+from highwater.coverage.listing import ChannelsAnswer
 from highwater.coverage.months import MAX_MONTHS, CoverageMap, coverage_map
 from highwater.coverage.remedies import Remedy
-from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
+from highwater.coverage.reports import CoverageReport, CoverageSummary, Gap, OpenGaps
 from highwater.dates import Period, When
-from highwater.errors import InvalidRequest, UnknownRun
+from highwater.errors import InvalidRequest, Refused, UnknownRun
 from highwater.export.formats import Exported, Format
 from highwater.search import records
 from highwater.search.finder import Sort
 from highwater.search.index import writer
+from highwater.search.names import read_names, resolve_in_any
 from highwater.search.records import Record
+from highwater.visibility import Visibility
 from protocol.errors import quoted
 from runner.errors import StoreReadOnly
 from runner.operator import Operator
@@ -83,12 +88,31 @@ class Highwater:
     def connection(self) -> str:
         return self._connection.id
 
+    @property
+    def withholds_channels(self) -> bool:
+        return self._connection.visibility is not None
+
     # Connections
 
     def existing(self, connection: str | None = None) -> Self:
         """Another connection of the same store, which must exist. Without a name, the only one."""
         with Store(self._connection.store, "read") as store:
-            return type(self)(self._connection.store, existing_connection(store, connection))
+            return self._with(id=existing_connection(store, connection))
+
+    def connections(self) -> list[str]:
+        """The ids of the store's connections."""
+        with Store(self._connection.store, "read") as store:
+            return list(store.connections(CONNECTOR_KEY))
+
+    def showing_only(self, channels: Channels = (), *, public: bool = False) -> Self:
+        """One whose answers withhold all other channels. A name may be of any connection."""
+        ids: set[str] = set()
+        with Store(self._connection.store, "read") as store:
+            connections = store.connections(CONNECTOR_KEY) or [self.connection]
+            every = [read_names(store, replace(self._connection, id=id)) for id in connections]
+            for given in _listed(channels):
+                ids.update(resolve_in_any(every, given))
+        return self._with(visibility=Visibility(public, frozenset(ids)))
 
     def settings(self) -> ConnectionSettings:
         """What the connection remembers. Never a credential."""
@@ -244,6 +268,25 @@ class Highwater:
         with self._judging() as (_, judge):
             return judge.report(judge.channels(_listed(channels)), dates.period(since, until))
 
+    def coverage_summary(
+        self, channels: Channels = (), *, since: When | None = None, until: When | None = None
+    ) -> CoverageSummary:
+        """The same as an answer carries it, which is quicker."""
+        with self._indexed() as (_, judge):
+            return judge.summary(judge.channels(_listed(channels)), dates.period(since, until))
+
+    def channels(
+        self, containing: str | None = None, *, limit: int = 1_000, cursor: str | None = None
+    ) -> ChannelsAnswer:
+        """By name. `containing` keeps those whose name or id has that text."""
+        with self._indexed() as (_, judge):
+            return listing.channels(judge, containing or "", _page(limit), cursor)
+
+    def gaps(self) -> list[Gap]:
+        """The gaps that make runs `partial`."""
+        with self._judging() as (_, judge):
+            return judge.named_by_runs()
+
     def coverage_map(
         self,
         channels: Channels = (),
@@ -288,10 +331,13 @@ class Highwater:
         until: When | None = None,
         grep: str | Sequence[str] | None = None,
         limit: int = 50,
+        cursor: str | None = None,
     ) -> MessagesAnswer:
         """The newest messages that have all of `grep`, oldest first, with their coverage."""
-        with self.stream_messages(channels, since=since, until=until, grep=grep, limit=limit) as s:
-            return MessagesAnswer(list(s.data), s.has_more, s.coverage)
+        with self.stream_messages(
+            channels, since=since, until=until, grep=grep, limit=limit, cursor=cursor
+        ) as s:
+            return MessagesAnswer(list(s.data), s.has_more, s.coverage, s.next_cursor)
 
     @contextmanager
     def stream_messages(
@@ -302,6 +348,7 @@ class Highwater:
         until: When | None = None,
         grep: str | Sequence[str] | None = None,
         limit: int = 50,
+        cursor: str | None = None,
     ) -> Iterator[MessageStream]:
         """The same for any number of messages, which can be read while the context lasts."""
         with self._judging() as (store, judge):
@@ -310,6 +357,7 @@ class Highwater:
                 dates.period(since, until),
                 _listed(grep or ()),
                 _checked_limit(limit),
+                cursor,
             )
 
     def search(
@@ -354,6 +402,9 @@ class Highwater:
         cursor: str | None = None,
     ) -> RecordsAnswer:
         """A page of any stream. `filters` are exact matches, and `channel_id` takes a name too."""
+        if self.withholds_channels:
+            message = "Records are not shown where channels are withheld. Read `messages` instead."
+            raise Refused(403, "permission_denied", message)
         filters = dict(filters or {})
         records.check_filters(stream, filters)
         is_by_channel = stream in MESSAGE_STREAMS
@@ -368,6 +419,11 @@ class Highwater:
                 judge.summary(ids, Period()) if is_by_channel else judge.stream_summary(stream, ids)
             )
             return RecordsAnswer(data, next_cursor is not None, next_cursor, coverage)
+
+    def _with(self, **changes: Any) -> Self:
+        other = copy(self)
+        other._connection = replace(self._connection, **changes)
+        return other
 
     @contextmanager
     def _judging(self, streams: tuple[str, ...] = MESSAGE_STREAMS) -> Iterator[tuple[Store, Judge]]:

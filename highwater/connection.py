@@ -18,6 +18,7 @@ from connector.interface import (
     timestamps,
 )
 from highwater.errors import InvalidRequest, Refused
+from highwater.visibility import Visibility
 from protocol.errors import quoted
 from runner.store import Store, is_url
 
@@ -41,6 +42,8 @@ class ConnectionSettings(Struct, frozen=True, omit_defaults=True):
 class Connection:
     store: str
     id: str
+    # None if every channel is visible.
+    visibility: Visibility | None = None
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):

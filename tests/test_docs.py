@@ -62,7 +62,7 @@ def test_every_verdict_and_cause_has_a_row():
 
 def test_every_route_has_a_row():
     paths = {path.replace(":str", "") for handler in routes.HANDLERS for path in handler.paths}
-    assert defined(section("http.md")) == paths | {"GET", "POST"}
+    assert defined(section("http.md")) == paths | {"GET", "POST", "/mcp"}
 
 
 def test_every_python_name_is_documented():

@@ -1,7 +1,7 @@
 """Gaps: the stretches of a channel that cannot be vouched for, why, and what mends them."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -34,10 +34,12 @@ AnswerCause = Literal[
     "words_lost",
     "emoji_searched",
     "unchecked",
+    "not_shown",
 ]
 # A run names these too, but they concern no channel that is known.
 WorkspaceCause = Literal["partly_listed", "folder_unlisted"]
 Cause = RunCause | WorkspaceCause | AnswerCause
+NAMED_BY_RUNS = frozenset([*get_args(RunCause), *get_args(WorkspaceCause)])
 # Run a plain collect; send everything again; fetch the channel from its beginning; have slackdump
 # archive the workspace again; import another export; or nothing that anyone can do.
 Action = Literal["collect", "resend", "backfill", "archive_again", "import", "none"]
@@ -86,6 +88,7 @@ _ACTIONS: Mapping[Cause, Action] = {
     "folder_unlisted": "import",
     "not_offered": "none",
     "frozen": "none",
+    "not_shown": "none",
     "words_lost": "none",
     "emoji_searched": "none",
     "unchecked": "collect",

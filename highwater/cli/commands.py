@@ -27,8 +27,15 @@ app.command(context_settings={"ignore_unknown_options": True, "help_option_names
     reading.search
 )
 for _command in (
-    *(reading.thread, reading.messages, reading.export, checking.coverage, checking.audit),
-    *(collecting.backfill, collecting.runs, repair, serving.serve),
+    *(
+        reading.thread,
+        reading.messages,
+        reading.export,
+        reading.channels,
+        checking.coverage,
+        checking.audit,
+    ),
+    *(collecting.backfill, collecting.runs, repair, serving.mcp, serving.serve),
 ):
     app.command()(_command)
 

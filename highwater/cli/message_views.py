@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from highwater import Exported, Hit, Message, MessageStream, SearchAnswer, ThreadAnswer
-from highwater.cli.coverage_views import Command, ending, say_command
-from highwater.cli.terminal import Span, say
+from highwater import (
+    ChannelsAnswer,
+    Exported,
+    Hit,
+    Message,
+    MessageStream,
+    SearchAnswer,
+    ThreadAnswer,
+)
+from highwater.cli.coverage_views import Command, badge, ending, say_command
+from highwater.cli.terminal import Span, cell, say
 from highwater.export.formats import reactions
 from highwater.wording import count, label, minute
 
@@ -67,6 +75,14 @@ def thread(answer: ThreadAnswer, command: Command) -> None:
     where = "a thread" if answer.kind == "thread" else "no thread"
     channel = f" of {_channel(answer.data[0])}" if answer.data else ""
     ending(f"{count(len(answer.data), 'message')} in {where}{channel}", answer.coverage, command)
+
+
+def channels(answer: ChannelsAnswer, command: Command) -> None:
+    for c in answer.data:
+        facts = f"{c.id:<12} {c.kind.replace('_', ' '):<15}{c.messages:>10,}  "
+        say(f"{cell(label(c.id, c.name), 28)} {facts}", badge(c.verdict), hang=None)
+    lead = count(len(answer.data), "channel") + " (raise --limit for more)" * answer.has_more
+    ending(lead, answer.coverage, command)
 
 
 def exported(result: Exported, command: Command) -> None:

@@ -100,6 +100,7 @@ def messages(
         option("--grep", "TEXT", "Literal, in any letter case. Repeat it to require several."),
     ] = None,
     limit: Annotated[int, limit_option(50)] = 50,
+    cursor: CursorOption = None,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
@@ -108,13 +109,36 @@ def messages(
     with (
         opened(store, connection, json) as highwater,
         highwater.stream_messages(
-            channels or (), since=since, until=until, grep=grep, limit=limit
+            channels or (), since=since, until=until, grep=grep, limit=limit, cursor=cursor
         ) as answer,
     ):
         if json:
-            terminal.stream_json(answer.data, has_more=answer.has_more, coverage=answer.coverage)
+            terminal.stream_json(
+                answer.data,
+                has_more=answer.has_more,
+                coverage=answer.coverage,
+                next_cursor=answer.next_cursor,
+            )
         else:
             message_views.messages(answer, highwater.command, searched=any(grep or ()))
+        finish(sound=answer.coverage.verdict == "complete")
+
+
+def channels(
+    containing: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="In the name.")] = None,
+    limit: Annotated[int, limit_option(1_000)] = 1_000,
+    cursor: CursorOption = None,
+    store: StoreOption = None,
+    connection: ConnectionOption = DEFAULT,
+    json: JsonOption = False,
+) -> None:
+    """List the channels."""
+    with opened(store, connection, json) as highwater:
+        answer = highwater.channels(containing, limit=limit, cursor=cursor)
+        if json:
+            terminal.say_json(answer)
+        else:
+            message_views.channels(answer, highwater.command)
         finish(sound=answer.coverage.verdict == "complete")
 
 

@@ -3,6 +3,7 @@
 import sys
 from typing import Annotated
 
+from highwater import Highwater
 from highwater.cli import terminal
 from highwater.cli.options import (
     ConnectionOption,
@@ -13,18 +14,48 @@ from highwater.cli.options import (
 )
 from highwater.connection import DEFAULT
 
+PublicOption = Annotated[bool, option("--public-only", None, "Show only public channels.")]
+ShownOption = Annotated[
+    list[str] | None,
+    option("--channel", "CHANNEL", "Show only this, or this too. May be repeated."),
+]
+
+
+def mcp(
+    public: PublicOption = False,
+    channels: ShownOption = None,
+    store: StoreOption = None,
+    connection: Annotated[str | None, option("--connection", "ID", "Show only this one.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Answer an agent over MCP, on stdin and stdout."""
+    from highwater.mcp import server
+
+    with opened(store, DEFAULT, json) as highwater:
+        chosen = highwater if connection is None else highwater.existing(connection)
+        limited = _limited(chosen, public, channels)
+        server.serve_stdio(server.server(limited, only_its_connection=connection is not None))
+
 
 def serve(
     host: Annotated[str, option("--host", "HOST", "Default: 127.0.0.1.")] = "127.0.0.1",
     port: Annotated[int, option("--port", "N", "Default: 7670.", min=0, max=65535)] = 7670,
+    hosts: Annotated[
+        list[str] | None, option("--allow-host", "NAME", "A proxy's name. May be repeated.")
+    ] = None,
+    public: PublicOption = False,
+    channels: ShownOption = None,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
 ) -> None:
-    """Serve the run, record and coverage routes, behind HIGHWATER_OWNER_TOKEN."""
+    """Serve HTTP and MCP, behind a token."""
     from highwater.http.server import Server
 
-    with opened(store, connection, json) as highwater, Server(highwater, host, port) as server:
+    with (
+        opened(store, connection, json) as highwater,
+        Server(_limited(highwater, public, channels), host, port, hosts or ()) as server,
+    ):
         if not server.is_loopback:
             terminal.say(
                 "Warning: other machines can connect, and HTTP is not encrypted.", error=True
@@ -35,3 +66,9 @@ def serve(
             terminal.say(f"Serving on {server.url} with the bearer token in {server.token_origin}")
         sys.stdout.flush()
         server.run()
+
+
+def _limited(highwater: Highwater, public: bool, channels: list[str] | None) -> Highwater:
+    return (
+        highwater.showing_only(channels or (), public=public) if public or channels else highwater
+    )

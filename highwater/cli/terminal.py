@@ -38,8 +38,8 @@ def width() -> int | None:
 def say(*spans: Span, error: bool = False, hang: int | None = 2) -> None:
     """One line. A span is text, or text and a Rich style.
 
-    On a terminal a long one is broken between words, and goes on at the indent `hang`. With None it stays whole,
-    so that it can be pasted.
+    On a terminal a long one is broken between words, and goes on at the indent `hang`. With None
+    it stays whole, so that it can be pasted.
     """
     _clear_the_way()
     styled = [(safe(s), "") if isinstance(s, str) else (safe(s[0]), s[1]) for s in spans]

@@ -5,6 +5,7 @@ and none that `Checks` finds now.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from msgspec.structs import astuple
@@ -63,7 +64,8 @@ class Judge:
         self._gaps: dict[str, list[interface.Gap]] = {}
         self._other_gaps: list[Gap] = []
         self._is_about_workspace = False
-        self.names = Names(store, connection.id, self._cursor)
+        self._withheld = 0
+        self.names = Names(store, connection.id, self._cursor, connection.visibility)
         self._tallies = Index(store, connection.id).tallies() if by_index else None
 
     def channels(self, given: Iterable[str] | None) -> list[str]:
@@ -75,7 +77,11 @@ class Judge:
         states = self._cursor.ledger.channels.items()
         left_out = {channel for channel, state in states if state.left_out and not state.receipts}
         known = self.names.channels.keys() - left_out
-        return sorted(known.union(self.names.with_messages, self._checks.uncollected))
+        everything = known.union(self.names.with_messages, self._checks.uncollected)
+        self._withheld = len(
+            {*self.names.withheld, *filterfalse(self.names.is_visible, everything)}
+        )
+        return sorted(filter(self.names.is_visible, everything))
 
     def add(self, gap: interface.Gap) -> None:
         """A gap that only making the answer has brought to light."""
@@ -101,7 +107,9 @@ class Judge:
             rows.append(ChannelReport(*fields))
         gaps = self._workspace_gaps()
         since, until = _span(rows)
-        return CoverageReport(_worst(rows, gaps), rows, self.warnings(), since, until, gaps)
+        return CoverageReport(
+            _worst(rows, gaps), rows, self.warnings(), since, until, gaps, self._withheld
+        )
 
     def summary(self, channels: Sequence[str], period: Period) -> CoverageSummary:
         return self._summary(self._judge_all(channels, period), self._workspace_gaps())
@@ -119,8 +127,14 @@ class Judge:
 
     def open_gaps(self) -> OpenGaps:
         named = [channel for channel, state in self._cursor.ledger.channels.items() if state.causes]
+        named = list(filter(self.names.is_visible, named))
         self._is_about_workspace = True
         return OpenGaps(self._judge_all(named, Period()), self.warnings(), self._workspace_gaps())
+
+    def named_by_runs(self) -> list[Gap]:
+        found = self.open_gaps()
+        gaps = [*found.gaps, *(gap for channel in found.channels for gap in channel.gaps)]
+        return [gap for gap in gaps if gap.cause in interface.NAMED_BY_RUNS]
 
     def why_no_channels(self) -> str:
         return "nothing has been collected yet" if self._cursor.foreign else "no channel is known"
@@ -148,7 +162,16 @@ class Judge:
             message = self.why_no_channels()
         as_of = min((channel.as_of for channel in judged if channel.as_of), default=None)
         return CoverageSummary(
-            verdict, message, as_of, len(judged), with_gaps, self.warnings(), since, until, gaps
+            verdict,
+            message,
+            as_of,
+            len(judged),
+            with_gaps,
+            self.warnings(),
+            since,
+            until,
+            gaps,
+            self._withheld,
         )
 
     def _stream_cursor(self, stream: str) -> interface.Cursor:
@@ -168,13 +191,17 @@ class Judge:
         if self._is_about_workspace and ledger.partly_listed:
             gaps.append(self._explained(interface.Gap(None, "partly_listed"), "the workspace"))
         if self._is_about_workspace and ledger.unlisted:
-            folders = f"what an export has in {', '.join(map(quoted, ledger.unlisted))}"
+            named = "a folder" if self.names.is_limited else ", ".join(map(quoted, ledger.unlisted))
+            folders = f"what an export has in {named}"
             gaps.append(self._explained(interface.Gap(None, "folder_unlisted"), folders))
+        if self._withheld:
+            subject = count(self._withheld, "channel is", "channels are")
+            gaps.append(self._explained(interface.Gap(None, "not_shown"), subject))
         return gaps
 
     def _all_gaps(self, channel: str) -> list[interface.Gap]:
         if channel not in self._gaps:
-            stored = self._tally(channel).documents
+            stored = self.tally(channel).documents
             created = self._created(channel)
             self._gaps[channel] = [
                 *self._cursor.gaps(channel, created=created, is_stored=bool(stored)),
@@ -224,9 +251,9 @@ class Judge:
         return min(created, first) if created <= first + 60 * timestamps.SECOND else 0
 
     def _first_message(self, channel: str) -> int:
-        return self._tally(channel).first_sent
+        return self.tally(channel).first_sent
 
-    def _tally(self, channel: str) -> Tally:
+    def tally(self, channel: str) -> Tally:
         if self._tallies is not None:
             return self._tallies.get(channel, _NO_MESSAGES)
         extent = self._extent(channel, Window())

@@ -69,6 +69,8 @@ class CoverageReport(Struct):
     until: str | None
     # The gaps that belong to no channel.
     gaps: list[Gap]
+    # How many channels the owner keeps from this server.
+    withheld: int = 0
 
 
 class CoverageSummary(Struct):
@@ -84,6 +86,7 @@ class CoverageSummary(Struct):
     until: str | None
     # The gaps that belong to no channel.
     gaps: list[Gap]
+    withheld: int = 0
 
 
 class OpenGaps(Struct):

@@ -35,6 +35,7 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     ),
     "emoji_searched": ("unverified", "has an emoji, and Slack stores those by name, like :tada:"),
     "unchecked": ("unverified", "cannot be read, and may have messages that were not collected"),
+    "not_shown": ("unverified", "withheld by the owner"),
     "frozen": ("unverified", "is frozen by Slack, which lists no newly saved ones"),
     "stale": ("stale", "has not been reached since {as_of}"),
     "after_last_fetch": ("stale", "was last fetched on {as_of}"),

@@ -1,32 +1,41 @@
-"""`highwater serve`: the listening socket and the owner's token."""
+"""`highwater serve`: the listening socket and the tokens."""
 
 import ipaddress
 import os
 import secrets
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
 import uvicorn
 
 from connector.interface import data_folder
-from highwater import Error, Highwater
+from highwater import Error, Highwater, InvalidRequest
 from highwater.http import routes
+from highwater.http.guard import Guard, host_name
 
-TOKEN_VARIABLE = "HIGHWATER_OWNER_TOKEN"
+TOKEN_VARIABLE, READ_TOKEN_VARIABLE = "HIGHWATER_OWNER_TOKEN", "HIGHWATER_READ_TOKEN"
 
 
 class Server:
     """Listens from the start, so that its address can be told before it runs."""
 
-    def __init__(self, highwater: Highwater, host: str, port: int) -> None:
+    def __init__(
+        self, highwater: Highwater, host: str, port: int, hosts: Sequence[str] = ()
+    ) -> None:
+        """`hosts` are the names that a proxy serves it under."""
         highwater.set_up()
         token, self.token_origin = _owner_token()
-        self._application = routes.application(highwater, token)
+        if (read_token := os.environ.get(READ_TOKEN_VARIABLE, "").strip()) == token:
+            raise InvalidRequest(f"{READ_TOKEN_VARIABLE} is the owner's token. Choose another.")
         self._listener = _listen(host, port)
         address, port = self._listener.getsockname()[:2]
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         self.is_loopback = ipaddress.ip_address(address).is_loopback
+        names = frozenset(filter(None, map(host_name, hosts)))
+        guard = Guard(token, read_token, names, self.is_loopback, highwater.withholds_channels)
+        self._application = routes.application(highwater, guard)
 
     def __enter__(self) -> Self:
         return self

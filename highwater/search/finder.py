@@ -12,7 +12,7 @@ from xxhash import xxh32_intdigest
 from connector.interface import Gap
 from highwater import dates
 from highwater.errors import InvalidRequest
-from highwater.search import analyser, filters, keywords, paging, query, ranking
+from highwater.search import analyser, filters, keywords, masking, paging, query, ranking
 from highwater.search.doubts import Doubts
 from highwater.search.index import conditions, tags
 from highwater.search.index.conditions import Condition, Sql
@@ -60,8 +60,12 @@ class Page(Struct):
 
 class Finder:
     def __init__(self, store: Store, connection: str, names: Names, text: str, sort: Sort) -> None:
-        self._index, self._people = Index(store, connection), People(store, connection)
-        self._text, self._sort = text, sort
+        self._visible = [conditions.one_of("channel_id", list(names.channels))] * names.is_limited
+        self._index, self._people = (
+            Index(store, connection),
+            People(store, connection, self._visible),
+        )
+        self._names, self._text, self._sort = names, text, sort
         clauses = filters.merged(query.parse(text))
         self._filters = filters.Filters(names, self._people)
         self.scope = self._filters.scope(clauses)
@@ -71,6 +75,8 @@ class Finder:
         self._all_phrases = [i for clause in clauses for i in clause if isinstance(i, Phrase)]
         self._phrases = [phrase for phrase in self._all_phrases if not phrase.is_negated]
         self._keywords = keywords.keywords(self._phrases)
+        self._limits += self._visible
+        self._index.masked = masking.masked_terms(store, connection, names, self._all_phrases)
 
     def page(self, limit: int, cursor: str | None) -> Page:
         at = self._beginning() if cursor is None else self._resumed(cursor)
@@ -95,8 +101,11 @@ class Finder:
         # With one keyword there is nothing to weigh it against.
         at.counts = [0] * len(self._keywords)
         if at.total and self._keywords[1:] and self._sort == "relevance":
-            at.among = sum(tally.documents for tally in self._index.tallies().values())
-            at.counts = [self._index.count(conditions.phrase(word)) for word in self._keywords]
+            # The counts go into the cursor, so they must tell nothing of what is withheld.
+            tallies = self._index.tallies().items()
+            at.among = sum(tally.documents for c, tally in tallies if self._names.is_visible(c))
+            each = ([conditions.phrase(word), *self._visible] for word in self._keywords)
+            at.counts = [self._index.count(conditions.all_of(parts)) for parts in each]
         return at
 
     def _resumed(self, cursor: str) -> _Position:
@@ -190,7 +199,7 @@ class Finder:
         if not self._all_phrases:
             return doubts
         scope = self.scope
-        within = [conditions.between(scope.period.since, scope.period.until)]
+        within = [conditions.between(scope.period.since, scope.period.until), *self._visible]
         within += [conditions.one_of("channel_id", scope.channels)] * bool(scope.channels)
         within += [conditions.negated(conditions.one_of("channel_id", scope.left_out))]
         for stream in ("users", "channels"):

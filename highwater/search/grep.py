@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from connector.interface import Content, Gap, markup, timestamps
-from highwater.dates import Period
-from highwater.search import analyser, stored
+from highwater.dates import END, Period
+from highwater.search import analyser, paging, stored
 from highwater.search.doubts import Doubts
 from highwater.search.matching import Matcher
 from highwater.search.names import NAMED_IN, Names
@@ -19,7 +19,8 @@ from runner.store import Store
 class Found(Struct):
     # Oldest first.
     keys: Iterator[str]
-    has_more: bool
+    # It leads to older ones.
+    next_cursor: str | None
     doubts: Doubts
 
 
@@ -31,8 +32,13 @@ class Grep:
         if any(map(analyser.has_emoji, texts)):
             self._doubts.gaps.append(Gap(None, "emoji_searched"))
 
-    def newest(self, channels: Sequence[str], period: Period, limit: int) -> Found:
+    def newest(
+        self, channels: Sequence[str], period: Period, limit: int, cursor: str | None
+    ) -> Found:
         ordered, matcher, window = sorted(channels), self._matcher, period.window
+        before = (END, "") if cursor is None else paging.position_in(cursor, tuple[int, str])
+        if 0 < before[0] < period.until - 1_000:  # the store has times in milliseconds
+            window = replace(window, until=timestamps.iso(before[0] + 1_000) or "~")
         # A message's time and its channel's place make one number, of which millions fit in
         # memory. One more than the limit tells whether there are more.
         newest: list[int] = []
@@ -44,8 +50,10 @@ class Grep:
                 sent = timestamps.parse(key.partition(":")[2]) or 0
                 if len(newest) > limit and sent < newest[0] // len(ordered):
                     break
+                if (sent, channel) >= before:
+                    continue
                 needles = lacking.get(key, matcher.needles)
-                if not needles or not matcher.lacking(needles, text or ""):
+                if not needles or not matcher.lacking(needles, self._names.masked(text or "")):
                     keep = heapq.heappush if len(newest) <= limit else heapq.heappushpop
                     keep(newest, sent * len(ordered) + place)
                 elif key in with_lost_words:
@@ -60,7 +68,9 @@ class Grep:
         del newest[:has_more]
         pairs = (divmod(number, len(ordered)) for number in newest)
         keys = (f"{ordered[place]}:{timestamps.text(sent)}" for sent, place in pairs)
-        return Found(keys, has_more, self._doubts)
+        sent, place = divmod(newest[0], len(ordered)) if has_more else (0, 0)
+        next_cursor = paging.cursor_of((sent, ordered[place])) if has_more else None
+        return Found(keys, next_cursor, self._doubts)
 
     def _search_beside_text(self, channel: str) -> tuple[dict[str, Iterable[str]], set[str]]:
         """By message id, the needles that its other parts lack. And those with lost blocks."""
@@ -85,7 +95,7 @@ class Grep:
     def _lacking(self, texts: Iterable[str]) -> Iterable[str]:
         needles: Iterable[str] = self._matcher.needles
         for text in texts:
-            needles = self._matcher.lacking(needles, text)
+            needles = self._matcher.lacking(needles, self._names.masked(text))
         return needles
 
     def _name_of(self, sign: str, key: str) -> str | None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from connector import interface
-from connector.interface import Content, Gap, SharedFile, markup
+from connector.interface import Content, Gap, SharedFile
 from highwater.batches import batches
 from highwater.search import stored
 from highwater.search.index.documents import link_addresses
@@ -96,10 +96,11 @@ class MessageReader:
             links = (a for t in (*texts, *content.attachment_texts) for a in link_addresses(t))
             yield replace(
                 message,
+                text=message.text and self._names.masked(message.text),
                 channel_name=self._names.channel(message.channel_id),
                 user_name=(is_bot and content.author_name) or own_name or content.author_name,
-                display_text="\n".join(map(self._readable, texts)),
-                attachment_texts=tuple(map(self._readable, content.attachment_texts)),
+                display_text="\n".join(map(self._names.readable, texts)),
+                attachment_texts=tuple(map(self._names.readable, content.attachment_texts)),
                 files=tuple(content.files),
                 lost_blocks=tuple(content.lost_blocks),
                 links=tuple(dict.fromkeys(links)),
@@ -117,9 +118,6 @@ class MessageReader:
             person = self._names.person(r.user_id) or r.user_id
             found[r.message_id].setdefault(r.emoji, []).append(person)
         return found
-
-    def _readable(self, text: str) -> str:
-        return markup.readable(text, self._names.behind_mention)
 
     def _permalink(self, message: Message) -> str | None:
         if not self._site:

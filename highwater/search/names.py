@@ -1,24 +1,30 @@
 """The names of a connection's channels and people."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from connector.interface import CHANNEL_ID, MessagesCursor
+from connector.interface import CHANNEL_ID, MessagesCursor, markup
 from highwater.connection import Connection
 from highwater.errors import InvalidRequest
 from highwater.search import stored
+from highwater.visibility import Visibility
 from highwater.wording import label
 from protocol.errors import quoted
 from runner.store import Store
 
 # The stream that has the name behind each kind of mention.
 NAMED_IN = {"@": "users", "#": "channels", "^": "user_groups"}
+Kind = Literal["public", "private", "direct_message", "group_message", "unknown"]
+_CHANNEL_MENTION = re.compile(r"<#([^<>|]+)(?:\|[^<>]*)?>")
+_WITHHELD = "withheld"
 
 
 class _Channel(Struct, frozen=True):
@@ -27,6 +33,25 @@ class _Channel(Struct, frozen=True):
     user: str | None = None
     created: int | None = None
     previous_names: list[str] | None = None
+    topic: str | None = None
+    purpose: str | None = None
+    is_archived: bool | None = None
+    is_channel: bool | None = None
+    is_private: bool | None = None
+    is_group: bool | None = None
+    is_im: bool | None = None
+    is_mpim: bool | None = None
+
+    def kind(self, channel: str) -> Kind:
+        """slackdump's conversion of an export denies every kind, and so tells nothing."""
+        if self.is_mpim:
+            return "group_message"
+        if self.is_im or channel.startswith("D"):
+            return "direct_message"
+        if self.is_private or self.is_group:
+            return "private"
+        is_public = self.name and self.is_channel is not False and channel.startswith("C")
+        return "public" if is_public else "unknown"
 
 
 _UNNAMED = _Channel()
@@ -56,9 +81,15 @@ def fold(text: str) -> str:
 
 
 class Names:
-    """It knows every channel that the store or the `cursor` has heard of."""
+    """It knows every channel that the store or the `cursor` has heard of, and that is visible."""
 
-    def __init__(self, store: Store, connection: str, cursor: MessagesCursor | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        connection: str,
+        cursor: MessagesCursor | None = None,
+        visibility: Visibility | None = None,
+    ) -> None:
         self._store, self._connection = store, connection
         self._people: dict[str, str | None] = {}
         # Without a cursor the store may be a reference server's, which lacks our index.
@@ -67,6 +98,34 @@ class Names:
         self.channels = dict.fromkeys([*heard_of, *self.with_messages], _UNNAMED)
         rows = store.records.all(connection, "channels")
         self.channels |= {row.key: _decode_channel(row.key, row.json) for row in rows}
+        self._visibility = visibility
+        # Their names are only for keeping them out of answers.
+        self.withheld = {c: self.channel(c) for c in self.channels if not self.is_visible(c)}
+        for channel in self.withheld:
+            del self.channels[channel]
+
+    @property
+    def is_limited(self) -> bool:
+        return self._visibility is not None
+
+    def is_visible(self, channel: str) -> bool:
+        if not (shown := self._visibility) or channel in shown.channels:
+            return True
+        return shown.public and self.record(channel).kind(channel) == "public"
+
+    def masked(self, text: str) -> str:
+        """Slack's markup, without the name and the id in a mention of a withheld channel."""
+        if not self.is_limited:
+            return text
+        return _CHANNEL_MENTION.sub(
+            lambda m: m[0] if self.is_visible(m[1]) else f"#{_WITHHELD}", text
+        )
+
+    def readable(self, text: str) -> str:
+        return markup.readable(text, self.behind_mention)
+
+    def record(self, channel: str) -> _Channel:
+        return self.channels.get(channel, _UNNAMED)
 
     def learn(self, names: Mapping[str, str | None]) -> None:
         """The names that a backup gives, for the channels that the store has no record of."""
@@ -87,7 +146,7 @@ class Names:
 
     def channel(self, channel: str) -> str | None:
         """A direct message goes by the other person's name, after an @."""
-        record = self.channels.get(channel, _UNNAMED)
+        record = self.record(channel)
         if record.user and not record.name:
             return f"@{self.person(record.user) or record.user}"
         return record.name or None
@@ -97,13 +156,15 @@ class Names:
 
     def behind_mention(self, sign: str, key: str) -> str | None:
         """As the renderer of Slack's markup asks for it."""
+        if sign == "#" and not self.is_visible(key):
+            return _WITHHELD
         if sign != "^":
             return self.person(key) if sign == "@" else self.channel(key)
         return self._group_handles.get(key)
 
     def created(self, channel: str) -> int:
         """In seconds; zero if it is not known."""
-        return self.channels.get(channel, _UNNAMED).created or 0
+        return self.record(channel).created or 0
 
     def resolve_all(self, texts: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(map(self.resolve, texts)))
@@ -124,13 +185,14 @@ class Names:
         # Decomposed, a wrong accent costs one character and leaves the letter.
         spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
         near = get_close_matches(unicodedata.normalize("NFD", name), spellings, n=3)
-        could_be_id = may_be_new and CHANNEL_ID.fullmatch(given.upper())
+        could_be_id = may_be_new and not self.is_limited and CHANNEL_ID.fullmatch(given.upper())
         if could_be_id and (given[1].isdigit() or (given.isupper() and not near)):
             return given.upper()
         hint = f"Did you mean {' or '.join(self.label(spellings[n]) for n in near)}?"
+        among = " among those that the owner shows here" * self.is_limited
         raise InvalidRequest(
-            f"No channel is named {quoted(text)}. "
-            + (hint if near else "`highwater coverage --all` lists the channels.")
+            f"No channel is named {quoted(text)}{among}. "
+            + (hint if near else "`highwater channels` lists them.")
         )
 
     @cached_property
@@ -151,3 +213,16 @@ class Names:
 
 def read_names(store: Store, connection: Connection) -> Names:
     return Names(store, connection.id, connection.cursor(store))
+
+
+def resolve_in_any(connections: Sequence[Names], text: str) -> list[str]:
+    """The ids of the channels that go by it. There must be one."""
+    found, errors = [], []
+    for names in connections:
+        try:
+            found.append(names.resolve(text, may_be_new=False))
+        except InvalidRequest as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return found

@@ -1,6 +1,7 @@
 """The cursors that lead from one page of an answer to the next."""
 
 import base64
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -20,6 +21,13 @@ def position_in(cursor: str, shape: type[T]) -> T:
         return msgspec.msgpack.decode(packed, type=shape)
     except (ValueError, msgspec.DecodeError, RecursionError):
         raise not_a_cursor() from None
+
+
+def page(ordered: Sequence[str], limit: int, cursor: str | None) -> tuple[list[str], str | None]:
+    """Some of a sorted list, and the cursor for the rest."""
+    after = None if cursor is None else position_in(cursor, str)
+    rest = [value for value in ordered if after is None or value > after]
+    return rest[:limit], cursor_of(rest[limit - 1]) if rest[limit:] else None
 
 
 def not_a_cursor() -> InvalidRequest:

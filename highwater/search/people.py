@@ -10,6 +10,7 @@ import msgspec
 from highwater.errors import InvalidRequest
 from highwater.search import analyser
 from highwater.search.index import conditions, tags
+from highwater.search.index.conditions import Condition
 from highwater.search.index.reader import Index
 from highwater.search.names import Person, decode_person, fold
 from highwater.search.query import Phrase
@@ -21,8 +22,9 @@ MAX_NAMESAKES = 50
 
 
 class People:
-    def __init__(self, store: Store, connection: str) -> None:
-        self._store, self._connection = store, connection
+    def __init__(self, store: Store, connection: str, visible: Sequence[Condition]) -> None:
+        """`visible` limits the messages by which a bot may be known."""
+        self._store, self._connection, self._visible = store, connection, visible
 
     def authors(self, text: str) -> list[str]:
         """The tags of those whom `from:` names: by id, handle, name or email, or a bot."""
@@ -33,7 +35,11 @@ class People:
         found = [tags.author(user) for user in self._by_name.get(fold(given), ())]
         # Bots and people from elsewhere are known only by their messages.
         others = tags.author(given.upper()), tags.posted_as(given)
-        found += (tag for tag in others if index.exists(conditions.term(tag)))
+        found += (
+            tag
+            for tag in others
+            if index.exists(conditions.all_of([conditions.term(tag), *self._visible]))
+        )
         if not found:
             raise InvalidRequest(f"Nobody is named {quoted(text)}. {self._hint(fold(given))}")
         return list(dict.fromkeys(found))

@@ -11,7 +11,7 @@ from highwater.search.query import Phrase
 
 
 class Sql(Struct, frozen=True):
-    """`{find}` in the text stands for the function that finds one text in another."""
+    """`{find}` stands for the function that finds one text in another, `{terms}` for its terms."""
 
     text: str
     values: tuple[object, ...] = ()
@@ -120,7 +120,7 @@ def joined_sql(separator: str, parts: Sequence[Sql]) -> Sql:
 
 
 def _contains(text: str) -> Sql:
-    return Sql("{find}(terms, ?) > 0", (text,))
+    return Sql("{find}({terms}, ?) > 0", (text,))
 
 
 def _joined(operator: Literal["and", "or"], lookups: Sequence[Lookup | None]) -> Lookup | None:

@@ -61,6 +61,8 @@ class Index:
     def __init__(self, store: Store, connection: str) -> None:
         self._db, self._connection = store.db, connection
         self._engine = engine_of(store.db)
+        # By id, terms that count in place of a document's own. They must be among those.
+        self.masked: dict[int, str] = {}
 
     def tallies(self) -> dict[str, Tally]:
         """By channel."""
@@ -79,7 +81,12 @@ class Index:
     # By condition
 
     def count(self, condition: Condition) -> int:
-        if condition.is_exact and self._is_alone and (sql := self._engine.counting(condition)):
+        if (
+            condition.is_exact
+            and not self.masked
+            and self._is_alone
+            and (sql := self._engine.counting(condition))
+        ):
             return int(self._db.query(sql.text, sql.values)[0][0])
         return int(self._select(Sql("count(*)"), condition)[0][0])
 
@@ -118,7 +125,8 @@ class Index:
         """By id."""
         where, table = "connector_instance_id = ? AND record_key = value", "search_documents"
         rows = for_each(self._db, keys, f"id, {_COLUMNS}", table, where, [self._connection])
-        return {row[0]: Document(*row[1:]) for row in rows}
+        found = {row[0]: Document(*row[1:]) for row in rows}
+        return found | {n: found[n]._replace(terms=t) for n, t in self.masked.items() if n in found}
 
     def conversations(self, ids: Sequence[int], last_id: int) -> list[list[str | None]]:
         """Each one's key amid those of its neighbours, which are None where there are none.
@@ -185,11 +193,21 @@ class Index:
     def _by_id(self, columns: str, ids: Sequence[int], test: Sql) -> list[Any]:
         where = conditions.joined_sql(" AND ", [conditions.one_of("id", ids).sql, test])
         sql = f"SELECT {columns} FROM search_documents AS document WHERE {where.text}"
-        return self._db.query(sql.format(find=self._engine.find), where.values)
+        return self._query(sql, where.values)
 
     def _select(self, columns: Sql, condition: Condition, ending: Sql = _NOTHING) -> list[Any]:
+        condition = replace(condition, is_exact=False) if self.masked else condition
         source = self._engine.matching(condition, self._connection)
         sql = f"SELECT {columns.text} FROM {source.text} {ending.text}"
         values = [*columns.values, *source.values, *ending.values]
         with self._engine.searching() if condition.lookup else nullcontext():
-            return self._db.query(sql.format(find=self._engine.find), values)
+            return self._query(sql, values)
+
+    def _query(self, sql: str, values: Sequence[object]) -> list[Any]:
+        terms = "terms"
+        if self.masked:
+            rows = ", ".join(f"({number:d}, CAST(? AS TEXT))" for number in self.masked)
+            sql = f"WITH masked (number, shown) AS (VALUES {rows}) {sql}"
+            terms = "coalesce((SELECT shown FROM masked WHERE number = document.id), terms)"
+        sql = sql.format(find=self._engine.find, terms=terms)
+        return self._db.query(sql, [*self.masked.values(), *values])

@@ -1,13 +1,10 @@
 """The routes, on a real server."""
 
 import json
-import os
 import stat
-import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,32 +12,13 @@ from hypothesis import strategies as st
 from fixtures.archive import fetch, msg
 from highwater.collect import resources
 from highwater.errors import InvalidRequest
-from tests.support import STALE, Highwater, eventually, is_running
+from tests.support import STALE, Highwater, eventually, is_running, serving
 
 RUN_ROUTES = [
     f"{surface}/{target}/run"
     for surface in ("/v1/owner", "/_ref")
     for target in ("connections/default", "connectors/slack")
 ]
-
-
-@contextmanager
-def serving(highwater, token="sesame", **environment):
-    environment = os.environ | environment | {"HIGHWATER_OWNER_TOKEN": token}
-    words = highwater.words("serve", "--port", 0, "--json")
-    with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE) as process:
-        try:
-            told = json.loads(process.stdout.readline())
-            headers = {
-                "Authorization": f"Bearer {token or Path(told['token']).read_text().strip()}"
-            }
-            with httpx.Client(
-                base_url=told["url"], headers=headers, trust_env=False, timeout=60
-            ) as client:
-                client.told = told
-                yield client
-        finally:
-            process.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -129,10 +107,11 @@ def test_a_large_body_gets_413(idle):
 )
 def test_every_route_needs_the_token(idle, header):
     described = idle.get("/openapi.json").json()["paths"]
-    assert len(described) == 8
+    assert len(described) == 13
     for path in [
         *described,
         "/openapi.json",
+        "/mcp",
         "/schema/openapi.json",
     ]:
         for method in ("GET", "POST"):

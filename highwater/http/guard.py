@@ -1,0 +1,98 @@
+"""Who may ask what. It stands outside the router, so that no route can be without it."""
+
+import hmac
+import ipaddress
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from highwater.errors import Refused
+
+Role = Literal["owner", "reader"]
+MCP_PATH = "/mcp"
+_PROXY_HEADERS = (
+    "forwarded",
+    "x-forwarded-for",
+    "x-forwarded-host",
+    "x-forwarded-proto",
+    "x-real-ip",
+)
+# Highwater 0.1.0 answered these to the owner under any name, and proxies rely on that.
+_UNDER_ANY_NAME = re.compile(r"/_ref/.*|/v1/streams/.*|/v1/owner/.*/(run|coverage)|/openapi\.json")
+
+
+@dataclass(frozen=True)
+class Guard:
+    owner_token: str = field(repr=False)
+    read_token: str | None = field(default=None, repr=False)
+    # The names that it is known by, besides localhost and addresses.
+    hosts: frozenset[str] = frozenset()
+    is_loopback: bool = True
+    withholds_channels: bool = False
+
+    def admit(self, method: str, path: str, headers: Mapping[str, str]) -> Role:
+        """Raises Refused."""
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not (
+            role := self.role_of(given.strip().encode("latin-1"))
+        ):
+            message = "Send the owner's token or the read token as `Authorization: Bearer TOKEN`."
+            raise Refused(401, "authentication_error", message)
+        self.check_site(headers, any_name=role == "owner" and bool(_UNDER_ANY_NAME.fullmatch(path)))
+        is_reading = method in ("GET", "HEAD") or path.rstrip("/") == MCP_PATH
+        if role == "reader" and not is_reading:
+            raise _denied("The read token can only read. This needs the owner's token.")
+        if role == "reader" and self.withholds_channels and not _keeps_channels_apart(path):
+            raise _denied("This could tell of withheld channels, and needs the owner's token.")
+        return role
+
+    def role_of(self, token: bytes) -> Role | None:
+        known: dict[Role, str | None] = {"owner": self.owner_token, "reader": self.read_token}
+        for role, expected in known.items():
+            if expected and hmac.compare_digest(token, expected.encode(errors="surrogateescape")):
+                return role
+        return None
+
+    def check_site(self, headers: Mapping[str, str], *, any_name: bool = False) -> None:
+        """A page of another site must not reach the server through its owner's browser."""
+        host, origin = headers.get("host", ""), headers.get("origin")
+        is_proxied = not self.is_loopback or any(name in headers for name in _PROXY_HEADERS)
+        # Once the owner has named the server, a proxy has to use that name too.
+        is_trusted = (is_proxied and not self.hosts) or (any_name and origin is None)
+        if not (is_trusted or self._is_own(_name_in(f"//{host}"))):
+            raise _denied("The Host is not this server's. To use that name, give --allow-host.")
+        sites = {host.lower(), headers.get("x-forwarded-host", host).lower()}
+        if origin is not None and not (
+            origin.partition("://")[2].lower() in sites - {""} or _name_in(origin) in self.hosts
+        ):
+            raise _denied("The Origin is another site. To let that in, give --allow-host.")
+
+    def _is_own(self, name: str) -> bool:
+        """Nobody can point an address or `localhost` somewhere else."""
+        with suppress(ValueError):
+            return bool(ipaddress.ip_address(name))
+        return name == "localhost" or name in self.hosts
+
+
+def host_name(text: str) -> str:
+    """Of a name, a name and a port, or a URL."""
+    return _name_in(text if "://" in text else f"//{text}")
+
+
+def _name_in(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _keeps_channels_apart(path: str) -> bool:
+    """Runs do not: they name every channel that has a gap."""
+    return path.startswith(("/v1/", MCP_PATH, "/openapi.json"))
+
+
+def _denied(message: str) -> Refused:
+    return Refused(403, "permission_denied", message)

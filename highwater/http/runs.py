@@ -1,0 +1,122 @@
+"""The routes that start runs, and tell of them."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from anyio.abc import TaskStatus
+from litestar import Litestar, get, post
+from litestar.datastructures import State
+from litestar.openapi import spec
+from msgspec import Struct
+
+from connector.interface import CONNECTOR_KEY
+from highwater import RunPlan
+from highwater.collect import resources
+from highwater.errors import Refused
+from highwater.http.errors import RESPONSES, describe
+from highwater.http.requests import AnyRequest, highwater_of
+from protocol.errors import quoted
+from runner.store.runs import Event, Run
+
+_log = logging.getLogger(__name__)
+
+
+class Started(Struct):
+    run_id: str
+    connection_id: str
+    status: str = "started"
+
+
+class Timeline(Struct, tag_field="object", tag="run_timeline"):
+    run_id: str
+    data: list[Event]
+
+
+@dataclass
+class _RunOperation(spec.Operation):
+    """The body is parsed by hand, for its limits and its errors, so it is described by hand."""
+
+    def __post_init__(self) -> None:
+        kind, schema = spec.OpenAPIType, spec.Schema
+        keys = schema(type=kind.ARRAY, items=schema(type=kind.STRING), min_items=1)
+        properties: Any = {
+            "resources": schema(type=[kind.OBJECT, kind.NULL], additional_properties=keys),
+            "force": schema(type=kind.BOOLEAN),
+        }
+        body = spec.OpenAPIMediaType(schema=schema(type=kind.OBJECT, properties=properties))
+        self.request_body = spec.RequestBody(content={"application/json": body})
+
+
+@post(
+    ["/v1/owner/connections/{connection_id:str}/run", "/_ref/connections/{connection_id:str}/run"],
+    status_code=202,
+    operation_class=_RunOperation,
+    responses=RESPONSES,
+)
+async def run_connection(request: AnyRequest, state: State, connection_id: str) -> Started:
+    """Start a run of a connection."""
+    return await _start(request, state, connection_id)
+
+
+@post(
+    ["/v1/owner/connectors/{connector_id:str}/run", "/_ref/connectors/{connector_id:str}/run"],
+    status_code=202,
+    operation_class=_RunOperation,
+    responses=RESPONSES,
+)
+async def run_connector(request: AnyRequest, state: State, connector_id: str) -> Started:
+    """Start a run of the connector's only connection."""
+    if connector_id != CONNECTOR_KEY:
+        message = f"There is no connector {quoted(connector_id)}, only {CONNECTOR_KEY}."
+        raise Refused(404, "connector_instance_not_found", message)
+    return await _start(request, state, None)
+
+
+@get("/_ref/runs/{run_id:str}", sync_to_thread=True, responses=RESPONSES)
+def run_status(state: State, run_id: str) -> Run:
+    """A run's status, outcome and gaps."""
+    return highwater_of(state).run(run_id)
+
+
+@get("/_ref/runs/{run_id:str}/timeline", sync_to_thread=True, responses=RESPONSES)
+def run_timeline(state: State, run_id: str) -> Timeline:
+    """What happened in a run, in order."""
+    return Timeline(run_id, highwater_of(state).timeline(run_id))
+
+
+@asynccontextmanager
+async def in_background(app: Litestar) -> AsyncIterator[None]:
+    async with anyio.create_task_group() as app.state.runs:
+        yield
+        app.state.runs.cancel_scope.cancel()
+
+
+async def _start(request: AnyRequest, state: State, named: str | None) -> Started:
+    wanted = resources.from_body(await request.body())
+
+    highwater = await to_thread.run_sync(highwater_of(state).existing, named)
+    trigger = "reference_api" if request.url.path.startswith("/_ref/") else "owner_api"
+    plan = RunPlan(trigger=trigger, resources=wanted, only_named_streams=True)
+
+    async def run(task_status: TaskStatus[Run | Exception]) -> None:
+        """An error must not escape into the task group, where it would stop every other run."""
+        try:
+            await highwater.execute(plan, task_status=task_status)
+        except Exception as error:
+            try:
+                task_status.started(error)
+            except RuntimeError:  # the request has had its answer
+                _log.error("A run of %s ended badly: %s", highwater.connection, describe(error))
+
+    started = await state.runs.start(run)
+    if isinstance(started, Exception):
+        raise started
+    return Started(started.run_id, highwater.connection)
+
+
+HANDLERS = [run_connection, run_connector, run_status, run_timeline]

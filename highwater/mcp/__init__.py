@@ -1,0 +1,1 @@
+"""Highwater's answers as MCP tools. docs/agents.md describes them."""

@@ -1,0 +1,39 @@
+"""Keeping a result small. No model's tokeniser is at hand, so the counts err on the high side."""
+
+import re
+
+# For the text and for the structured content, each. Hosts show the model one, or both.
+RESULT_TOKENS = 5_500
+# A few lower-case letters, up to three digits, or any one other character but a single space.
+_TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,4}|\d{1,3}|[^ ]|  {0,7} ", re.ASCII)
+_INVISIBLE = re.compile(
+    r"[^\S ]|[\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u2069\U000e0000-\U000e007f]"
+)
+
+
+def tokens(text: str) -> int:
+    """Outside ASCII a character can take a token for each byte."""
+    return len(_TOKEN.findall(text)) + (len(text.encode(errors="replace")) - len(text)) * 2 // 3
+
+
+def fitting(text: str, most: int) -> str:
+    """Its beginning, within that many tokens once it is quoted."""
+    text = text[: most * 5]
+    while (count := tokens(quoted(text))) > most:
+        text = text[: len(text) * most // count - 1]
+    return text
+
+
+def clipped(text: str, length: int) -> str:
+    """One short line. It loses its middle, because a sentence ends with its dates."""
+    text = _INVISIBLE.sub(" ", text)
+    while len(text.encode(errors="replace")) > length:
+        half = min(len(text) * 9 // 20, length // 2 - 2)
+        text = f"{text[:half]}…{text[-half:]}"
+    return text
+
+
+def quoted(text: str) -> str:
+    """In quotes and on one line, with nothing hidden in it."""
+    plain = text.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{_INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], plain)}"'

@@ -1,0 +1,202 @@
+"""The tools. Each is a struct of its arguments, whose docstring is what the agent reads."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from highwater import Highwater, Hit, InvalidRequest, Message
+from highwater.mcp import budget, results, text
+from highwater.mcp.results import Channels, Gaps, Matches, Messages, Quote, Result, Thread
+from highwater.search import paging
+from highwater.search.finder import Sort
+
+_MAX_LIMIT = 100
+# The most that one message takes in a search, in a conversation, and by itself.
+_HIT_TOKENS, _MESSAGE_TOKENS, _LONE_TOKENS = 200, 700, 2_500
+
+_Limit = Annotated[int, Meta(ge=1, description="Fewer come if they are long.")]
+_Cursor = Annotated[str | None, Meta(description="next_cursor of the same call's last result.")]
+_Since = Annotated[str | None, Meta(description="UTC: 2024-03-01, 2024-03, yesterday or 7d.")]
+_Until = Annotated[str | None, Meta(description="The same, and not included.")]
+
+
+class Tool(Struct, forbid_unknown_fields=True, kw_only=True):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    result: ClassVar[type[Result]]
+
+    connection: Annotated[
+        str | None, Meta(description="Only if there are several. list_channels names them.")
+    ] = None
+    limit: _Limit = 50
+    cursor: _Cursor = None
+
+    def run(self, highwater: Highwater) -> Result:
+        """The largest page that fits. A smaller one is asked for anew, so that its cursor fits."""
+        limit = min(self.limit, _MAX_LIMIT)
+        while True:
+            result = self.page(highwater, limit)
+            size = max(map(budget.tokens, [text.of(result), msgspec.json.encode(result).decode()]))
+            if size <= budget.RESULT_TOKENS or limit == 1:
+                return result
+            limit = max(min(limit, len(getattr(result, "data"))) * budget.RESULT_TOKENS // size, 1)  # noqa: B009
+
+    @abstractmethod
+    def page(self, highwater: Highwater, limit: int) -> Result: ...
+
+
+class SearchMessages(Tool, kw_only=True):
+    """Search Slack history. Give a few key words, or a whole question.
+
+    Syntax: words (all must match, any ending), "a phrase", prefix*, -word, a OR b, in:#channel,
+    -in:#channel, from:@person, before:/after:/on:/during:DATE, is:thread, has:link, has:file,
+    has:pin, has::emoji:. If no message has all the words, `match` is some_words and the results
+    are only the nearest. The answer is often next to a hit: open it with read_thread.
+
+    Read `coverage` first. complete: all was searched, for the dates it gives. Any other verdict
+    (unverified, stale, incomplete, missing, unknown) means that messages may be absent, so finding
+    nothing proves nothing: say that you cannot tell, and name the gap. Narrowing with in: or dates
+    narrows the verdict to just those.
+    """
+
+    name, title, result = "search_messages", "Search messages", Matches
+    query: str
+    sort: Sort = "relevance"
+    limit: _Limit = 10
+
+    def page(self, highwater: Highwater, limit: int) -> Matches:
+        answer = highwater.search(self.query, limit=limit, sort=self.sort, cursor=self.cursor)
+        return Matches(
+            coverage=results.coverage(answer.coverage),
+            data=list(map(_hit, answer.data)),
+            total=answer.total,
+            match=answer.match,
+            has_more=answer.has_more,
+            next_cursor=answer.next_cursor,
+        )
+
+
+class ReadThread(Tool, kw_only=True):
+    """Read a message's whole thread, or the messages around it if it is in none. Replies that are
+    missing are marked."""
+
+    name, title, result = "read_thread", "Read a thread", Thread
+    message: Annotated[str, Meta(description="A message's id, or a permalink.")]
+    offset: Annotated[
+        int | None,
+        Meta(description="To read just this message, from a character on, after it was cut."),
+    ] = None
+
+    def page(self, highwater: Highwater, limit: int) -> Thread:
+        if self.offset is None:
+            answer = highwater.thread(self.message, limit=limit, cursor=self.cursor)
+            data = list(map(_in_conversation, answer.data))
+        else:
+            answer = highwater.thread(self.message, limit=20_000)
+            own = (message for message in answer.data if message.id == answer.message_id)
+            data = [results.quote(message, _LONE_TOKENS, max(self.offset, 0)) for message in own]
+            answer = replace(answer, has_more=False, next_cursor=None, missing=[])
+        return Thread(
+            coverage=results.coverage(answer.coverage),
+            data=data,
+            kind=answer.kind,
+            missing=answer.missing,
+            has_more=answer.has_more,
+            next_cursor=answer.next_cursor,
+        )
+
+
+class ReadChannel(Tool, kw_only=True):
+    """Read a channel's newest messages within some dates, replies too. The cursor leads to older
+    ones."""
+
+    name, title, result = "read_channel", "Read a channel", Messages
+    channel: Annotated[str, Meta(description="An id, #name, or @person for a direct message.")]
+    since: _Since = None
+    until: _Until = None
+    limit: _Limit = 30
+
+    def page(self, highwater: Highwater, limit: int) -> Messages:
+        answer = highwater.messages(
+            self.channel, since=self.since, until=self.until, limit=limit, cursor=self.cursor
+        )
+        return Messages(
+            coverage=results.coverage(answer.coverage),
+            data=list(map(_in_conversation, answer.data)),
+            has_more=answer.has_more,
+            next_cursor=answer.next_cursor,
+        )
+
+
+class ListChannels(Tool, kw_only=True):
+    """List the channels with their purpose, message count and verdict, and the connections (Slack
+    workspaces) to choose from."""
+
+    name, title, result = "list_channels", "List channels", Channels
+    containing: Annotated[str | None, Meta(description="Only names with this text.")] = None
+    limit: _Limit = 100
+
+    def page(self, highwater: Highwater, limit: int) -> Channels:
+        answer = highwater.channels(self.containing, limit=limit, cursor=self.cursor)
+        return Channels(
+            coverage=results.coverage(answer.coverage),
+            data=list(map(results.channel, answer.data)),
+            connections=[highwater.connection],
+            has_more=answer.has_more,
+            next_cursor=answer.next_cursor,
+        )
+
+
+class GetCoverage(Tool, kw_only=True):
+    """Tell which channels and dates have gaps, and what the owner can run to mend them.
+
+    complete: nothing is lacking. unverified: no proof either way. stale: later than the last fetch.
+    incomplete: a known hole. missing: the channel has dropped out. unknown: never collected.
+    """
+
+    name, title, result = "get_coverage", "Get coverage", Gaps
+    channels: Annotated[list[str], Meta(description="Ids or names. By default, all.")] = []
+    since: _Since = None
+    until: _Until = None
+
+    def page(self, highwater: Highwater, limit: int) -> Gaps:
+        summary = highwater.coverage_summary(self.channels, since=self.since, until=self.until)
+        with_gaps = {channel.channel_id: channel for channel in summary.channels}
+        ids, next_cursor = paging.page(sorted(with_gaps), limit, self.cursor)
+        return Gaps(
+            coverage=results.coverage(summary),
+            data=[results.channel_gaps(with_gaps[channel], most=12) for channel in ids],
+            has_more=next_cursor is not None,
+            next_cursor=next_cursor,
+        )
+
+
+TOOLS = {t.name: t for t in (SearchMessages, ReadThread, ReadChannel, ListChannels, GetCoverage)}
+
+
+def parse(name: str, arguments: dict[str, object]) -> Tool:
+    """An argument that is not understood is refused: ignoring it would widen the answer."""
+    tool = TOOLS[name]
+    try:
+        return msgspec.convert(arguments, tool, strict=False)
+    except msgspec.ValidationError as error:
+        fault = budget.clipped(str(error), 200)
+        takes = ", ".join(reversed(tool.__struct_fields__))
+        hint = " Filters such as in:#channel go into the query." * (tool is SearchMessages)
+        raise InvalidRequest(f"{fault}. {name} takes: {takes}.{hint}") from None
+
+
+def _in_conversation(message: Message) -> Quote:
+    return results.quote(message, _MESSAGE_TOKENS)
+
+
+def _hit(hit: Hit) -> Quote:
+    """Of a long one, the part that matched."""
+    whole = results.quote(hit, _HIT_TOKENS)
+    if not whole.cut:
+        return whole
+    rest = f'This is an excerpt: read_thread(message="{hit.id}") has more'
+    return replace(whole, text=budget.fitting(hit.snippet, 3 * _HIT_TOKENS), cut=rest)
