@@ -107,34 +107,37 @@ class Answers:
 
     def thread(self, message: str, limit: int, cursor: str | None) -> ThreadAnswer:
         wanted = threads.target(message)
-        channels, key = self._judge.channels([wanted.channel]), wanted.key(wanted.sent)
+        [channel], key = self._judge.channels([wanted.channel]), wanted.key(wanted.sent)
         own = next(iter(self._index.documents([key]).values()), None)
         began = (own.parent if own else wanted.parent) or wanted.sent
-        replies = list(self._index.replies(wanted.channel, Period(), began))
-        has_parent = self._index.documents([wanted.key(began)])
-        parent = next(self._reader.read([wanted.key(began)] if has_parent else []), None)
-        if not (own or replies or (parent and parent.reply_count)):
-            raise self._not_found(wanted)
+        parent = self._if_indexed(wanted.key(began))
+        replies = list(self._index.replies(channel, Period(), began))
         is_thread = bool(replies or (parent and parent.reply_count))
-        keys, period = [*([parent.id] if parent else []), *(r.key for r in replies)], Period(began)
-        missing = threads.missing(parent, replies, self._judge.gaps(wanted.channel, period))
-        if not is_thread:
+        if not (own or is_thread):
+            raise self._not_found(wanted)
+        if is_thread:
+            keys = [entry.key for entry in replies]
+            keys, period = [parent.id, *keys] if parent else keys, Period(began)
+        else:
             keys, period = threads.around(self._index, wanted)
-        shown, next_cursor = threads.page(keys, limit, cursor)
-        data = list(self._reader.read(shown))
-        # A run names a thread only when its replies are overdue, but here they are seen to lack.
-        known = {(gap.cause, gap.since) for gap in self._judge.gaps(wanted.channel, period)}
-        lacks = [Gap(wanted.channel, "replies_missing", began)] if missing or not own else []
-        doubts = Doubts([gap for gap in lacks if (gap.cause, gap.since) not in known])
+        # Other threads are not shown, and whether this one is whole can be seen directly.
+        self._judge.disregard(channel, "replies_missing")
+        missing = threads.missing(parent, replies, self._judge.gaps(channel, period))
+        doubts = Doubts([Gap(channel, "replies_missing", began)] if missing or not own else [])
+        shown, next_cursor = threads.page(wanted.key(began), keys, limit, cursor)
+        places = set(shown) if cursor else {None, *shown}
         return ThreadAnswer(
-            data,
-            next_cursor is not None,
-            next_cursor,
-            self._coverage(channels, period, doubts),
-            key,
-            "thread" if is_thread else "around",
-            [mark for mark in missing if mark.after in shown or not (mark.after or cursor)],
+            data=list(self._reader.read(shown)),
+            has_more=next_cursor is not None,
+            next_cursor=next_cursor,
+            coverage=self._coverage([channel], period, doubts),
+            message_id=key,
+            kind="thread" if is_thread else "around",
+            missing=[mark for mark in missing if mark.after in places],
         )
+
+    def _if_indexed(self, key: str) -> Message | None:
+        return next(self._reader.read([key]), None) if self._index.documents([key]) else None
 
     def _not_found(self, wanted: Target) -> Refused:
         coverage = self._judge.summary([wanted.channel], Period(wanted.sent, wanted.sent + 1))

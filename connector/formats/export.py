@@ -65,7 +65,7 @@ def read_channels(tree: Tree, intake: Intake) -> None:
     # A channel without a folder was quiet, unless its folder is one that has another name.
     for channel in filter(None, with_folder if has_unlisted else owners.values()):
         if intake.wants(channel):
-            intake.cover(channel)
+            intake.cover(channel, is_quiet=channel not in with_folder)
 
 
 def channels(tree: Tree) -> Iterator[tuple[Name, Json]]:

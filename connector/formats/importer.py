@@ -1,6 +1,7 @@
 """Importing: every input is checked, and then all of them are taken in or none."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from connector import timestamps
@@ -36,20 +37,23 @@ class Importer:
     def run(self, paths: Sequence[Path]) -> list[Source]:
         databases = [path for path in paths if is_database(path)]
         exports = [path for path in paths if path not in databases]
-        for path in databases:
-            if self._stated != Stated():
-                raise refusal(path, "a database records its own window. Give it no dates.")
-            extract.check_workspace(path, self._workspace)
+        if databases and self._stated != Stated():
+            raise refusal(databases[0], "a database records its own window. Give it no dates.")
+        grids = set()
         for path in exports:
             if path.is_file() and not is_export(path):
                 raise kinds.unrelated(path)
             with tree.opened(path) as files:
                 kinds.recognise(files)
                 kinds.check_is_one(files)
-        sources = {}
-        if exports:
-            with export_writer.writing(self._imports) as archive:
-                sources = {path: self._import(path, archive) for path in exports}
+                if any(entry.name[-1] == export.GRID_USERS for entry in files.entries):
+                    grids.add(path)
+        # A Grid export goes first, because it tells which workspaces belong together.
+        exports.sort(key=lambda path: path not in grids)
+        with export_writer.writing(self._imports) if exports else nullcontext() as archive:
+            sources = {path: self._import(path, archive) for path in exports if archive}
+            for path in databases:
+                extract.check_workspace(path, self._workspace)
         for path in databases:
             count, since, until = extract.extract_all(path, Layout(self._imports, self._imports))
             sources[path] = _source(path, "database", count, Span(since, until))
@@ -89,7 +93,7 @@ class Importer:
         reader.read_channels(files, intake)
         teams = intake.teams.likeliest_first()  # an export without users shows them only now
         self._workspace.admit(files.path, teams)
-        intake.apply_edit_logs()
+        intake.apply_edits_and_pins()
         if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
             fault = f"it holds no messages of {', '.join(absent)}. Try another export."
             raise refusal(files.path, fault, "channel_not_in_archive")
@@ -101,6 +105,7 @@ class Importer:
         if self._stated != Stated():
             writer.forget_window(identity.content)
         writer.finish(identity, teams, intake.count, window, max([window.span.until, *times]))
+        intake.doubt_lost_folders(window.span)
         for channel, damage in intake.covered.items():
             writer.cover(channel, window.span, intake.extremes.get(channel, ()), damage)
         return intake.count, window.span

@@ -14,7 +14,7 @@ from connector.archive.exports import distinct_copies as tables
 from connector.archive.exports.distinct_copies import Row
 from connector.archive.exports.writer import ExportWriter
 from connector.errors import Unreadable
-from connector.formats import edit_log
+from connector.formats import edit_log, pins
 from connector.formats.json_text import encoded
 from connector.formats.stated import EASTMOST, WESTMOST
 from connector.formats.teams import Teams
@@ -25,6 +25,7 @@ from connector.timestamps import END
 T = TypeVar("T")
 Json = dict[str, Any]
 ALL_TIME = Span(0, END)
+_JOINING = 60 * timestamps.SECOND
 _BATCH_ROWS, _BATCH_BYTES = 500, 4 * 1024**2
 
 
@@ -57,6 +58,10 @@ class Intake:
         self.teams = Teams()
         self.has_other_days = False
         self._events: dict[str, list[Json]] = defaultdict(list)
+        self._quiet: set[str] = set()
+        self._created: dict[str, int] = {}
+        # By channel, the pinned messages and files that have not been met yet.
+        self._pins: dict[str, set[str]] = {}
         self._in_threads: dict[str, set[int]] = {}
         self._is_lone_thread = False
         self._window_times: tuple[int, ...] = ()
@@ -83,14 +88,25 @@ class Intake:
         members = info.pop("members", None)
         self.writer.copies.add(tables.CHANNELS, [(info["id"], encoded(info))])
         self.members(info["id"], members)
+        if not (info.get("is_im") or info.get("is_mpim")):
+            self._created[info["id"]] = timestamps.parse(str(info.get("created"))) or END
+        self._pins[info["id"]] = set(pins.ids(info))
 
     def members(self, channel: str, members: Any) -> None:
         if isinstance(members, list) and members:
             ids = sorted(member for member in members if isinstance(member, str))
             self.writer.copies.add(tables.MEMBERS, [(channel, encoded(ids))], channel)
 
-    def cover(self, channel: str) -> None:
+    def cover(self, channel: str, *, is_quiet: bool = False) -> None:
         self.covered.setdefault(channel, [])
+        if is_quiet:
+            self._quiet.add(channel)
+
+    def doubt_lost_folders(self, window: Span) -> None:
+        """Making a channel leaves a message in it. One made in the window should have a folder."""
+        for channel in self._quiet:
+            if window.since - _JOINING <= self._created.get(channel, END) < window.until:
+                del self.covered[channel]
 
     def begin_file(self, channel: str, *, is_thread: bool) -> None:
         """A thread that was saved by itself says nothing about the window."""
@@ -122,15 +138,24 @@ class Intake:
         finally:
             self._write(channel, rows, day)
 
-    def apply_edit_logs(self) -> None:
+    def apply_edits_and_pins(self) -> None:
         """A message in the export has its edits already. Others wait until a copy of it comes."""
         for channel, events in self._events.items():
             oldest = self.extremes.get(channel, (END, END))[0]
             for key, event in edit_log.last_edits(events).items():
                 if key < oldest:
                     self.writer.keep_edit(channel, key, encoded(event))
+        for channel, waiting in self._pins.items():
+            for key in filter(None, map(timestamps.parse, waiting)):
+                self.writer.keep_edit(channel, key, pins.EVENT)
         for channel, key, edit in self.writer.take_edits():
-            if data := edit_log.edited(key, edit, self.writer.stored_message(channel, key)):
+            stored = self.writer.stored_message(channel, key)
+            is_pin = edit == pins.EVENT
+            if (
+                data := pins.pinned(channel, stored)
+                if is_pin
+                else edit_log.edited(key, edit, stored)
+            ):
                 self.writer.copies.add(
                     tables.MESSAGES, [_row(channel, key, _head(data), data)], channel
                 )
@@ -146,6 +171,8 @@ class Intake:
             raise Unreadable
         if head.ts != timestamps.text(key) or not isinstance(head.thread_ts, str | None):
             data = _with_timestamps_as_text(data)
+        if waiting := self._pins.get(channel):
+            data = pins.applied(waiting, channel, timestamps.text(key), head.file, data)
         rows.append(_row(channel, key, head, data))
         if head.files or head.file:
             self._add_files(channel, key, head.files or [head.file])

@@ -3,8 +3,7 @@
 This is arithmetic on spans, so the order in which exports arrive makes no difference.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -102,9 +101,7 @@ class Reach(Struct, frozen=True):
 def add_up(holdings: Sequence[Holding], between: Spans = (), created: int = 0) -> Exported:
     """One channel's. The time `between` windows is no gap before the channel was `created`."""
     covered = [span for h in holdings for span in subtract([h.window.sure], h.damage)]
-    for earlier, later in pairwise(sorted(holdings, key=lambda holding: holding.window.span)):
-        seam = _seam(earlier.window, later.window)
-        covered += subtract(seam, [*earlier.damage, *later.damage])
+    covered += _seams(holdings)
     times = [time for holding in holdings for time in holding.extremes]
     oldest = min(times, default=END)
     return Exported(
@@ -174,11 +171,16 @@ def subtract(spans: Iterable[Span], others: Iterable[Span]) -> Spans:
     return union(rest)
 
 
-def _seam(earlier: Window, later: Window) -> list[Span]:
+def _seams(holdings: Sequence[Holding]) -> Iterator[Span]:
     """Named days that follow each other leave no time between them, whatever their time zone."""
-    last_whole_day_ends = earlier.span.until - (DAY if earlier.is_cut else 0)
-    are_joined = earlier.is_named and later.is_named and later.span.since <= last_whole_day_ends
-    return [Span(earlier.sure.until, later.sure.since)] if are_joined else []
+    named = [holding for holding in holdings if holding.window.is_named]
+    by_end = {h.window.span.until: h for h in named if not h.window.is_cut}
+    for later in named:
+        # Those that overlap by more than two days are sure of the time that they share.
+        for days in range(3):
+            if earlier := by_end.get(later.window.span.since + days * DAY):
+                seam = Span(earlier.window.sure.until, later.window.sure.since)
+                yield from subtract([seam], [*earlier.damage, *later.damage])
 
 
 def _proven(fetched: History, exported: Exported) -> Spans:

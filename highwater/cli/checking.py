@@ -55,7 +55,7 @@ def audit(
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
 ) -> None:
-    """Compare the archives with the store, or with a PDPP server's Postgres. Reads only."""
+    """Compare the archives with a store. It only reads."""
     with opened(store, connection, json) as highwater:
         result = highwater.audit(archive)
         if json:

@@ -54,7 +54,7 @@ def import_(
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
 ) -> None:
-    """Add Slack exports, or anything that slackdump wrote, to what the store has."""
+    """Add Slack exports, or anything that slackdump wrote."""
     with opened(store, connection, json) as highwater:
         with progress.shown() as owner:
             plan = highwater.plan_import(paths, since=since, until=until, operator=owner)
@@ -73,7 +73,7 @@ def backfill(
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
 ) -> None:
-    """Fetch channels again from their beginning, or recover them from another archive."""
+    """Fetch channels again, or recover them from a backup."""
     with opened(store, connection, json) as highwater:
         _execute(highwater, highwater.plan_backfill(channels, old_archive), json)
 

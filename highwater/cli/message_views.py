@@ -72,9 +72,9 @@ def thread(answer: ThreadAnswer, command: Command) -> None:
     wanted = next((message for message in answer.data if message.id == answer.message_id), None)
     if wanted and wanted.permalink:
         say((wanted.permalink, "dim"), hang=None)
-    where = "a thread" if answer.kind == "thread" else "no thread"
-    channel = f" of {_channel(answer.data[0])}" if answer.data else ""
-    ending(f"{count(len(answer.data), 'message')} in {where}{channel}", answer.coverage, command)
+    where = "of a thread" if answer.kind == "thread" else "around one that has no thread"
+    channel = f", in {_channel(answer.data[0])}" if answer.data else ""
+    ending(f"{count(len(answer.data), 'message')} {where}{channel}", answer.coverage, command)
 
 
 def channels(answer: ChannelsAnswer, command: Command) -> None:

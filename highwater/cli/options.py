@@ -7,7 +7,6 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from highwater import Error, Highwater, InvalidRequest
-from highwater.api import MAX_LIMIT
 from highwater.cli import progress, terminal
 from highwater.errors import Refused
 
@@ -54,7 +53,7 @@ CursorOption = Annotated[str | None, option("--cursor", "CURSOR", "Go on after a
 
 
 def limit_option(default: int) -> Any:
-    return option("--limit", "N", f"Default: {default}.", min=1, max=MAX_LIMIT)
+    return option("--limit", "N", f"Default: {default}.", min=1)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The commands that read messages. Every answer ends with its coverage."""
 
+import re
 from enum import StrEnum
 from typing import Annotated
 
@@ -63,14 +64,23 @@ def search(
                 f"There is no option {quoted(stray[0])}. To search for it, leave out the dashes."
             )
         answer = highwater.search(
-            query := " ".join(words), limit=limit, sort=sort.value, cursor=cursor
+            query := _joined(words), limit=limit, sort=sort.value, cursor=cursor
         )
         if json:
             terminal.say_json(answer)
         else:
-            again = ["search", query, *["--sort", sort] * (sort != Sort.relevance)]
+            again = ["search", query, "--sort", sort, "--limit", str(limit)]
             message_views.search(answer, highwater.command, again)
         finish(sound=answer.coverage.verdict == "complete")
+
+
+def _joined(words: list[str]) -> str:
+    """The shell takes the quotes of `from:"Ada Lovelace"`, if that is one word of several."""
+    if len(words) == 1:
+        return words[0]
+    return " ".join(
+        re.sub(r'^(-?(?:from|in|during):)([^":]+ [^":]+)$', r'\1"\2"', w) for w in words
+    )
 
 
 def thread(
@@ -143,7 +153,9 @@ def channels(
 
 
 def export(
-    format: Annotated[Format, option("--format", None, "Default: jsonl.")] = Format.jsonl,
+    format: Annotated[
+        Format | None, option("--format", None, "Default: jsonl, or csv for a .csv.")
+    ] = None,
     output: Annotated[
         str | None,
         typer.Option(
@@ -165,6 +177,7 @@ def export(
     """Write messages as JSONL, CSV or Markdown."""
     to = output if output and output != "-" else terminal.data_stream()
     with opened(store, connection, json) as highwater:
+        format = format or (Format.csv if (output or "").lower().endswith(".csv") else Format.jsonl)
         result = highwater.export(format.value, to, channels or (), since=since, until=until)
         # Where stdout has the data, it must have nothing else.
         with terminal.on_stderr(result.coverage_file is None):

@@ -90,6 +90,9 @@ class Judge:
         else:
             self._other_gaps.append(self._explained(gap, "the search"))
 
+    def disregard(self, channel: str, cause: interface.Cause) -> None:
+        self._gaps[channel] = [gap for gap in self._all_gaps(channel) if gap.cause != cause]
+
     def depend_on(self, stream: str) -> None:
         """The answer needed a record that the stream lacks, so the stream's gaps are its gaps."""
         self._other_gaps += self._stream_gaps(self._stream_cursor(stream))

@@ -46,8 +46,8 @@ class Exporter:
             self._write_all(format, to)
             return self._report(format, [], None)
         try:
-            if to.exists() and not (to.is_file() or to.is_dir()):  # a pipe or a device
-                with to.open("w", encoding="utf-8", newline="") as stream:
+            if files.is_stream(to):
+                with to.open("a", encoding="utf-8", newline="") as stream:
                     return self.write(format, stream)
             return self._write_files(format, to.resolve())
         except OSError as error:
@@ -61,8 +61,7 @@ class Exporter:
             raise InvalidRequest(f"Markdown is a file for each channel, and {path} is no folder.")
         beside.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if is_folder:
-            beside.unlink(missing_ok=True)
-            written = self._write_folder(path)
+            written = self._write_folder(path, beside)
         else:
             # Without the mark, Excel does not read it as UTF-8.
             with files.replacing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
@@ -84,9 +83,15 @@ class Exporter:
         write = formats.write_csv if format == "csv" else formats.write_jsonl
         write(self._read(chain.from_iterable(entries)), file)
 
-    def _write_folder(self, folder: Path) -> list[Path]:
+    def _write_folder(self, folder: Path, coverage_file: Path) -> list[Path]:
         known = self._judge.names
         names = files.names_of({c: known.channel(c) for c in (*known.channels, *self._channels)})
+        earlier = files.written_before(coverage_file)
+        for path in {folder / names[channel] for channel in self._channels} - earlier:
+            if path.exists():
+                raise InvalidRequest(f"{path} is not from an earlier export. Name another folder.")
+        for path in (*earlier, coverage_file):
+            path.unlink(missing_ok=True)
         written = []
         for channel, messages in self._by_thread():
             written.append(folder / names[channel])
@@ -98,7 +103,7 @@ class Exporter:
         """The channels that have messages."""
         for channel in self._channels:
             entries = heapq.merge(
-                self._index.in_channel(channel, self._period, top_level=True),
+                self._index.in_channel(channel, self._period, "top_level"),
                 self._index.replies(channel, self._period),
                 key=lambda entry: entry.parent or entry.sent,
             )

@@ -10,11 +10,17 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TextIO, cast
 
+import msgspec
+
 from highwater.errors import InvalidRequest
 
 _MAX_NAME_BYTES = 120
-# How a store, an archive and one of Slack's exports begin.
-_PRECIOUS = (b"SQLite format 3", b"PK\x03\x04")
+# How a store, an archive, and the files of Slack's and slackdump's exports begin.
+_PRECIOUS = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
+
+
+class _Report(msgspec.Struct):
+    files: list[str]
 
 
 def names_of(channels: Mapping[str, str | None]) -> dict[str, str]:
@@ -27,14 +33,35 @@ def names_of(channels: Mapping[str, str | None]) -> dict[str, str]:
     return {c: f"{n}.md" if uses[n.casefold()] == 1 else f"{n}.{c}.md" for c, n in names.items()}
 
 
+def written_before(coverage_file: Path) -> set[Path]:
+    """The files that an earlier export put beside it."""
+    if not coverage_file.exists():
+        return set()
+    try:
+        earlier = msgspec.json.decode(coverage_file.read_bytes(), type=_Report)
+    except msgspec.DecodeError:
+        raise InvalidRequest(f"{coverage_file} is not Highwater's. Name another place.") from None
+    return {
+        coverage_file.with_name(Path(file).name) for file in earlier.files if file.endswith(".md")
+    }
+
+
+def is_stream(path: Path) -> bool:
+    """Such as a pipe, or `/dev/stdout` wherever that leads."""
+    is_descriptor = path.match("/dev/std*") or path.parent.name == "fd"
+    return path.exists() and (is_descriptor or not (path.is_file() or path.is_dir()))
+
+
 @contextmanager
 def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     if path.is_dir():
         raise InvalidRequest(f"{path} is a folder. Name a file.")
     if path.is_file():
         with path.open("rb") as existing:
-            if existing.read(16).startswith(_PRECIOUS):
-                raise InvalidRequest(f"{path} is a database or a ZIP. Name another file.")
+            if _PRECIOUS.match(existing.read(64)):
+                raise InvalidRequest(
+                    f"{path} is a database, or may be part of an export. Name another file."
+                )
     options = {"prefix": ".export-", "dir": path.parent, "encoding": encoding, "newline": ""}
     with NamedTemporaryFile("w", delete=False, **options) as file:  # type: ignore[call-overload]
         try:

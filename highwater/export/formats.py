@@ -18,7 +18,8 @@ CSV_COLUMNS = (
     *("text", "attachments", "files", "links", "reactions", "permalink"),
 )
 # Spreadsheets skip spaces before a formula, and some take the full-width signs too.
-_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 class Exported(Struct):
@@ -59,4 +60,5 @@ def _cells(m: Message) -> tuple[str | None, ...]:
 
 
 def _as_text(cell: str | None) -> str:
-    return f"'{cell}" if cell and _FORMULA.match(cell) else cell or ""
+    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], cell or "")
+    return f"'{text}" if _FORMULA.match(text) else text

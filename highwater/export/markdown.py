@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from typing import TextIO
 
 from highwater.export import formats
 from highwater.search.messages import Message
+from highwater.wording import count
 
 # An underscore inside a word is no emphasis, so identifiers stay readable.
 _MARK = re.compile(r"[\\`*~\[<|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -16,16 +18,23 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 def write_channel(label: str, messages: Iterable[Message], file: TextIO) -> None:
     """Replies come straight after their parent, and are quoted below it."""
     file.write(f"# {_inline(label)}\n")
-    day = thread = None
-    for message in messages:
-        is_orphan = message.is_reply and message.thread_ts != thread
-        if (is_orphan or not message.is_reply) and day != (day := message.sent_at[:10]):
+    day = None
+    for _, thread in groupby(messages, lambda message: message.thread_ts or message.ts):
+        first = next(thread)
+        if first.sent_at[:10] != day:
+            day = first.sent_at[:10]
             file.write(f"\n## {day}\n")
-        if is_orphan:
+        if first.is_reply:
             file.write("\n*Replies to a message that is not in this file:*\n")
-        thread = message.thread_ts or message.ts
-        lines = (f"{'> ' * message.is_reply}{line}" for line in _lines(message, day))
-        file.write("\n" + "  \n".join(lines) + "\n")
+        absent = first.reply_count or 0
+        for message in chain([first], thread):
+            mark = "> " if message.is_reply else ""
+            file.write("\n" + "  \n".join(mark + line for line in _lines(message, day)) + "\n")
+            absent -= 1 if message.is_reply else 0
+        if absent > 0:
+            file.write(
+                f"\n*{count(absent, 'more reply is', 'more replies are')} not in this file.*\n"
+            )
 
 
 def _lines(message: Message, day: str | None) -> Iterator[str]:
@@ -36,13 +45,14 @@ def _lines(message: Message, day: str | None) -> Iterator[str]:
         message.display_text,
         *(f"Attachment: {text}" for text in message.attachment_texts),
         *(f"File: {' | '.join(file.words()) or 'hidden by Slack'}" for file in message.files),
+        *(f"Not in the archive: {kind}" for kind in message.lost_blocks),
         *(f"Link: {address}" for address in message.links),
         *(f"Reaction: {reaction}" for reaction in formats.reactions(message)),
     ]
-    for line in "\n".join(texts).expandtabs(4).splitlines():
-        if text := line.strip():
-            indent = "\u00a0" * (len(line) - len(line.lstrip(" ")))
-            yield indent + _BLOCK_START.sub(r"\1\\", _inline(text))
+    for line in "\n".join(texts).strip().expandtabs(4).splitlines():
+        # Spaces that do not break keep an indent or an empty line from being Markdown's own.
+        indent = "\u00a0" * (len(line) - len(line.lstrip(" ")))
+        yield indent + _BLOCK_START.sub(r"\1\\", _inline(line)) or "\u00a0"
 
 
 def _inline(text: str) -> str:

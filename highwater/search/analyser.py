@@ -7,7 +7,7 @@ each character is a term, and a word is asked for as a phrase.
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -30,11 +30,16 @@ _EMOJI = "\u2600-\u27bf\u2b50\U0001f000-\U0001faff"
 _ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
 _VOICING = "\u3099\u309a\uff9e\uff9f"
-_LANGUAGE = r"(?:[cCgG]\+\+|[cCfF]#)(?![a-zA-Z0-9])"
+_LANGUAGE = r"(?:[cCgG]\+\+|[cCfF]#)(?![a-zA-Z])"
 _POSSESSIVE = r"(?:['\u2019][sS](?![a-zA-Z0-9]))?"
 _ASCII_WORD = re.compile(rf"({_LANGUAGE}|[a-zA-Z0-9]+){_POSSESSIVE}")
-_IDENTIFIER_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_IDENTIFIER_PART = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _MAX_IDENTIFIER_PARTS = 8
+# The stemmer leaves the s of PRs and GPUs. Some short names end in one that is their own.
+_SHORT_PLURAL = re.compile(
+    r"([b-df-hj-np-tv-xz]{1,2}[b-df-hj-np-rtv-xz]|[cgnt]pu|sku|[a-z]?[ua]i)s"
+)
+_NOT_PLURAL = re.compile("(cm|dn|fp|gc|gp|km|nf|qp|rd|rp|sm|sn|sq|tl|vc|vp|zf)s")
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "æ": "ae", "œ": "oe", "\u0131": "i"}
     | {"+": "plus", "#": "sharp"}
@@ -91,6 +96,8 @@ class _TermsOf(dict[str, tuple[str, str]]):
         found = [word for *_, word in words(unicodedata.normalize("NFC", piece))]
         in_order = "".join([f"{word.term} " for word in found])
         others = "".join([f" {term} " for word in found for term in word.other_terms])
+        if others and len(found) > 1:
+            others += "".join(f" {phrase} " for phrase in _from_last_parts(found))
         if len(self) >= 60_000:
             self.clear()
         if len(piece) <= 32:
@@ -99,6 +106,14 @@ class _TermsOf(dict[str, tuple[str, str]]):
 
 
 _TERMS_OF = _TermsOf()
+
+
+def _from_last_parts(found: Sequence[Word]) -> Iterator[str]:
+    """The phrase `header py`, for `parseHeader.py`."""
+    for place, word in enumerate(found[:-1]):
+        for part in word.other_terms:
+            if part != word.spelling and word.spelling.endswith(part):
+                yield " ".join([_stem(part), *(w.term for w in found[place + 1 : place + 3])])
 
 
 @cache
@@ -130,6 +145,8 @@ def _folded(word: str) -> str:
 
 
 def _stem(word: str) -> str:
+    if len(word) < 5 and _SHORT_PLURAL.fullmatch(word) and not _NOT_PLURAL.fullmatch(word):
+        return word[:-1]
     script = "greek" if "\u0370" <= word < "\u0400" else "english"
     with _STEMMING:
         stem: str = _STEMMERS["russian" if "\u0400" <= word < "\u0530" else script].stemWord(word)
@@ -138,6 +155,8 @@ def _stem(word: str) -> str:
 
 def _parts(identifier: str) -> list[str]:
     """Each run of its parts. A hash has too many parts for any of them to mean something."""
+    if not identifier.isascii():
+        identifier = re.sub(f"[{_ACCENTS}]", "", unicodedata.normalize("NFD", identifier))
     parts = _IDENTIFIER_PART.findall(identifier) if identifier.isascii() else []
     if len(parts) < 2 or len(parts) > _MAX_IDENTIFIER_PARTS or sum(map(str.isdigit, parts)) > 2:
         return []

@@ -13,7 +13,7 @@ from highwater.search.index import conditions, tags
 from highwater.search.index.conditions import Condition
 from highwater.search.names import Names
 from highwater.search.people import People
-from highwater.search.query import DATE_FILTERS, Clause, Filter, Item, Phrase
+from highwater.search.query import DATE_FILTERS, MENTION, Clause, Filter, Item, Phrase
 from protocol.errors import quoted
 
 _KINDS = {
@@ -21,8 +21,7 @@ _KINDS = {
     "has": {"link": tags.LINK, "file": tags.FILE, "pin": tags.PIN, "reaction": tags.REACTION},
 }
 _EMOJI = re.compile(r":([^\s:\0]+(?:::skin-tone-\d)?):?")
-# A channel or a person, as Slack puts it on the clipboard.
-_MENTION = re.compile(r"<[@#](\w+)(?:\|[^>]*)?>")
+_SAME_EMOJI = ({"+1", "thumbsup"}, {"-1", "thumbsdown"}, {"poop", "hankey", "shit"})
 
 
 class Scope(Struct, frozen=True):
@@ -56,8 +55,8 @@ class Filters:
                 "The dates leave no time to search. `after:` and `before:` leave out the day that "
                 "they name; for one day, use `on:`."
             )
-        if channels and set(channels) <= set(left_out):
-            raise InvalidRequest("`-in:` leaves out every channel that `in:` names. Drop one.")
+        if left_out and set(channels or self._names.channels) <= set(left_out):
+            raise InvalidRequest("`-in:` leaves no channel to search. Drop one.")
         return Scope(list(dict.fromkeys(channels)), left_out, Period(since, until))
 
     def _of_item(self, item: Item) -> Condition:
@@ -69,15 +68,22 @@ class Filters:
             return conditions.one_of("channel_id", [self._channel(item)])
         if item.name == "from":
             return conditions.any_of(list(map(conditions.term, self._people.authors(_name(item)))))
+        if item.name == "mentions":
+            is_channel = item.value.startswith("<#")
+            record = ("channels", self._channel(item)) if is_channel else ("users", _name(item))
+            return conditions.term(tags.mention(*record))
         if item.name in DATE_FILTERS:
             period = _period(item)
             return conditions.between(period.since, period.until)
         known, value = _KINDS[item.name], item.value.lower()
         if item.name == "has" and (emoji := _EMOJI.fullmatch(value)):
-            return conditions.reaction(emoji[1])
+            names = next((names for names in _SAME_EMOJI if emoji[1] in names), {emoji[1]})
+            return conditions.any_of(list(map(conditions.reaction, sorted(names))))
         if value in known:
             return conditions.term(known[value])
-        choices = get_close_matches(value, known) or [*known, *[":emoji:"] * (item.name == "has")]
+        choices = get_close_matches(value, known) or (
+            [*known, ":emoji:"] if item.name == "has" else known
+        )
         raise InvalidRequest(
             f"There is no filter {quoted(f'{item.name}:{item.value}')}. Did you mean "
             f"{' or '.join(f'{item.name}:{choice}' for choice in choices)}?"
@@ -103,8 +109,8 @@ def _only(clause: Clause, *names: str) -> list[Filter]:
 
 
 def _name(item: Filter) -> str:
-    mention = _MENTION.fullmatch(item.value)
-    return mention[1] if mention else item.value
+    mention = MENTION.fullmatch(item.value)
+    return mention[2] if mention else item.value
 
 
 def _period(item: Filter) -> Period:

@@ -13,7 +13,7 @@ from connector.interface import Content, Gap, SharedFile
 from highwater.batches import batches
 from highwater.search import stored
 from highwater.search.index.documents import link_addresses
-from highwater.search.names import Names
+from highwater.search.names import Names, decode_person
 from runner.store import Store
 
 _SITE = re.compile(r"https://[a-z0-9.-]+\.slack(?:-gov)?\.com(?=/|$)")
@@ -63,6 +63,7 @@ class _Addressed(Struct, gc=False):
 
     url: str | None = None
     permalink: str | None = None
+    uploader_id: str | None = None
 
 
 _decode_message, _decode_reaction = stored.decoder(Message), stored.decoder(_Reacted)
@@ -123,21 +124,26 @@ class MessageReader:
         if not self._site:
             return None
         link = f"{self._site}/archives/{message.channel_id}/p{message.ts.replace('.', '')}"
-        is_in_thread = message.is_reply and interface.timestamps.parse(message.thread_ts)
-        return link + f"?thread_ts={message.thread_ts}&cid={message.channel_id}" * bool(
-            is_in_thread
-        )
+        if message.is_reply and interface.timestamps.parse(message.thread_ts):
+            return f"{link}?thread_ts={message.thread_ts}&cid={message.channel_id}"
+        return link
 
     @cached_property
     def _site(self) -> str | None:
-        """An export does not name its workspace, but the permalinks of its files do."""
+        """An export does not name its workspace, but the links to its own people's files do."""
         for stream in ("workspace", "files"):
             rows = self._store.records.page(self._connection, stream, 50)
-            records = (_decode_address(row.key, row.json) for row in rows)
+            records = [_decode_address(row.key, row.json) for row in rows]
+            own = self._own_people(record.uploader_id for record in records)
+            records = [record for record in records if record.url or record.uploader_id in own]
             matches = (_SITE.match(record.url or record.permalink or "") for record in records)
             if sites := Counter(match[0] for match in matches if match):
                 return sites.most_common(1)[0][0]
         return None
+
+    def _own_people(self, users: Iterable[str | None]) -> set[str]:
+        rows = self._store.records.get(self._connection, "users", list(filter(None, users)))
+        return {row.key for row in rows if not decode_person(row.key, row.json).is_stranger}
 
 
 _NO_CONTENT = Content("", "", "", None, None, [], [], [], [])

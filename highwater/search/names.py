@@ -62,6 +62,7 @@ class Person(Struct, gc=False):
     real_name: str | None = None
     name: str | None = None
     email: str | None = None
+    is_stranger: bool | None = None
 
     @property
     def shown(self) -> str | None:

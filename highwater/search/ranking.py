@@ -1,8 +1,7 @@
 """How relevant a match is. Nothing here reads the store.
 
-The database orders all matches roughly, by which of the query's words they have. The best of them
-and their neighbours are then scored with BM25, in which a word also counts a little if the
-conversation around a message has it: an answer seldom repeats the words of its question.
+It is BM25, in which a word also counts a little if the conversation around a message has it: an
+answer seldom repeats the words of its question.
 """
 
 import math
@@ -15,8 +14,6 @@ from connector.interface import timestamps
 from highwater.search.index import tags
 from highwater.search.index.documents import Document
 
-# How many matches are scored finely.
-FINELY_SCORED = 70
 # BM25's constants, and a typical message's length.
 _SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 0.9, 0.4, 20
 # What a word counts for in the messages before a match and after it, nearest first.
@@ -26,7 +23,7 @@ _IN_PARENT = 0.35
 _QUESTION_FACTOR, _MOST_FROM_OTHERS = 1.6, 0.75
 # Messages further apart than this are not one conversation, unless they share a thread.
 _LULL = timestamps.DAY
-PAIR_SHARE, AUTHOR_WEIGHT = 0.25, 300
+PAIR_SHARE = 0.25
 _AUTHOR_FACTOR, _DATE_FACTOR = 1.6, 1.3
 
 
@@ -36,6 +33,7 @@ class Signals(Struct, frozen=True):
     # The weight of each piece of a document's terms.
     words: Mapping[str, int]
     pairs: Mapping[str, int]
+    has_all_words: bool
     # The tags of the people that it names, and the month and the year that it names.
     authors: Collection[str]
     month: int | None

@@ -48,7 +48,8 @@ def _hits(text: str, phrases: Sequence[Phrase]) -> Iterator[tuple[int, Range]]:
             if _is(found[place][2], last, phrase):
                 run = found[place - len(leading) : place + 1]
                 if all(
-                    word.term == its.term for (*_, word), its in zip(run, leading, strict=False)
+                    its.term in (word.term, *word.other_terms)
+                    for (*_, word), its in zip(run, leading, strict=False)
                 ):
                     yield number, (run[0][0], run[-1][1])
 

@@ -61,26 +61,27 @@ def target(text: str) -> Target:
 def around(index: Index, wanted: Target) -> tuple[list[str], Period]:
     """The keys, and the time in which they are all that there is outside threads."""
     earlier = index.in_channel(
-        wanted.channel, Period(until=wanted.sent), top_level=True, newest_first=True
+        wanted.channel, Period(until=wanted.sent), "timeline", newest_first=True
     )
-    later = index.in_channel(wanted.channel, Period(since=wanted.sent), top_level=True)
+    later = index.in_channel(wanted.channel, Period(since=wanted.sent), "timeline")
     before, rest = list(islice(earlier, AROUND)), list(islice(later, AROUND + 1))
     since = before[-1].sent if len(before) == AROUND else 0
     until = rest[-1].sent + 1 if len(rest) > AROUND else END
     return [entry.key for entry in (*reversed(before), *rest)], Period(since, until)
 
 
-def page(keys: Sequence[str], limit: int, cursor: str | None) -> tuple[Sequence[str], str | None]:
+def page(
+    thread: str, keys: Sequence[str], limit: int, cursor: str | None
+) -> tuple[Sequence[str], str | None]:
     """Of keys in the order of their times."""
-    channel = keys[0].partition(":")[0]
     if cursor is not None:
-        its_channel, after = paging.position_in(cursor, tuple[str, int])
-        if its_channel != channel:
+        first, after = paging.position_in(cursor, tuple[str, int])
+        if first != thread:
             raise paging.not_a_cursor()
         keys = [key for key in keys if _sent(key) > after]
     if not keys[limit:]:
         return keys, None
-    return keys[:limit], paging.cursor_of((channel, _sent(keys[limit - 1])))
+    return keys[:limit], paging.cursor_of((thread, _sent(keys[limit - 1])))
 
 
 def missing(parent: Message | None, replies: Sequence[Entry], gaps: Sequence[Gap]) -> list[Missing]:
@@ -89,7 +90,8 @@ def missing(parent: Message | None, replies: Sequence[Entry], gaps: Sequence[Gap
         return [Missing("parent", 1, None, "the thread's first message is missing")]
     latest = timestamps.parse(parent.latest_reply) or 0
     lacks_latest = latest > max((reply.sent for reply in replies), default=0)
-    lacking = max((parent.reply_count or 0) - len(replies), lacks_latest)
+    at_the_end = 1 if lacks_latest else 0
+    lacking = max((parent.reply_count or 0) - len(replies), at_the_end)
     if lacking <= 0:
         return []
 
@@ -109,9 +111,9 @@ def missing(parent: Message | None, replies: Sequence[Entry], gaps: Sequence[Gap
     places = {before(time) for time in holes} | ({before(END)} if lacks_latest else set())
     if not replies or (holes and len(places) == 1):
         return [mark(lacking, min(holes, default=END), "here")]
-    if lacking > lacks_latest:
-        marks.append(mark(lacking - lacks_latest, min(holes, default=0), "here or further down"))
-    return marks + [mark(1, END, "here")] * lacks_latest
+    if lacking > at_the_end:
+        marks.append(mark(lacking - at_the_end, min(holes, default=0), "here or further down"))
+    return [*marks, mark(1, END, "here")] if lacks_latest else marks
 
 
 def _sent(key: str) -> int:

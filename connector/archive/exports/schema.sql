@@ -43,7 +43,7 @@ CREATE TABLE DAMAGE (
 );
 -- The folders that no index lists, with their first and last message.
 CREATE TABLE UNLISTED (NAME TEXT, OLDEST INTEGER, NEWEST INTEGER);
--- The rows of edit logs whose message no export has had yet.
+-- The rows of edit logs, and the pins, whose message no export has had yet.
 CREATE TABLE EDIT (CHANNEL_ID TEXT, MESSAGE_ID INTEGER, DATA BLOB, UNIQUE (CHANNEL_ID, MESSAGE_ID, DATA));
 -- Each distinct copy once. SEEN is the time of the newest export that repeated it.
 CREATE TABLE COPY (

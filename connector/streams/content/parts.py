@@ -20,6 +20,7 @@ _PREVIEWS = ("subject", "plain_text", "preview_plain_text", "preview", "alt_txt"
 _NO_FALLBACK = "[no preview available]"
 _MAX_SHARE_DEPTH = 4
 _LABEL_OF_MENTION = re.compile(r"(<(?:[@#]|!subteam)[^<>|]+)\|[^<>]*>")
+_LINK = re.compile(r"https?://[^<>|\s]+\|[^<>]+")
 _SKIN_TONE = re.compile(r":skin-tone-\d:")
 
 
@@ -73,7 +74,7 @@ def _posted_under(extras: payloads.Extras, team: str | None) -> str | None:
 
 def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
     """A link preview, a bot's card, or a shared message, which can hold attachments of its own."""
-    parts = list(_strings(attachment, *_ATTACHMENT_HEAD))
+    parts = list(_strings(_with_linked_title(attachment), *_ATTACHMENT_HEAD))
     for field in _objects(attachment.get("fields")):
         parts.append(": ".join(_strings(field, "title", "value")))
     in_blocks = reader.blocks(attachment.get("blocks"))
@@ -96,6 +97,11 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
     if fallback == _NO_FALLBACK or fallback in text or _words(fallback) <= _words(text):
         return text
     return f"{text}\n{fallback}".strip()
+
+
+def _with_linked_title(attachment: Json) -> Json:
+    link = "|".join(_strings(attachment, "title_link", "title"))
+    return attachment | {"title": f"<{link}>"} if _LINK.fullmatch(link) else attachment
 
 
 def _shared_files(attachments: list[Json], depth: int) -> Iterator[Json]:

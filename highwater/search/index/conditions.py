@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from highwater.search.index import tags
 from highwater.search.query import Phrase
 
+_LONGEST_ENDING = 7
+
 
 class Sql(Struct, frozen=True):
     """`{find}` stands for the function that finds one text in another, `{terms}` for its terms."""
@@ -53,8 +55,11 @@ def phrase(wanted: Phrase) -> Condition:
         if not leading:
             return ending
         # In a phrase the word stands as its stem, which may be shorter than the prefix.
-        start = "".join(f" {word.term}" for word in leading)
-        in_a_row = all_of([Condition(_contains(f"{start} {last.spelling[0]}")), ending])
+        start, prefix = "".join(f" {word.term}" for word in leading), last.spelling
+        cuts = range(max(len(prefix) - _LONGEST_ENDING, 1), len(prefix))
+        stems = [f"{prefix[:cut]}{letter} " for cut in cuts for letter in ("", "e", "i")]
+        forms = [Condition(_contains(f"{start} {form}")) for form in (prefix, *stems)]
+        in_a_row = all_of([ending, any_of(forms)])
     elif leading:
         in_a_row = Condition(_contains(needle(wanted)), Lookup("term", last.term))
     else:

@@ -26,6 +26,7 @@ class Indexed(Struct, gc=False):
     user_id: str | None = None
     bot_id: str | None = None
     thread_ts: str | None = None
+    subtype: str | None = None
     is_thread_parent: bool | None = None
     is_pinned: bool | None = None
     has_attachments: bool | None = None
@@ -58,8 +59,11 @@ class Documents:
         if author := message.user_id or (content and content.author_id) or message.bot_id:
             found.append(_author_tag(author))
         is_reply = message.thread_ts and message.thread_ts != message.ts
+        parent = (timestamps.parse(message.thread_ts) or 0) if is_reply else 0
         if is_reply or message.is_thread_parent:
             found.append(tags.THREAD)
+        if message.subtype == "thread_broadcast":
+            found.append(tags.BROADCAST)
         if message.file_count or (content and content.files):
             found.append(tags.FILE)
         if message.is_pinned:
@@ -71,7 +75,7 @@ class Documents:
             message.id,
             message.channel_id,
             int(message.ts.replace(".", "")),
-            timestamps.parse(message.thread_ts) or 0 if is_reply else 0,
+            parent,
             count,
             f"{terms} {' '.join(found)} ",
         )
@@ -108,6 +112,8 @@ def link_addresses(text: str) -> list[str]:
     found = []
     for address, has_label in _LINK.findall(text):
         address = markup.unescaped(address)
-        found += [address] * bool(has_label)
-        found += [unquote(address).replace("\0", " ")] * ("%" in address)
+        if has_label:
+            found.append(address)
+        if "%" in address:
+            found.append(unquote(address).replace("\0", " "))
     return found

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -21,6 +21,13 @@ from runner.store.database import for_each
 NEIGHBOURS = 3
 _PAGE = 1_000
 _TEN_DIGITS = 10**9 * timestamps.SECOND
+# A channel's timeline also has the replies that were sent to the channel too.
+Which = Literal["all", "top_level", "timeline"]
+_WHICH = {
+    "all": "TRUE",
+    "top_level": "parent = 0",
+    "timeline": f"(parent = 0 OR {{find}}(terms, ' {tags.BROADCAST} ') > 0)",
+}
 _NOTHING = Sql("")
 _IN_CHANNEL = (
     """parent = 0 AND record_key < document.record_key AND record_key > document.channel_id || ':'
@@ -150,22 +157,22 @@ class Index:
         return rows
 
     def in_channel(
-        self, channel: str, period: Period, *, top_level: bool = False, newest_first: bool = False
+        self, channel: str, period: Period, which: Which = "all", *, newest_first: bool = False
     ) -> Iterator[Entry]:
         """In the order of their keys, which is that of their times from 2001 on."""
-        ends = [f"{channel}:", f"{channel};"]
-        if period.since >= _TEN_DIGITS:
-            ends = [f"{channel}:{timestamps.text(time)}" for time in astuple(period)]
-        where = "record_key >= ? AND record_key < ? AND sent >= ? AND sent < ?"
-        where += " AND parent = 0" * top_level
-        order = "ORDER BY record_key DESC" if newest_first else "ORDER BY record_key"
+        first, last = f"{channel}:", f"{channel};"
+        if period.since > _TEN_DIGITS:
+            first = f"{channel}:{timestamps.text(period.since - 1)}"
+        if period.since > _TEN_DIGITS or (newest_first and period.until > _TEN_DIGITS):
+            last = f"{channel}:{timestamps.text(period.until)}"
+        where = f"""record_key > ? AND record_key < ? AND sent >= ? AND sent < ?
+            AND {_WHICH[which]} ORDER BY record_key {"DESC" if newest_first else ""}"""
         for size in chain([32], repeat(_PAGE)):
-            yield from (
-                page := self._entries(f"{where} {order} LIMIT {size}", [*ends, *astuple(period)])
-            )
+            page = self._entries(f"{where} LIMIT {size}", [first, last, *astuple(period)])
+            yield from page
             if len(page) < size:
                 return
-            ends[newest_first] = page[-1].key + ("" if newest_first else " ")
+            first, last = (first, page[-1].key) if newest_first else (page[-1].key, last)
 
     def replies(self, channel: str, period: Period, parent: int | None = None) -> Iterator[Entry]:
         """Of one thread or of all, thread by thread."""
@@ -182,7 +189,7 @@ class Index:
     def _entries(self, where: str, values: Sequence[object]) -> list[Entry]:
         sql = f"""SELECT parent, sent, record_key FROM search_documents
             WHERE connector_instance_id = ? AND {where}"""
-        return [Entry(*row) for row in self._db.query(sql, [self._connection, *values])]
+        return [Entry(*row) for row in self._query(sql, [self._connection, *values])]
 
     @cached_property
     def _is_alone(self) -> bool:

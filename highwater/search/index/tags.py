@@ -3,7 +3,7 @@
 from highwater.search.names import fold
 
 LINK, FILE, PIN, REACTION, THREAD = "=link", "=file", "=pin", "=reaction", "=thread"
-QUESTION = "=question"
+QUESTION, BROADCAST = "=question", "=broadcast"
 # It has a block whose text slackdump did not keep.
 LOST_WORDS = "=lost"
 

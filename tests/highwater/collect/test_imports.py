@@ -279,6 +279,7 @@ def test_named_days_of_another_time_zone_count_only_where_they_are_sure(api, tmp
     assert verdict(api, "01-01T12:00", "01-30T10:00") == "complete"
     assert verdict(api, "01-31", "02-01") == "stale"
     add(BETWEEN, JUN)
+    add("Jan 14 2024 - Jan 17 2024", JAN)
     assert verdict(api, "01-31", "02-02") == "complete"
 
 
@@ -308,7 +309,40 @@ def test_private_stays_private_and_a_former_name_still_works(api, tmp_path, slac
 def test_each_workspace_of_a_grid_export_is_accepted_afterwards(api, export, tmp_path):
     people = [{"id": f"U{n}", "team_id": team} for n, team in enumerate(["T1", "T1", "T2"])]
     files = [*export_files([("C1", [1])], "T1"), ("org_users.json", people)]
-    api.import_(write_zip(tmp_path / "grid.zip", files))
+    api.import_(
+        [
+            export("a", "T1", C1=[1]),
+            export("b", "T2", C2=[1]),
+            write_zip(tmp_path / "grid.zip", files),
+        ]
+    )
     assert api.import_(export("small", "T2", C2=[2])).outcome == "clean"
     with pytest.raises(Error, match="another workspace"):
         api.import_(export("other", "T3", C3=[3]))
+
+
+def test_an_export_made_weeks_early_joins_no_later_one(api, export, tmp_path):
+    folder = write_folder(tmp_path / "Jan 1 2024 - Nov 30 2024", export_files([("C1", [JAN])]))
+    os.utime(folder / "users.json", (T0 + FEB,) * 2)
+    api.import_([folder, export("Nov 29 2024 - Dec 31 2024", C1=[DEC])])
+    assert judged(api, "2024-06") == ("unverified", "between_exports")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_pins_are_put_on_their_messages(api, export, tmp_path, order):
+    pins = [{"id": id} for id in (ts(JAN), ts(DEC), "F1")]
+    day = [msg(DEC), msg(DEC + 1, file={"id": "F1"}), msg(DEC + 2)]
+    files = [
+        ("channels.json", [{"id": "C1", "name": "a", "pins": pins}]),
+        ("a/2024-12-15.json", day),
+    ]
+    for path in [export("old", C1=[JAN]), write_zip(tmp_path / "new.zip", files)][::order]:
+        api.import_(path)
+    found = api.search("has:pin", sort="newest").data
+    assert [hit.ts for hit in found] == [ts(DEC + 1), ts(DEC), ts(JAN)]
+
+
+def test_a_channel_made_inside_the_window_must_have_a_folder(api, tmp_path):
+    files = export_files([("C1", [JAN]), ("C2", [])], created=T0 + JAN)
+    assert api.import_(write_zip(tmp_path / f"{JANUARY}.zip", files)).outcome == "clean"
+    assert [judged(api, "2024-01", c)[0] for c in ("C1", "C2")] == ["complete", "unverified"]

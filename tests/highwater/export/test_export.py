@@ -78,10 +78,21 @@ def test_names_stay_names_and_text_stays_text(cli, slack, tmp_path):
     assert all(part in html for part in ("# One", "1. two", "a_b &amp;lt;", "**&lt;b&gt;"))
 
 
-def test_it_does_not_write_over_the_store(cli, slack):
-    fetch(slack.main, C1=[1])
-    with pytest.raises(InvalidRequest, match="is a database"):
-        collected(cli.store, slack).export("csv", cli.store)
+def test_it_replaces_an_earlier_export_and_nothing_precious(cli, slack, tmp_path):
+    fetch(slack.main, C1=thread(1, 2, 3)[:2], C2=[1])
+    api, out = collected(cli.store, slack), tmp_path / "out"
+    api.export("markdown", out)
+    api.export("markdown", out, "c1")
+    assert sorted(file.name for file in out.iterdir()) == ["c1.md", "coverage.json"]
+    assert "1 more reply is not in this file" in (out / "c1.md").read_text()
+    for name in ("c2.md", "users.json"):
+        (out / name).write_text("[\n  {}]")
+    for format, to in (("csv", cli.store), ("jsonl", out / "users.json"), ("markdown", out)):
+        with pytest.raises(InvalidRequest, match="Name another"):
+            api.export(format, to)
+    with (out / "c2.md").open("a") as log:
+        subprocess.run(cli.words("export", "-o", "/dev/stdout"), stdout=log)
+    assert (out / "c2.md").read_text().startswith('[\n  {}]{"id"')
     assert "Cannot write" in cli("export", "-o", f"{cli.store}/x", status=1)
 
 

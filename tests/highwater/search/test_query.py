@@ -57,7 +57,7 @@ def test_any_text_gives_terms_that_no_engine_can_misread(text):
         ("--force *bold*", "force bold"),
         ("IN: #ops", "in:#ops"),
         ("https://a.b/c", '"https a b c"'),
-        ("where is it from:", "where is it from"),
+        ("the error is: none from:", "the error is none from"),
     ],
 )
 def test_as_people_type(text, same_as):

@@ -60,7 +60,9 @@ def test_everything_that_a_message_shows_is_found_and_highlighted(load):
         ),
         ("to be or not to be", '"to be or not"', "not be"),
         ("ask <@U0002> :tada:", '"ask deploybot"', ":tada:"),
-        ("C++ and Ada's", "c++", "ada"),
+        ("C++17 and Ada's", "c++", "ada"),
+        ("two gpus, PRs for ÜberService in my_getToken.py", "GPU", "pr", "service", "token.py"),
+        ({"attachments": [{"title": "Job", "title_link": "https://ci.test/zebra"}]}, "zebra"),
         ({"blocks": [section]}, '"outage in c1"'),
         ({"attachments": [{"fields": [{"title": "Disk", "value": "full"}]}]}, "disk full"),
         ({"files": [{"id": "F1", "name": "q3_budget.pdf"}]}, "budget", "q3_budget.pdf"),
@@ -78,7 +80,9 @@ def test_everything_that_a_message_shows_is_found_and_highlighted(load):
     [hit] = api.search("late deploying").data
     assert [hit.snippet[a:b] for a, b in hit.highlights] == ["Deployments", "late"]
     assert hit.permalink == f"https://acme.slack.com/archives/C1/p{ts(0).replace('.', '')}"
-    assert [found(api, query) for query in ('"not or"', "害障", "c#", '"full disk"')] == [[]] * 4
+    assert [
+        found(api, query) for query in ('"not or"', "害障", "c#", '"full disk"', "etc.nz*")
+    ] == [[]] * 5
 
 
 def test_it_matches_what_a_naive_search_does(load):
@@ -112,7 +116,9 @@ def test_it_matches_what_a_naive_search_does(load):
 
 def test_no_query_is_an_error_of_the_engine(load):
     api = load(C1=[msg(1, "a b")])
-    pieces = st.sampled_from([*"\"'*-:\\%_?{}()|&!<>=\0 a\ud800", " OR ", "NEAR", "from:", "has::"])
+    pieces = st.sampled_from(
+        [*"\"'*-:\\%_?{}()|&!<>=\0 a\ud800", " OR ", "NEAR", "from:", "has::\udcff:"]
+    )
 
     @settings(max_examples=80)
     @given(st.lists(pieces | st.characters(), max_size=8).map("".join))
@@ -146,7 +152,8 @@ def test_filters(load):
         "-from:me": [0, 3],
         "has:link OR has:file": [0, 1],
         "has:pin": [1],
-        "has::+1:": [2],
+        "has::thumbsup:": [2],
+        "message after: 2023-11-15": [20 * DAY],
         "is:thread": [DAY, 20 * DAY],
         "-in:#c1": [DAY, 20 * DAY],
         "in:c1 in:C2 on:2023-11-15": [DAY],
@@ -160,6 +167,8 @@ def test_filters(load):
         "-in:C999": "No channel",
         "from:@ada": "@Ada Lovelace",
         "has:lnk": "has:link",
+        "form:@ada": "from:",
+        "befor:2020": "before:",
         "on:2023-02-30": "2023-02-28",
         "after:2023-11-14 before:2023-11-15": "on:",
     }.items():
@@ -218,7 +227,7 @@ def test_paging_neither_repeats_nor_skips_while_runs_add_messages(load, query, s
     at_once = numbers(api.search(query, sort=sort, limit=999))
 
     def add():
-        load(C1=[msg(next(later), "red fox yak") for _ in range(30)])
+        load({"U0001": "yak"}, C1=[msg(next(later), "red fox yak") for _ in range(30)])
 
     assert sorted(at_once) == list(range(0, 600, 2))
     assert list(pages(api, query, sort=sort, limit=23)) == at_once

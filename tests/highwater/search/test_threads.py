@@ -1,6 +1,6 @@
 import pytest
 
-from fixtures.archive import Archive, msg, thread, ts
+from fixtures.archive import Archive, broadcast, msg, thread, ts
 from fixtures.export import export_files, write_zip
 from highwater import Error, Highwater, InvalidRequest
 
@@ -79,3 +79,20 @@ def test_an_absent_message_is_an_error_with_its_coverage(load, slack):
             api.thread(f"{message}:{ts(5)}")
     with pytest.raises(InvalidRequest, match="is no message"):
         api.thread("https://example.com")
+
+
+def test_another_thread_has_no_bearing(load):
+    api = load(C1=[*thread(1, 2, 3), thread(10, 11, 12)[0], broadcast(11, 10), 20])
+    whole = api.thread(f"C1:{ts(1)}", limit=1)
+    assert whole.coverage.verdict == "complete"
+    assert times(api.thread(f"C1:{ts(20)}")) == [ts(n) for n in (1, 10, 11, 20)]
+    with pytest.raises(InvalidRequest, match="cursor"):
+        api.thread(f"C1:{ts(10)}", cursor=whole.next_cursor)
+
+
+@pytest.mark.parametrize(("uploader", "site"), [("U0001", "https://a.slack.com"), ("U9", "None")])
+def test_an_export_s_address_is_that_of_its_own_people_s_files(cli, tmp_path, uploader, site):
+    file = {"id": "F1", "user": uploader, "permalink": "https://a.slack.com/files/F1"}
+    api = Highwater(cli.store)
+    api.import_(write_zip(tmp_path / "a.zip", export_files([("C1", [msg(1, files=[file])])])))
+    assert str(api.messages().data[0].permalink).startswith(site)
