@@ -6,7 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from connector import __version__, timestamps
-from connector.archive.layout import Layout, is_export
+from connector.archive import copying
+from connector.archive.connections import raise_file_limit
+from connector.archive.copying import Compacted, Report
+from connector.archive.layout import IMPORTED, Layout, is_export
+from connector.archive.locks import lock_archives
 from connector.errors import ConnectorError
 from connector.formats.stated import Source, Stated
 from connector.manifest import CONNECTOR_KEY
@@ -40,6 +44,7 @@ __all__ = [
     "WEB_STREAMS",
     "Action",
     "Cause",
+    "Compacted",
     "ConnectorError",
     "Content",
     "Cursor",
@@ -50,6 +55,7 @@ __all__ = [
     "MessagesCursor",
     "PublicFields",
     "Recency",
+    "Report",
     "Settings",
     "SharedFile",
     "Source",
@@ -58,13 +64,17 @@ __all__ = [
     "archived_messages",
     "can_ride_on",
     "channel_names",
+    "compact",
     "copy_channels",
     "data_folder",
+    "fetched_size",
     "has_placeholder",
     "import_into",
     "is_export",
+    "lock_archives",
     "manifest",
     "markup",
+    "raise_file_limit",
     "recency_shown",
     "timestamps",
     "uncollected",
@@ -119,3 +129,18 @@ def import_into(
     from connector.formats.importer import Importer
 
     return Importer(layout, team, stated, only, progress).run(paths)
+
+
+def compact(layout: Layout, settings: Settings, report: Report) -> list[Compacted]:
+    """The caller holds the archives' lock."""
+    from connector.live import compaction
+
+    return [compaction.compact(database, settings, report) for database in _fetched(layout)]
+
+
+def fetched_size(layout: Layout) -> int:
+    return sum(map(copying.size, _fetched(layout)))
+
+
+def _fetched(layout: Layout) -> list[Path]:
+    return [path for path in layout.databases().values() if not path.with_name(IMPORTED).exists()]

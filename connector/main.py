@@ -12,6 +12,7 @@ from typing import IO, NoReturn
 import msgspec
 
 from connector import __version__, manifest, run
+from connector.archive.connections import raise_file_limit
 from connector.errors import Cancelled, ConnectorError
 from connector.settings import Settings
 from connector.streams.output import STOP_SIGNALS, Output
@@ -38,6 +39,7 @@ def main() -> int:
         for number in STOP_SIGNALS:
             signal.signal(number, _cancel)
         _prepare_pipes()
+        raise_file_limit()
         # Rows and records die young and form no cycles, so collecting them often is wasted.
         gc.set_threshold(50_000)
         # Under PYTHONUNBUFFERED, stdout would drop the rest of a write that a signal cut short.

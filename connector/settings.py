@@ -21,6 +21,7 @@ VARIABLES = (
     "SLACK_COOKIE",
     "SLACKDUMP_BIN",
     "SLACK_LOOKBACK_DAYS",
+    "SLACK_SHORT_LOOKBACK_HOURS",
     "SLACK_CHANNEL_ALLOWLIST",
     "SLACK_CHANNEL_TYPES",
     "SLACK_MEMBER_ONLY",
@@ -119,6 +120,10 @@ class Settings:
     @property
     def lookback_days(self) -> int:
         return self._number("SLACK_LOOKBACK_DAYS", default=7, most=36_500)
+
+    @property
+    def short_lookback_hours(self) -> int:
+        return self._number("SLACK_SHORT_LOOKBACK_HOURS", default=0, most=876_000)
 
     @property
     def allowlist(self) -> list[str]:

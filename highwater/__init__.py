@@ -17,15 +17,22 @@ from highwater.errors import InvalidRequest
 from highwater.export.formats import Exported
 from highwater.search.messages import Message, Reaction
 from highwater.search.threads import Missing
+from highwater.unattended.acknowledgements import Acknowledgement, OpenGap
+from highwater.unattended.compaction import Compaction
+from highwater.unattended.status import ConnectionInfo, ConnectionStatus, Status
 from protocol.errors import Error
 from runner.operator import Operator
 from runner.store.runs import Run
 
 __all__ = [
+    "Acknowledgement",
     "Audit",
     "ChannelInfo",
     "ChannelVerdict",
     "ChannelsAnswer",
+    "Compaction",
+    "ConnectionInfo",
+    "ConnectionStatus",
     "CoverageMap",
     "CoverageReport",
     "CoverageSummary",
@@ -40,6 +47,7 @@ __all__ = [
     "MessageStream",
     "MessagesAnswer",
     "Missing",
+    "OpenGap",
     "Operator",
     "Reaction",
     "RecordsAnswer",
@@ -49,6 +57,7 @@ __all__ = [
     "SearchAnswer",
     "SharedFile",
     "Source",
+    "Status",
     "ThreadAnswer",
     "__version__",
 ]

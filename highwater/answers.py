@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from connector.interface import Gap, timestamps
+from connector.interface import Gap
 from highwater.connection import Connection
 from highwater.coverage.judge import Judge
 from highwater.coverage.reports import CoverageSummary
-from highwater.dates import Period
+from highwater.dates import Period, spoken_span
 from highwater.errors import Refused
 from highwater.search import snippets, threads
 from highwater.search.doubts import Doubts
@@ -125,16 +125,28 @@ class Answers:
         missing = threads.missing(parent, replies, self._judge.gaps(channel, period))
         doubts = Doubts([Gap(channel, "replies_missing", began)] if missing or not own else [])
         shown, next_cursor = threads.page(wanted.key(began), keys, limit, cursor)
+        data, coverage = list(self._reader.read(shown)), self._coverage([channel], period, doubts)
+        if coverage.verdict == "complete":
+            whole = "the thread is" if is_thread else "the messages outside threads are"
+            coverage.message = f"{whole} complete {spoken_span(coverage.since, coverage.until)}"
         places = set(shown) if cursor else {None, *shown}
         return ThreadAnswer(
-            data=list(self._reader.read(shown)),
+            data=data,
             has_more=next_cursor is not None,
             next_cursor=next_cursor,
-            coverage=self._coverage([channel], period, doubts),
+            coverage=coverage,
             message_id=key,
             kind="thread" if is_thread else "around",
             missing=[mark for mark in missing if mark.after in places],
         )
+
+    def message(self, message: str) -> MessagesAnswer:
+        wanted = threads.target(message)
+        channels = self._judge.channels([wanted.channel])
+        if not (found := self._if_indexed(wanted.key(wanted.sent))):
+            raise self._not_found(wanted)
+        coverage = self._coverage(channels, Period(wanted.sent, wanted.sent + 1), Doubts())
+        return MessagesAnswer([found], False, coverage)
 
     def _if_indexed(self, key: str) -> Message | None:
         return next(self._reader.read([key]), None) if self._index.documents([key]) else None
@@ -143,8 +155,7 @@ class Answers:
         coverage = self._judge.summary([wanted.channel], Period(wanted.sent, wanted.sent + 1))
         absent = f"The store has no message {wanted.key(wanted.sent)}"
         if coverage.verdict == "complete":
-            day = (timestamps.iso(wanted.sent) or "")[:10]
-            return Refused(404, "not_found", f"{absent}, and {day} is complete. Check the id.")
+            return Refused(404, "not_found", f"{absent}, and no gap is known there. Check the id.")
         fix = next((channel.fix for channel in coverage.channels), None)
         advice = f" To mend that, run `{fix}`." if fix else ""
         return Refused(404, "not_found", f"{absent}, but {coverage.message}.{advice}")

@@ -1,12 +1,13 @@
 """`Highwater`: every operation, returning structs. docs/python.md describes it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TextIO, get_args
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, get_args
 
 from msgspec import Struct
 
@@ -22,6 +23,7 @@ from highwater.connection import (
     Connection,
     ConnectionSettings,
     absolute,
+    check_exists,
     existing_connection,
     store_location,
 )
@@ -31,7 +33,7 @@ from highwater.coverage.judge import Judge
 from highwater.coverage.listing import ChannelsAnswer
 from highwater.coverage.months import MAX_MONTHS, CoverageMap, coverage_map
 from highwater.coverage.remedies import Remedy
-from highwater.coverage.reports import CoverageReport, CoverageSummary, Gap, OpenGaps
+from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
 from highwater.dates import Period, When
 from highwater.errors import InvalidRequest, Refused, UnknownRun
 from highwater.export.formats import Exported, Format
@@ -40,6 +42,15 @@ from highwater.search.finder import Sort
 from highwater.search.index import writer
 from highwater.search.names import read_names, resolve_in_any
 from highwater.search.records import Record
+from highwater.unattended import status
+from highwater.unattended.acknowledgements import (
+    Acknowledgement,
+    Acknowledgements,
+    OpenGap,
+    needs_the_owner,
+)
+from highwater.unattended.compaction import Compaction
+from highwater.unattended.status import ConnectionInfo, Status
 from highwater.visibility import Visibility
 from protocol.errors import quoted
 from runner.errors import StoreReadOnly
@@ -50,8 +61,10 @@ from runner.store.runs import Event, Run
 if TYPE_CHECKING:
     from anyio.abc import TaskStatus
 
+    from highwater.unattended.watch import Watch
     from repair.plan import Plan
 
+T = TypeVar("T")
 MAX_LIMIT, MAX_PAGE = 10_000_000, 20_000
 # One channel or several, each an id, a `name` or a `#name`.
 Channels = str | Sequence[str]
@@ -99,8 +112,21 @@ class Highwater:
         with Store(self._connection.store, "read") as store:
             return self._with(id=existing_connection(store, connection))
 
-    def connections(self) -> list[str]:
-        """The ids of the store's connections."""
+    def connections(self) -> list[ConnectionInfo]:
+        """All of the store's."""
+        return self._of_every_connection(status.info)
+
+    def remove(self) -> None:
+        """Delete all that the store has of the connection. Its archives stay."""
+        self.existing(self.connection)
+        with Store(self._connection.store) as store, store.runs.exclusive(self.connection):
+            writer.bring_up_to_date(store, self._operator)
+            with store.db.transaction():
+                store.db.lock_schema()
+                writer.remove(store, self.connection)
+                store.remove(self.connection)
+
+    def connection_ids(self) -> list[str]:
         with Store(self._connection.store, "read") as store:
             return list(store.connections(CONNECTOR_KEY))
 
@@ -140,10 +166,13 @@ class Highwater:
         live: bool = False,
         resources: Mapping[str, Sequence[str]] | None = None,
         full: bool = False,
+        max_age: str | timedelta | None = None,
         operator: Operator | None = None,
     ) -> Run:
         """Bring the store up to date. A run that fails is returned too: see `Run.failure`."""
-        plan = self.plan_collect(archive, live=live, resources=resources, full=full)
+        plan = self.plan_collect(
+            archive, live=live, resources=resources, full=full, max_age=max_age
+        )
         return self._execute_now(plan, operator)
 
     def backfill(
@@ -191,6 +220,7 @@ class Highwater:
         live: bool = False,
         resources: Mapping[str, Sequence[str]] | None = None,
         full: bool = False,
+        max_age: str | timedelta | None = None,
         trigger: str = "python",
     ) -> RunPlan:
         """What `collect` would do, for `execute`."""
@@ -201,11 +231,24 @@ class Highwater:
             path = absolute(archive)
             folder = str(imports.folder(self._connection)) if is_export(Path(path)) else None
             settings = ConnectionSettings(archive=path, imports=folder)
+        if not (settings or environment.names_a_source(os.environ)):
+            self._check_exists()
+        seconds = (
+            None
+            if max_age is None
+            else 0
+            if max_age == "off"
+            else dates.seconds_in("max-age", max_age)
+        )
         resolved = plans.resolve_resources(self._connection, resources)
-        return RunPlan(trigger=trigger, resources=resolved, full=full, settings=settings)
+        return RunPlan(
+            trigger=trigger, resources=resolved, full=full, settings=settings, max_age=seconds
+        )
 
     def plan_backfill(self, channels: Channels, archive: AnyPath | None = None) -> RunPlan:
         """What `backfill` would do, for `execute`. It copies the channels from `archive` now."""
+        if archive is None and not environment.names_a_source(os.environ):
+            self._check_exists()
         backup = None if archive is None else absolute(archive)
         return plans.plan_backfill(self._connection, _listed(channels), backup, "backfill")
 
@@ -235,16 +278,16 @@ class Highwater:
         """Carry out a plan. anyio's `TaskGroup.start` returns the run as soon as it has begun."""
         import anyio
 
-        from highwater.collect import runs
+        from highwater.unattended import running
 
-        status = task_status or anyio.TASK_STATUS_IGNORED
-        return await runs.execute(self._connection, plan, operator or Operator(), status)
+        started = task_status or anyio.TASK_STATUS_IGNORED
+        return await running.execute(self._connection, plan, operator or Operator(), started)
 
     # Runs
 
     def runs(self, limit: int = 50) -> list[Run]:
         """The latest runs, newest first."""
-        with Store(self._connection.store, "read") as store:
+        with self._reading() as store:
             # A role that may only read is told to have the owner run this, for any upgrade.
             with suppress(StoreReadOnly):
                 writer.bring_up_to_date(store, self._operator)
@@ -282,11 +325,6 @@ class Highwater:
         with self._indexed() as (_, judge):
             return listing.channels(judge, containing or "", _page(limit), cursor)
 
-    def gaps(self) -> list[Gap]:
-        """The gaps that make runs `partial`."""
-        with self._judging() as (_, judge):
-            return judge.named_by_runs()
-
     def coverage_map(
         self,
         channels: Channels = (),
@@ -320,6 +358,54 @@ class Highwater:
         if apply:
             return database.apply(self._connection.store, self.connection)
         return database.dry_run(self._connection.store, self.connection)[0]
+
+    # Running unattended
+
+    def status(
+        self, *, max_age: str | timedelta | None = None, only_its_connection: bool = False
+    ) -> Status:
+        """Of every connection. `max_age` counts in place of those that they remember."""
+        seconds = None if max_age is None else dates.seconds_in("max-age", max_age)
+        only = self.existing(self.connection).connection if only_its_connection else None
+        return Status.of(self._of_every_connection(status.status, seconds, only))
+
+    def gaps(self) -> list[OpenGap]:
+        """The gaps that make runs `partial`."""
+        with self._judging() as (store, judge):
+            return Acknowledgements(store, self._connection).open_gaps(judge)
+
+    def acknowledge(
+        self, ids: str | Sequence[str], note: str | None = None, *, undo: bool = False
+    ) -> list[OpenGap]:
+        """Accept gaps, by their ids. No verdict changes."""
+        with self._reading() as store:
+            return Acknowledgements(store, self._connection).acknowledge(
+                _listed(ids), note, undo=undo
+            )
+
+    def acknowledgements(self) -> list[Acknowledgement]:
+        """The whole record, oldest first."""
+        with self._reading() as store:
+            return Acknowledgements(store, self._connection).history()
+
+    def needs_the_owner(self, run: Run) -> bool:
+        """Whether a run of the connection failed, or names a gap that is not acknowledged."""
+        return needs_the_owner(run, self.gaps() if run.known_gaps and not run.failure else [])
+
+    def compact(self, *, operator: Operator | None = None) -> Compaction:
+        """Remove repeated copies from the archives that Highwater fetched."""
+        import anyio
+
+        from highwater.unattended import compacting
+
+        self.existing(self.connection)
+        return anyio.run(compacting.compact, self._connection, operator or Operator())
+
+    async def watch(self, watch: "Watch") -> None:
+        """Collect on an interval, until it is cancelled."""
+        from highwater.unattended.watch import Watcher
+
+        await Watcher(replace(self._connection, visibility=None), watch).run()
 
     # Reading
 
@@ -374,6 +460,11 @@ class Highwater:
         with self._indexed() as (store, judge):
             return Answers(store, self._connection, judge).thread(message, _page(limit), cursor)
 
+    def message(self, message: str) -> MessagesAnswer:
+        """Just that one, by its id or permalink."""
+        with self._indexed() as (store, judge):
+            return Answers(store, self._connection, judge).message(message)
+
     def export(
         self,
         format: Format,
@@ -425,16 +516,40 @@ class Highwater:
         other._connection = replace(self._connection, **changes)
         return other
 
+    def _of_every_connection(
+        self,
+        describe: Callable[[Store, Connection, Judge], T],
+        max_age: int | None = None,
+        only: str | None = None,
+    ) -> list[T]:
+        with Store(self._connection.store, "read") as store:
+            writer.bring_up_to_date(store, self._operator)
+            ids = [only] if only else store.connections(CONNECTOR_KEY)
+            each = (replace(self._connection, id=id) for id in ids)
+            return [
+                describe(store, c, Judge(store, c, by_index=True, max_age=max_age)) for c in each
+            ]
+
+    @contextmanager
+    def _reading(self) -> Iterator[Store]:
+        with Store(self._connection.store, "read") as store:
+            check_exists(store, self.connection)
+            yield store
+
     @contextmanager
     def _judging(self, streams: tuple[str, ...] = MESSAGE_STREAMS) -> Iterator[tuple[Store, Judge]]:
-        with Store(self._connection.store, "read") as store:
+        with self._reading() as store:
             yield store, Judge(store, self._connection, streams)
 
     @contextmanager
     def _indexed(self) -> Iterator[tuple[Store, Judge]]:
-        with Store(self._connection.store, "read") as store:
+        with self._reading() as store:
             writer.bring_up_to_date(store, self._operator)
             yield store, Judge(store, self._connection, by_index=True)
+
+    def _check_exists(self) -> None:
+        with self._reading():
+            return
 
     def _known_run(self, store: Store, run_id: str) -> Run:
         if not run_id.isprintable() or not (run := store.runs.get(run_id)):

@@ -36,6 +36,8 @@ class ConnectionSettings(Struct, frozen=True, omit_defaults=True):
     root: str | None = None
     # The folder of the archives that its imports went into.
     imports: str | None = None
+    # In seconds: data older than this is stale.
+    max_age: int | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,12 @@ def absolute(path: AnyPath) -> str:
     except (UnicodeError, RuntimeError):
         raise InvalidRequest(f"The path {quoted(str(path))} cannot be used. Rename it.") from None
     return text
+
+
+def check_exists(store: Store, connection: str) -> None:
+    """In a store with no connections, an answer says that nothing has been collected."""
+    if (known := store.connections(CONNECTOR_KEY)) and connection not in known:
+        existing_connection(store, connection)
 
 
 def existing_connection(store: Store, named: str | None) -> str:

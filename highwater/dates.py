@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from connector.interface import timestamps
 from highwater.errors import InvalidRequest
+from highwater.wording import count
 from protocol import times
 from protocol.errors import quoted
 from runner.store.records import Window
@@ -23,6 +24,8 @@ _YEAR_OR_MONTH = re.compile(r"((?:19|2\d)\d\d)(?:-(\d\d?))?")
 _MONTH_BY_NAME = re.compile(r"([A-Z]{3,9})(?:[ -]?(\d{4}))?")
 _AGO = re.compile(r"(\d{1,5}) ?([HDW])")
 _UNITS = {"H": timestamps.HOUR, "D": timestamps.DAY, "W": 7 * timestamps.DAY}
+_LENGTH = re.compile(r"([0-9]{1,9}) ?([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _DAYS_AGO = {"TODAY": 0, "YESTERDAY": 1}
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -97,6 +100,25 @@ def span(name: str, when: When) -> Period:
         f"`{name}` {quoted(text)} {fault}.{hint} Write YYYY-MM-DD, 2024-03, yesterday, 7d, or an "
         "instant like 2024-03-01T09:30:00Z."
     )
+
+
+def seconds_in(name: str, length: str | timedelta) -> int:
+    """Of a length of time like `90s`, `15m`, `1h30m`, `2d` or `1w`."""
+    text = f"{length.total_seconds():.0f}s" if isinstance(length, timedelta) else length
+    if re.fullmatch(f"(?: *{_LENGTH.pattern})+ *", text.lower()):
+        seconds = sum(int(n) * _SECONDS[unit] for n, unit in _LENGTH.findall(text.lower()))
+        if seconds:
+            return seconds
+    raise InvalidRequest(f"`{name}` {quoted(text)} is no length of time. Write 90s, 15m, 1h or 2d.")
+
+
+def spoken_age(seconds: int) -> str:
+    """In its largest unit, rounded down."""
+    units = {"year": 365 * 86_400, "day": 86_400, "hour": 3_600, "minute": 60}
+    unit = next(
+        (unit for unit, size in units.items() if seconds >= 2 * size or seconds == size), "second"
+    )
+    return count(seconds // units.get(unit, 1), unit)
 
 
 def month_number(word: str) -> int | None:

@@ -20,3 +20,10 @@ class Refused(InvalidRequest):
 
 class UnknownRun(Error):
     """Exit status 1 on the command line, 404 over HTTP."""
+
+
+def describe(error: Exception) -> str:
+    """An unexpected error's text may quote a record."""
+    if isinstance(error, Error):
+        return str(error)
+    return f"Unexpected {type(error).__name__}. Nothing was lost; please report this."

@@ -1,5 +1,7 @@
 """Small pieces of English that answers and commands share."""
 
+import re
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -12,3 +14,11 @@ def label(channel: str, name: str | None) -> str:
 
 def minute(iso: str) -> str:
     return iso[:16].replace("T", " ")
+
+
+def subject(channel: str, name: str | None) -> str:
+    """A label inside a sentence of ours. People choose names, so one with spaces is in quotes."""
+    text = label(channel, name)
+    if re.fullmatch(r"[#@]?[\w.-]+", text):
+        return text
+    return f'{text[0]}"{text[1:].replace(chr(34), chr(39))}"'

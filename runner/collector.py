@@ -19,7 +19,7 @@ from runner.errors import RunnerError, StoreError
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.records import Around
-from runner.store.runs import Failure, Run
+from runner.store.runs import Failure, Json, Run
 
 Mode = Literal["incremental", "full_refresh"]
 _BINDINGS = ("filesystem", "network", RECENCY_BINDING)
@@ -28,13 +28,15 @@ _MANY_RECORDS = 10_000
 
 @dataclass(frozen=True)
 class Hooks:
-    """What each batch of rows goes through, in this order."""
+    """What each batch of rows goes through, in this order, and then the run."""
 
     # Called while the batch before is being written, so it must leave the store alone.
     prepare: Callable[[list[Row]], None] = lambda _: None
     # Picks the rows that are written.
     sift: Callable[[list[Row]], list[Row]] = list
     around: Around = nullcontext
+    # Gives further gaps of a run that succeeded, from the cursors that it ends with.
+    review: Callable[[dict[str, str]], list[Json]] = lambda _: []
 
 
 async def collect(
@@ -84,6 +86,7 @@ async def collect(
         cursors, run.failure = ending.cursors, _reported(ending, conversation)
         if not run.failure:
             conversation.gaps += [_withheld(stream) for stream in ending.withheld]
+            conversation.gaps += hooks.review(cursors)
     except* Error as group:
         run.failure = _observed(next(_leaves(group)), conversation)
     finally:

@@ -157,7 +157,8 @@ class InProcess(Workspace):
             self.steps += 1
 
         def counted(archive, sql, parameters=()):
-            archive._db.set_progress_handler(step, 100)
+            if archive._db:
+                archive._db.set_progress_handler(step, 100)
             for batch in batches(archive, sql, parameters):
                 self.rows_read += len(batch)
                 self.messages_read += len(batch) * (sql in (MESSAGES, MESSAGES_BY_ID))

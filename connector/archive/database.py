@@ -11,6 +11,7 @@ from typing import Any, Self
 from msgspec import Struct
 
 from connector.archive import queries
+from connector.archive.connections import Turn, connect
 from connector.archive.layout import MAIN
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.copies import FetchTime
@@ -37,11 +38,17 @@ NO_CHUNK = Chunk((0, True), 0, None)
 
 
 class Archive:
-    def __init__(self, name: str, path: Path, *, at_rest: bool = False) -> None:
-        """With `at_rest`, a backup is read without creating SQLite's side files next to it."""
+    def __init__(
+        self, name: str, path: Path, *, at_rest: bool = False, turn: Turn | None = None
+    ) -> None:
+        """With `at_rest`, a backup is read without creating SQLite's side files next to it.
+
+        With a `turn` it does not stay open, and each statement's rows are read in one go.
+        """
+        self._turn, self._at_rest = turn, at_rest
         self.name, self.path = name, path
         self.chunk = lru_cache(maxsize=1 << 15)(self._chunk)
-        self._counts = cache(lambda table: self.row(queries.COUNTS.format(table=table)))
+        self.count = cache(lambda table: self.value(queries.COUNT.format(table=table)))
         self._sorting = False
         self._sessions: dict[int, Session] = {}
         self._chunk_ranges: dict[int, range] = {}
@@ -50,7 +57,7 @@ class Archive:
         self._marks: dict[tuple[str, int], Mark] = {}
         self._check_file()
         try:
-            self._db = _connect(path, at_rest)
+            self._db = None if turn else connect(path, at_rest)
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
         self._opened = now()
@@ -71,7 +78,8 @@ class Archive:
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        if opened := self._db or self._turn:
+            opened.close()
 
     def rows(self, sql: str, parameters: Parameters = ()) -> Iterator[Any]:
         for batch in self.batches(sql, parameters):
@@ -79,9 +87,13 @@ class Archive:
 
     def batches(self, sql: str, parameters: Parameters = ()) -> Iterator[list[Any]]:
         try:
-            cursor = self._db.execute(sql, parameters)
-            while batch := cursor.fetchmany(_BATCH):
-                yield batch
+            if self._db:
+                cursor = self._db.execute(sql, parameters)
+                while batch := cursor.fetchmany(_BATCH):
+                    yield batch
+            elif self._turn:
+                db = self._turn.connection(self.path, self._at_rest)
+                yield from filter(None, [db.execute(sql, parameters).fetchall()])
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
 
@@ -103,6 +115,11 @@ class Archive:
     @cached_property
     def with_messages(self) -> frozenset[str]:
         return frozenset(self.column(queries.CHANNELS_WITH_MESSAGES))
+
+    @cached_property
+    def is_all_fetched(self) -> bool:
+        """Whether every row has the time at which Slack gave it."""
+        return not (self.holds_exports or self.value(queries.HAS_UNDATED_SESSION))
 
     @cached_property
     def teams(self) -> list[str]:
@@ -144,7 +161,7 @@ class Archive:
             names = {"table": table, "content": queries.sealed_content(table)}
             statements = (queries.COUNTS_ABOVE, queries.SEAL_CHUNK, queries.SEAL_ROWS)
             seal = [list(self.rows(sql.format(**names), {"chunk": chunk})) for sql in statements]
-            seal[0] = [tuple(map(sub, self._counts(table), seal[0][0]))]
+            seal[0] = [tuple(map(sub, (self.count("CHUNK"), self.count(table)), seal[0][0]))]
             self._marks[table, chunk] = Mark(chunk, tag(seal))
         return self._marks[table, chunk]
 
@@ -225,32 +242,3 @@ class Archive:
             f"Cannot read the archive ({cause}): {self.path}. Restore it from a backup, or move "
             "it aside and archive again.",
         )
-
-
-def _connect(path: Path, at_rest: bool) -> sqlite3.Connection:
-    """`immutable` misses what is still in the WAL, so it serves only when there is none."""
-    wal = Path(f"{path.resolve()}-wal")
-    has_wal = wal.exists() and wal.stat().st_size > 0
-    # On a read-only mount SQLite cannot create its shared-memory file.
-    fallback = "mode=ro&vfs=unix-none" if has_wal else "immutable=1"
-    if at_rest and not wal.exists():
-        return _begin(path, fallback)
-    try:
-        return _begin(path, "mode=ro")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
-            raise
-        return _begin(path, fallback)
-
-
-def _begin(path: Path, options: str) -> sqlite3.Connection:
-    db = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True, isolation_level=None)
-    try:
-        if "vfs" in options:
-            db.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL index in memory
-        db.execute("BEGIN")
-        db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-    except sqlite3.Error:
-        db.close()
-        raise
-    return db

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from connector.archive import payloads, queries
 from connector.archive.database import Archive
-from connector.archive.layout import IMPORTED
+from connector.archive.layout import IMPORTED, MAIN
 from connector.errors import Unreadable
 from connector.policy.history import Fetch
 from connector.policy.sessions import Session, Trace
@@ -41,6 +41,8 @@ class FetchLog:
         """
         if self.archive.holds_exports:
             return []
+        if self.archive.name != MAIN and channel not in self.archive.channels:
+            return []
         if not above:
             found = self._read("WHERE CHANNEL_ID = ?", channel).get(channel, [])
             return found if self._compacted else list(_with_known_bounds(found))
@@ -50,6 +52,8 @@ class FetchLog:
 
     def listing(self, channel: str) -> tuple[Session | None, payloads.Channel | None]:
         """The last fetch that listed a channel, and what is said of the channel there."""
+        if channel not in self.archive.channels:
+            return None, None
         info = None
         for number, data in self.archive.rows(queries.LISTINGS, [channel]):
             with suppress(Unreadable):
@@ -137,9 +141,7 @@ class FetchLog:
     @cached_property
     def _compacted(self) -> bool:
         """Whether chunks have been removed from between others."""
-        return bool(
-            self.archive.value(queries.CHUNK_COUNT) < self.archive.value(queries.LAST_CHUNK)
-        )
+        return bool(self.archive.count("CHUNK") < self.archive.value(queries.LAST_CHUNK))
 
     def _is_sweep(self, session: Session) -> bool:
         """Ids given to `resume` only add to the channels that it goes for anyway."""

@@ -4,10 +4,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from connector import timestamps
 from connector.archive import queries
 from connector.archive.database import Archive, Parameters
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import MAIN, has_content
+from connector.policy.sessions import OWN_FOLDER
 
 Progress = Literal["finished", "cut_short"]
 
@@ -66,6 +68,27 @@ class Holdings:
         """None if the archive does not say."""
         answer = self._value(queries.IS_ENTERPRISE)
         return None if answer is None else bool(answer)
+
+    @property
+    def is_all_ours(self) -> bool:
+        """Whether live collection made every session."""
+        return bool(self.last_session) and not self._value(queries.HAS_OTHERS_SESSION, [OWN_FOLDER])
+
+    def looked_back_at(self, lookback: str, since: int) -> int:
+        """When the last finished fetch from the beginning, or with that lookback, began.
+
+        Zero if there was none after `since`.
+        """
+        if not (archive := self._archive):
+            return 0
+        for (number,) in archive.rows(queries.FINISHED_SESSIONS):
+            session, chunks = archive.session(number), archive.chunks_of(number)
+            started = archive.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop]) or 0
+            if not since <= started <= timestamps.now():
+                break
+            if session.mode == "archive" or session.flags.get("lookback") == lookback:
+                return int(started)
+        return 0
 
     def kind(self, channel: str) -> str | None:
         info = self._log.listing(channel)[1] if self._log else None

@@ -38,9 +38,10 @@ LISTING_SESSIONS = """
     ORDER BY ID
 """
 LAST_ARCHIVE_SESSION = "SELECT coalesce(max(ID), 0) FROM SESSION WHERE MODE = 'archive'"
+HAS_UNDATED_SESSION = "SELECT EXISTS (SELECT 1 FROM SESSION WHERE MODE IN ('convert', 'merge'))"
+HAS_OTHERS_SESSION = "SELECT EXISTS (SELECT 1 FROM SESSION WHERE instr(coalesce(ARGS, ''), ?) = 0)"
 LAST_SESSION = "SELECT coalesce(max(ID), 0) FROM SESSION"
 LAST_CHUNK = "SELECT coalesce(max(ID), 0) FROM CHUNK"
-CHUNK_COUNT = "SELECT count(*) FROM CHUNK"
 CHUNK = """
     SELECT UNIX_TS / 1000, SESSION_ID, CASE WHEN TYPE_ID IN (0, 1) THEN CHANNEL_ID ELSE '' END
     FROM CHUNK WHERE ID = ?
@@ -54,7 +55,7 @@ LAST_FETCH_TIME = """
 # Orphaned rows can lie above the last chunk.
 TOP = "SELECT max((SELECT coalesce(max(CHUNK_ID), 0) FROM {table}), (" + LAST_CHUNK + "))"
 # A bare count(*) counts pages, not rows, so subtracting is much faster than filtering.
-COUNTS = "SELECT (SELECT count(*) FROM CHUNK), (SELECT count(*) FROM {table})"
+COUNT = "SELECT count(*) FROM {table}"
 COUNTS_ABOVE = """
     SELECT (SELECT count(*) FROM CHUNK WHERE ID > :chunk),
            (SELECT count(*) FROM {table} WHERE CHUNK_ID > :chunk)
@@ -102,9 +103,20 @@ MESSAGES_BY_ID = f"""
     {_MESSAGE_COPY} WHERE ID IN (SELECT value FROM json_each(:keys)) AND +CHANNEL_ID = :channel
     ORDER BY ID, rowid
 """
-MESSAGES_ABOVE = (
-    "SELECT ID + 0, PARENT_ID FROM MESSAGE WHERE CHANNEL_ID = ? AND CHUNK_ID > ? LIMIT ?"
-)
+# A message's last copy up to a mark. A few are looked at, for the order that rowids give.
+_LAST_COPY = """(
+    SELECT CAST(DATA AS BLOB) FROM MESSAGE WHERE rowid = (SELECT max(number) FROM (
+        SELECT rowid AS number FROM MESSAGE
+        WHERE ID = {key} AND +CHANNEL_ID = :channel AND CHUNK_ID <= :mark
+        ORDER BY CHUNK_ID DESC LIMIT 4
+    ))
+)"""
+# With whether each only repeats the last copy before the mark.
+MESSAGES_ABOVE = f"""
+    SELECT ID + 0, PARENT_ID, {_LAST_COPY.format(key="new.ID")} = CAST(DATA AS BLOB)
+    FROM MESSAGE AS new WHERE CHANNEL_ID = :channel AND CHUNK_ID > :mark LIMIT :limit
+"""
+LAST_COPIES = f"SELECT value, {_LAST_COPY.format(key='value')} FROM json_each(:keys)"
 OLDEST_ABOVE = """
     SELECT CHANNEL_ID, min(ID + 0), count(*)
     FROM (SELECT CHANNEL_ID, ID FROM MESSAGE WHERE CHUNK_ID > ? LIMIT ?) GROUP BY CHANNEL_ID
@@ -160,12 +172,16 @@ LAST_FETCHED_BEFORE = """
     SELECT UNIX_TS / 1000, SESSION_ID FROM CHUNK WHERE CHANNEL_ID = ? AND TYPE_ID = 0 AND ID < ?
     ORDER BY UNIX_TS DESC LIMIT 1
 """
+_CHUNKS_CHANNELS = f"SELECT id AS channel FROM ({_distinct('CHANNEL_ID', 'CHUNK')})"
 RESUMABLE_CHANNELS = f"""
-    SELECT DISTINCT CHANNEL_ID FROM CHUNK WHERE TYPE_ID = 0 AND {PAGE_IS_FILLED}
+    {_CHUNKS_CHANNELS} WHERE EXISTS (
+        SELECT 1 FROM CHUNK WHERE CHANNEL_ID = channel AND TYPE_ID = 0 AND {PAGE_IS_FILLED}
+    )
 """
-BEGUN_IN_VAIN = """
-    SELECT CHANNEL_ID FROM CHUNK WHERE CHANNEL_ID > '' AND TYPE_ID IN (0, 5) GROUP BY CHANNEL_ID
-    HAVING max(SESSION_ID) > coalesce(max(CASE WHEN TYPE_ID = 0 THEN SESSION_ID END), 0)
+BEGUN_IN_VAIN = f"""
+    {_CHUNKS_CHANNELS}
+    WHERE (SELECT max(SESSION_ID) FROM CHUNK WHERE CHANNEL_ID = channel AND TYPE_ID = 5)
+        > ifnull((SELECT max(SESSION_ID) FROM CHUNK WHERE CHANNEL_ID = channel AND TYPE_ID = 0), 0)
 """
 IS_ENTERPRISE = "SELECT coalesce(ENTERPRISE_ID, '') <> '' FROM WORKSPACE ORDER BY ID DESC LIMIT 1"
 NEWEST_IN_HISTORY = """
@@ -202,9 +218,14 @@ class Entities(Struct, frozen=True):
     columns: str
     # What a row has to be to count towards `:depth`, so that placeholders hide no real copy.
     is_real: str = "1"
+    # For a table whose index does not go by key and chunk, the same in terms that it can use.
+    newest_first: str = "chunk DESC"
+    from_floor: str = "1"
 
     @property
     def keys(self) -> str:
+        if self.table in ("CHANNEL", "S_USER"):
+            return _distinct("ID", self.table)
         return f"SELECT DISTINCT key FROM ({self.rows}) WHERE key > '' ORDER BY key"
 
     @property
@@ -213,17 +234,24 @@ class Entities(Struct, frozen=True):
 
     @property
     def copies(self) -> str:
-        """The copies above `:mark`, and only the last `:depth` dated ones up to it."""
+        """The copies above `:mark`, and only the last `:depth` dated ones up to it.
+
+        LIMIT keeps `wanted` apart, so that each key's floor is found once and not for each copy.
+        """
         return f"""
+            WITH wanted AS (
+                SELECT asked.key AS place, asked.value AS key, coalesce((
+                    SELECT chunk FROM ({self.rows}) AS earlier
+                    WHERE earlier.key = asked.value AND earlier.chunk <= :mark AND {self.is_real}
+                      AND (SELECT UNIX_TS FROM CHUNK WHERE ID = earlier.chunk) > 0
+                    ORDER BY {self.newest_first} LIMIT 1 OFFSET :depth - 1
+                ), 0) AS floor
+                FROM json_each(:keys) AS asked LIMIT -1
+            )
             SELECT copy.key, :archive, chunk, {self.columns}
-            FROM json_each(:keys) AS wanted CROSS JOIN ({self.rows}) AS copy
-            WHERE copy.key = wanted.value AND chunk >= coalesce((
-                SELECT chunk FROM ({self.rows}) AS earlier
-                WHERE earlier.key = wanted.value AND earlier.chunk <= :mark AND {self.is_real}
-                  AND (SELECT UNIX_TS FROM CHUNK WHERE ID = earlier.chunk) > 0
-                ORDER BY earlier.chunk DESC LIMIT 1 OFFSET :depth - 1
-            ), 0)
-            ORDER BY wanted.key, chunk
+            FROM wanted CROSS JOIN ({self.rows}) AS copy
+            WHERE copy.key = wanted.key AND chunk >= floor AND {self.from_floor}
+            ORDER BY place, chunk
         """
 
 
@@ -250,11 +278,13 @@ CANVASES = Entities(
 # slackdump writes a channel's whole member list as one chunk.
 MEMBERS = Entities(
     "CHANNEL_USER",
-    "SELECT CHANNEL_ID AS key, ID AS chunk FROM CHUNK WHERE TYPE_ID = 7",
+    "SELECT CHANNEL_ID AS key, ID AS chunk, SESSION_ID FROM CHUNK WHERE TYPE_ID = 7",
     """CAST((
         SELECT json_group_array(USER_ID) FROM CHANNEL_USER
         WHERE CHUNK_ID = copy.chunk AND +CHANNEL_ID = copy.key
     ) AS BLOB)""",
+    newest_first="SESSION_ID DESC, chunk DESC",
+    from_floor="SESSION_ID >= coalesce((SELECT SESSION_ID FROM CHUNK WHERE ID = floor), 0)",
 )
 # By stream.
 ENTITIES = {

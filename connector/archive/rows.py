@@ -52,12 +52,34 @@ class MessageRows:
         return any(self._channel in a.channels_after(marks.get(a.name)) for a in self._archives)
 
     def keys_after(self, marks: Marks) -> list[tuple[int, int | None]] | None:
-        """The key of each row after the marks, and of its parent. None if they are too many."""
-        keys: list[tuple[int, int | None]] = []
+        """The key of each row after the marks, and of its parent. None if they are too many.
+
+        A row that only repeats its message is left out. Every resume repeats a quiet channel's
+        last messages, so reading all their copies would cost more each hour.
+        """
+        rows: list[tuple[int, int | None, bool]] = []
         for archive in self._archives:
-            parameters = self._channel, _chunk(marks, archive.name), MAX_NEW_ROWS
-            keys += archive.rows(queries.MESSAGES_ABOVE, parameters)
-        return keys if len(keys) < MAX_NEW_ROWS else None
+            where = {"channel": self._channel, "mark": _chunk(marks, archive.name)}
+            rows += archive.rows(queries.MESSAGES_ABOVE, where | {"limit": MAX_NEW_ROWS})
+        if len(rows) >= MAX_NEW_ROWS:
+            return None
+        changed = {key for key, _, is_repeat in rows if not is_repeat}
+        changed |= self._contested({key for key, *_ in rows} - changed, marks)
+        return [(key, parent) for key, parent, _ in rows if key in changed]
+
+    def _contested(self, keys: set[int], marks: Marks) -> set[int]:
+        """Those of which another copy may have been the winner, so that a repeat is news."""
+        if not keys or (len(self._archives) == 1 and self._archives[0].is_all_fetched):
+            return set()
+        contested, seen = set(), dict[int, int]()
+        for archive in self._archives:
+            where = {"channel": self._channel, "mark": _chunk(marks, archive.name)}
+            for key, data in archive.rows(queries.LAST_COPIES, where | {"keys": _json(keys)}):
+                if data is None:
+                    continue
+                if not archive.is_all_fetched or seen.setdefault(key, hash(data)) != hash(data):
+                    contested.add(key)
+        return contested
 
     def has_message_until(self, until: int) -> bool:
         return any(archive.has_message(self._channel, until=until) for archive in self._archives)

@@ -1,10 +1,13 @@
 """The archives that one run reads."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Self, TypeVar
 
+from connector.archive.connections import Turn, most_open
 from connector.archive.database import Archive
-from connector.archive.layout import Layout
+from connector.archive.layout import MAIN, Layout
 from connector.archive.workspace import Workspace
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
@@ -15,7 +18,14 @@ T = TypeVar("T")
 class Sources:
     """With `within`, the scoped archives of that digest must open and the others only help."""
 
-    def __init__(self, layout: Layout, within: str | None = None, *, at_rest: bool = False) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        within: str | None = None,
+        *,
+        at_rest: bool = False,
+        only_main: bool = False,
+    ) -> None:
         self.layout, self.within = layout, within
         self.archives: dict[str, Archive] = {}
         self._damaged: list[Archive] = []
@@ -23,9 +33,13 @@ class Sources:
         if not layout.databases():
             message = f"The imports are gone from {layout.home}. Restore them, or import again."
             raise ConnectorError("archive_not_found", message)
-        for name, path in layout.databases().items():
+        databases = {MAIN: layout.database} if only_main else layout.databases()
+        by_size = sorted(databases, key=lambda name: _size(databases[name]), reverse=True)
+        staying_open, turn = {MAIN, *by_size[: most_open()]}, Turn()
+        for name, path in databases.items():
             try:
-                self.archives[name] = Archive(name, path, at_rest=at_rest)
+                its_turn = None if name in staying_open else turn
+                self.archives[name] = Archive(name, path, at_rest=at_rest, turn=its_turn)
             except ConnectorError:
                 if self._needs(name):
                     self.close()
@@ -82,3 +96,9 @@ class Sources:
 
     def _needs(self, name: str) -> bool:
         return name.startswith(self.within or "")
+
+
+def _size(database: Path) -> int:
+    with suppress(OSError):
+        return database.stat().st_size
+    return 0

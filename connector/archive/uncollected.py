@@ -1,13 +1,19 @@
 """What the archives hold that no run has collected. It reads only the rows after the marks."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from connector.archive import queries
+from connector.archive.connections import file_state
 from connector.archive.layout import Layout
 from connector.archive.sources import Sources
 from connector.policy.cursor import Cursor, MessagesCursor
-from connector.policy.receipts import Basis
+from connector.policy.receipts import Basis, Slice
 
 # With more new rows than this, an answer does not wait to learn which times they are from.
 MAX_ROWS = 100_000
+# By main archive: what was found last, with the state of the files and the cursor that it is for.
+_last_found: dict[Path, tuple[object, dict[str, int]]] = {}
 
 
 class Uncollected:
@@ -18,12 +24,33 @@ class Uncollected:
 
     def messages(self, cursor: MessagesCursor) -> dict[str, int]:
         """Each channel with such messages, and the time of the oldest; zero if it is not known."""
+        bases = {
+            c: receipt.basis
+            for c, state in cursor.ledger.channels.items()
+            if (receipt := state.receipt_for("messages"))
+        }
+        files = [(path, file_state(path)) for path in self._layout.databases().values()]
+        # A server asks again for every answer, and counting an archive's rows takes a while.
+        key = self._layout.database
+        known = _last_found.get(key)
+        if not known or known[0] != (files, bases):
+            known = _last_found[key] = (files, bases), self._read_messages(bases)
+        return known[1]
+
+    def has_fetches(self, cursor: MessagesCursor) -> bool:
+        """Whether the archives differ in any way from what the last whole run saw."""
+        with Sources(self._layout, at_rest=True) as sources:
+            now = sources.basis(queries.MESSAGE_TABLE, Slice({})).marks
+            present = {channel for archive in sources for channel in archive.channels}
+        read = (cursor.state(channel).history_basis for channel in present)
+        return any(basis is None or basis.marks != now for basis in read)
+
+    def _read_messages(self, bases: Mapping[str, Basis]) -> dict[str, int]:
         with Sources(self._layout, at_rest=True) as sources:
             news: dict[Basis | None, dict[str, int] | None] = {}
             found = {}
             for channel in {channel for archive in sources for channel in archive.with_messages}:
-                receipt = cursor.state(channel).receipt_for("messages")
-                basis = receipt.basis if receipt else None
+                basis = bases.get(channel)
                 if basis not in news:
                     news[basis] = _oldest_after(sources, basis)
                 if (oldest := news[basis]) is None or channel in oldest:

@@ -23,7 +23,7 @@ from connector.live.slackdump import Slackdump
 from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, said
 from connector.live.web_api import CallFailed, WebApi
 from connector.policy.cursor import CHANNEL_ID
-from connector.policy.sessions import REFUSED_LIST
+from connector.policy.sessions import OWN_FOLDER, REFUSED_LIST
 from connector.settings import Settings
 from connector.streams.messages import LiveReport
 from connector.streams.output import Output
@@ -64,11 +64,12 @@ class Fetcher:
         # Slack's error code for each channel that it has refused in this run.
         self._refused: dict[str, str] = {}
         self._listed: set[str] = set()
+        self._short_hours, self._looked_back_at = settings.short_lookback_hours, 0
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             lock = stack.enter_context(lock_archives(self._layout))
-            self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="highwater-")))
+            self._folder = Path(stack.enter_context(TemporaryDirectory(prefix=OWN_FOLDER[1:])))
             self._api_config = self._folder / "limits.toml"
             self._api_config.write_text(API_LIMITS)
             self._slackdump = Slackdump(self._settings, self._output, self._folder, lock.fileno())
@@ -91,9 +92,8 @@ class Fetcher:
             for database in self._layout.scoped().values():
                 if not database.with_name(IMPORTED).exists():
                     failed |= self._refresh(database)
-        return LiveReport(
-            self._listed, dict.fromkeys(failed | self._refused.keys(), timestamps.now())
-        )
+        failed_at = dict.fromkeys(failed | self._refused.keys(), timestamps.now())
+        return LiveReport(self._listed, failed_at, self._looked_back_at)
 
     def _fetch_main(self, observed: Collection[str]) -> None:
         database = self._layout.database
@@ -193,6 +193,17 @@ class Fetcher:
             else:
                 yield channel, ""
 
+    def _lookback(self, database: Path) -> str:
+        """The short one, if there is one and the full one was made less than a day ago."""
+        full = f"p{self._lookback_days}d"
+        if not 0 < self._short_hours < self._lookback_days * 24:
+            return full
+        with Holdings(database) as archive:
+            looked_back_at = archive.looked_back_at(full, timestamps.now() - DAY)
+        if database == self._layout.database:
+            self._looked_back_at = looked_back_at
+        return f"pt{self._short_hours}h" if looked_back_at else full
+
     def _blame_channel(self, failure: SlackdumpFailed) -> None:
         """Note the one channel that is to blame, or else raise the failure."""
         channel, code = failure.channel, failure.slack_error
@@ -282,7 +293,7 @@ class Fetcher:
         place = str(database.parent if database.name == DATABASE else database)
         if resume:
             threads = ["-threads", "-skip-stale-threads", f"p{self._thread_days}d"]
-            command = ["resume", *flags, "-lookback", f"p{self._lookback_days}d", *threads]
+            command = ["resume", *flags, "-lookback", self._lookback(database), *threads]
         else:
             database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             command = ["archive", *flags, "-y", "-o"]

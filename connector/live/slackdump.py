@@ -44,9 +44,7 @@ class Slackdump:
         self._settings, self._output, self._folder, self._lock = settings, output, folder, lock
         self._secrets = {"SLACK_TOKEN": settings.token, "SLACK_COOKIE": settings.cookie}
         self._stall_seconds, self._max_seconds = settings.stall_seconds, settings.max_seconds
-        self._binary = settings.slackdump
-        if os.sep in self._binary:
-            self._binary = str(Path(self._binary).expanduser().absolute())
+        self._binary = program(settings)
 
     def run(
         self,
@@ -85,12 +83,7 @@ class Slackdump:
                 preexec_fn=_follow_parent,
             )
         except OSError as error:
-            raise ConnectorError(
-                "slackdump_missing",
-                f"Cannot run {self._binary} ({error.strerror}). Install slackdump from "
-                "https://github.com/rusq/slackdump, or set SLACKDUMP_BIN. To read an existing "
-                "archive instead, set SLACK_ARCHIVE or pass --archive.",
-            ) from None
+            raise missing(self._binary, error) from None
 
     def _follow(
         self, process: subprocess.Popen[bytes], command: str, watch: "_Watch", log: Log
@@ -155,6 +148,21 @@ class _Watch:
         if (wait := self._idle_from - time.monotonic()) >= 1:
             return f"waiting {wait:,.0f} seconds for Slack"
         return f"{sum(size for size, _ in self._files) / 1e6:,.1f} MB archived"
+
+
+def program(settings: Settings) -> str:
+    """It runs in another folder, so a relative path would lead elsewhere."""
+    name = settings.slackdump
+    return str(Path(name).expanduser().absolute()) if os.sep in name else name
+
+
+def missing(binary: str, error: OSError) -> ConnectorError:
+    return ConnectorError(
+        "slackdump_missing",
+        f"Cannot run {binary} ({error.strerror}). Install slackdump from "
+        "https://github.com/rusq/slackdump, or set SLACKDUMP_BIN. To read an existing "
+        "archive instead, set SLACK_ARCHIVE or pass --archive.",
+    )
 
 
 def _follow_parent() -> None:

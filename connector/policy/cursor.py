@@ -41,6 +41,8 @@ class Ledger(Struct, omit_defaults=True):
     export: str | None = None
     # The folders of exports that no index lists.
     unlisted: list[str] = []
+    # If the last fetch looked back only briefly, when the full lookback was last made.
+    looked_back_at: Number = 0
     # For the other archive streams.
     receipts: Receipts = ()
     # The shape that the stream's receipt has after a run that is not narrowed.
@@ -186,6 +188,12 @@ class MessagesCursor(Cursor):
 
     def state(self, channel: str) -> ChannelState:
         return self.ledger.channels.get(channel, _NOTHING_KNOWN)
+
+    def newest_fetch(self) -> int:
+        """Of any channel. The end of an export's window counts as one."""
+        return max(
+            (state.reach.history.as_of for state in self.ledger.channels.values()), default=0
+        )
 
     def public_state(self, channel: str, *, scoped: bool) -> PublicState:
         inherited = self.ledger.inherited

@@ -37,7 +37,7 @@ AnswerCause = Literal[
     "not_shown",
 ]
 # A run names these too, but they concern no channel that is known.
-WorkspaceCause = Literal["partly_listed", "folder_unlisted"]
+WorkspaceCause = Literal["partly_listed", "folder_unlisted", "too_old", "stream_failed"]
 Cause = RunCause | WorkspaceCause | AnswerCause
 NAMED_BY_RUNS = frozenset([*get_args(RunCause), *get_args(WorkspaceCause)])
 # Run a plain collect; send everything again; fetch the channel from its beginning; have slackdump
@@ -63,6 +63,7 @@ _REASONS: Mapping[Cause, str] = {
     "export_damaged": INCOMPLETE,
     "folder_unlisted": INCOMPLETE,
     "stale": STALE,
+    "too_old": "source_stale",
     "withheld": WITHHELD,
     "unreadable": UNREADABLE,
     "no_longer_fetched": "after_last_fetch",
@@ -92,6 +93,8 @@ _ACTIONS: Mapping[Cause, Action] = {
     "words_lost": "none",
     "emoji_searched": "none",
     "unchecked": "collect",
+    "too_old": "collect",
+    "stream_failed": "collect",
 }
 # A channel's first message, its creator joining, comes this soon after the channel was created.
 _FIRST_MESSAGE_WITHIN = 60 * SECOND
@@ -106,6 +109,8 @@ class Gap(Struct, frozen=True):
     since: int = 0
     until: int = END
     stream: str = "messages"
+    # How many rows, replies or folders it is known to stand for. It can grow within the same span.
+    size: int = 0
 
     @property
     def id(self) -> str:
@@ -157,9 +162,9 @@ def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
     for thread in reach.overdue(threads) if "replies_missing" in state.causes else ():
         is_open_ended = not thread.latest_reply or thread in threads[MAX_LISTED:]
         until = END if is_open_ended else max(thread.latest_reply, thread.parent) + 1
-        yield Gap(channel, "replies_missing", thread.parent, until)
+        yield Gap(channel, "replies_missing", thread.parent, until, size=thread.missing)
     if "unreadable" in state.causes:
-        yield Gap(channel, "unreadable")
+        yield Gap(channel, "unreadable", size=state.receipts[0].unreadable if state.receipts else 0)
     if "withheld" in state.causes:
         yield Gap(channel, "withheld", until=state.trusted + 1)
     if "stale" in state.causes:

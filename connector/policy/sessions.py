@@ -15,6 +15,8 @@ from protocol import times
 # The list file in which live collection excludes refused channels. It includes none. Live
 # collection has listed the workspace by itself, so this also makes up for an interrupted listing.
 REFUSED_LIST = "highwater-refused.txt"
+# How the name of its temporary folder begins, which is on each of its command lines.
+OWN_FOLDER = "/highwater-"
 
 # What a session's chunks show of a channel: that it began to fetch it, or only listed it.
 Trace = Literal["begun", "listed", "none"]

@@ -32,6 +32,8 @@ class LiveReport(Struct):
     listed: set[str]
     # The channels that it could not fetch, and when that was.
     failed: Mapping[str, int]
+    # If it looked back only briefly, when the full lookback was last made.
+    looked_back_at: int = 0
 
 
 class MessagesRun:
@@ -42,6 +44,8 @@ class MessagesRun:
         self._is_live, self._failed = live is not None, live.failed if live else {}
         self._cursor, self._observer = request.messages, Observer(sources)
         self._cursor.observed.update(live.listed if live else ())
+        if live and not request.channels:
+            self._cursor.ledger.looked_back_at = live.looked_back_at
         basis = sources.basis(MessageRows.table, request.message_slice(sources.within))
         self._goal = Goal(basis, MESSAGE_KINDS, resend=request.resend)
         # All that another connector can have delivered.

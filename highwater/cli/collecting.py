@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from highwater import Highwater, ImportRun, RunPlan
+from highwater import Highwater, ImportRun, Run, RunPlan
 from highwater.cli import progress, terminal, views
 from highwater.cli.options import (
     CLEAN,
@@ -14,6 +14,7 @@ from highwater.cli.options import (
     ArchiveOption,
     ConnectionOption,
     JsonOption,
+    MaxAgeOption,
     StoreOption,
     limit_option,
     not_empty,
@@ -31,6 +32,8 @@ def collect(
     ] = None,
     full: Annotated[bool, option("--full", None, "Send everything again.")] = False,
     live: Annotated[bool, option("--live", None, "Fetch with slackdump from now on.")] = False,
+    max_age: MaxAgeOption = None,
+    quiet: Annotated[bool, option("--quiet", None, "Print only what needs you.")] = False,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
@@ -39,9 +42,13 @@ def collect(
     with opened(store, connection, json) as highwater:
         wanted = None if narrowed is None else resources.from_option(narrowed)
         plan = highwater.plan_collect(
-            archive, live=live, resources=wanted, full=full, trigger="cli"
+            archive, live=live, resources=wanted, full=full, max_age=max_age, trigger="cli"
         )
-        _execute(highwater, plan, json)
+        run = _run(highwater, plan, shows_progress=not quiet)
+        needs_the_owner = highwater.needs_the_owner(run)
+        if needs_the_owner or not quiet:
+            _show(highwater, run, plan, json)
+        raise typer.Exit(FAILED if run.failure else GAPS if needs_the_owner else CLEAN)
 
 
 def import_(
@@ -97,13 +104,21 @@ def runs(
 
 
 def _execute(highwater: Highwater, plan: RunPlan, json: bool) -> None:
+    _show(highwater, run := _run(highwater, plan), plan, json)
+    raise typer.Exit(FAILED if run.failure else GAPS if run.known_gaps else CLEAN)
+
+
+def _run(highwater: Highwater, plan: RunPlan, *, shows_progress: bool = True) -> Run:
     from highwater.cli import foreground
 
-    run = foreground.execute(highwater, plan)
+    return foreground.execute(highwater, plan, shows_progress=shows_progress)
+
+
+def _show(highwater: Highwater, run: Run, plan: RunPlan, json: bool) -> None:
     if json:
         terminal.say_json(ImportRun.of(run, plan.sources) if plan.sources else run)
     if run.failure:
         views.failed_run(run, run.failure)
     elif not json:
-        views.run(run, highwater.open_gaps(), highwater.command)
-    raise typer.Exit(FAILED if run.failure else GAPS if run.known_gaps else CLEAN)
+        accepted = sum(gap.acknowledged for gap in highwater.gaps()) if run.known_gaps else 0
+        views.run(run, highwater.open_gaps(), accepted, highwater.command)

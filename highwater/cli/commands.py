@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
+from connector.interface import raise_file_limit
 from highwater import __version__
-from highwater.cli import checking, collecting, reading, serving, terminal
+from highwater.cli import checking, collecting, reading, serving, terminal, unattended
 from highwater.cli.options import FAILED, option
 from repair.cli import refuse_misplaced_url, repair
 
@@ -35,7 +36,15 @@ for _command in (
         checking.coverage,
         checking.audit,
     ),
-    *(collecting.backfill, collecting.runs, repair, serving.mcp, serving.serve),
+    *(unattended.status, unattended.gaps, unattended.ack, unattended.watch, unattended.compact),
+    *(
+        collecting.backfill,
+        collecting.runs,
+        unattended.connections,
+        repair,
+        serving.mcp,
+        serving.serve,
+    ),
 ):
     app.command()(_command)
 
@@ -60,6 +69,7 @@ def main() -> None:
     # The thread that writes to the store needs Python only in short turns, and should not wait.
     sys.setswitchinterval(0.001)
     gc.set_threshold(50_000)
+    raise_file_limit()
     refuse_misplaced_url()
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):

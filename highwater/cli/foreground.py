@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 import termios
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 import anyio
 
@@ -16,14 +17,35 @@ from runner.errors import RunnerError
 from runner.operator import Json, Operator
 from runner.store.runs import Run
 
+T = TypeVar("T")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-def execute(highwater: Highwater, plan: RunPlan) -> Run:
+
+def execute(highwater: Highwater, plan: RunPlan, *, shows_progress: bool) -> Run:
     """An interrupted run is returned too."""
     with progress.shown() as shown:
-        result = anyio.run(_supervise, highwater, plan, _Owner(shown))
+        result = anyio.run(
+            _supervise, highwater, plan, _Owner(shown if shows_progress else Operator())
+        )
     if isinstance(result, Error):
         raise result
     return result
+
+
+def until_stopped(work: Callable[[T], Awaitable[None]], argument: T) -> None:
+    """A signal cancels it."""
+
+    async def supervise() -> None:
+        with anyio.open_signal_receiver(*_STOP_SIGNALS) as signals:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(work, argument)
+                await anext(signals)
+                tasks.cancel_scope.cancel()
+
+    try:
+        anyio.run(supervise)
+    except* (Error, OSError) as group:
+        raise group.exceptions[0] from None
 
 
 async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Run | Error:
@@ -42,7 +64,7 @@ async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Ru
             result = error
         tasks.cancel_scope.cancel()
 
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+    with anyio.open_signal_receiver(*_STOP_SIGNALS) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(collect)
             await anext(signals)
@@ -51,7 +73,7 @@ async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Ru
 
 
 class _Owner(Operator):
-    def __init__(self, shown: progress.Lines) -> None:
+    def __init__(self, shown: Operator) -> None:
         self.interactive = sys.stdin is not None and sys.stdin.isatty()
         self._shown = shown
 

@@ -35,6 +35,10 @@ StoreOption = Annotated[
     ),
 ]
 ConnectionOption = Annotated[str, option("--connection", "ID", "One for each workspace.")]
+AnyConnectionOption = Annotated[
+    str | None, option("--connection", "ID", "Only this one.", callback=not_empty)
+]
+MaxAgeOption = Annotated[str | None, option("--max-age", "TIME", "Older data is stale. Like 2d.")]
 JsonOption = Annotated[bool, option("--json", None, "Print JSON.")]
 ArchiveOption = Annotated[
     str | None,

@@ -1,17 +1,20 @@
 """The commands that serve other programs."""
 
 import sys
+from contextlib import ExitStack
 from typing import Annotated
 
-from highwater import Highwater
+from highwater import Highwater, InvalidRequest
 from highwater.cli import terminal
 from highwater.cli.options import (
+    AnyConnectionOption,
     ConnectionOption,
     JsonOption,
     StoreOption,
     opened,
     option,
 )
+from highwater.cli.unattended import CompactOption, HealOption, OnChangeOption, asked_for
 from highwater.connection import DEFAULT
 
 PublicOption = Annotated[bool, option("--public-only", None, "Show only public channels.")]
@@ -25,7 +28,7 @@ def mcp(
     public: PublicOption = False,
     channels: ShownOption = None,
     store: StoreOption = None,
-    connection: Annotated[str | None, option("--connection", "ID", "Show only this one.")] = None,
+    connection: AnyConnectionOption = None,
     json: JsonOption = False,
 ) -> None:
     """Answer an agent over MCP, on stdin and stdout."""
@@ -45,6 +48,12 @@ def serve(
     ] = None,
     public: PublicOption = False,
     channels: ShownOption = None,
+    every: Annotated[
+        str | None, option("--every", "TIME", "Also collect, as `watch` does.")
+    ] = None,
+    heal: HealOption = False,
+    compact: CompactOption = False,
+    on_change: OnChangeOption = None,
     store: StoreOption = None,
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
@@ -52,10 +61,16 @@ def serve(
     """Serve HTTP and MCP, behind a token."""
     from highwater.http.server import Server
 
-    with (
-        opened(store, connection, json) as highwater,
-        Server(_limited(highwater, public, channels), host, port, hosts or ()) as server,
-    ):
+    with opened(store, connection, json) as highwater, ExitStack() as stack:
+        if every is None and (heal or compact or on_change):
+            raise InvalidRequest("--heal, --compact and --on-change need --every.")
+        watch = (
+            None
+            if every is None
+            else asked_for(every, heal, compact, on_change, only=False, json=json)
+        )
+        limited = _limited(highwater, public, channels)
+        server = stack.enter_context(Server(limited, host, port, hosts or (), watch))
         if not server.is_loopback:
             terminal.say(
                 "Warning: other machines can connect, and HTTP is not encrypted.", error=True

@@ -13,12 +13,13 @@ from highwater.wording import count, label, minute
 from runner.store.runs import Event, Failure, Run
 
 
-def run(result: Run, open_gaps: OpenGaps, command: Command) -> None:
+def run(result: Run, open_gaps: OpenGaps, acknowledged: int, command: Command) -> None:
     channels = open_gaps.channels
     gaps = f"gaps in {count(len(channels), 'channel')}" if channels else "with gaps"
     records = count(result.records, "record")
     told = gaps if result.known_gaps else "no gaps"
-    say(badge(result.outcome or result.status), f": {records}, {told}")
+    accepted = f" ({acknowledged:,} acknowledged)" if acknowledged else ""
+    say(badge(result.outcome or result.status), f": {records}, {told}{accepted}")
     by_channel = {gap.reason for gap in (*open_gaps.gaps, *(g for c in channels for g in c.gaps))}
     _skips(
         s for s in result.known_gaps if s["stream"] != "messages" or s["reason"] not in by_channel
@@ -26,6 +27,16 @@ def run(result: Run, open_gaps: OpenGaps, command: Command) -> None:
     if result.known_gaps:
         mending(channels, open_gaps.gaps, command)
     warn(open_gaps.warnings, open_gaps.gaps)
+
+
+def watched_run(result: Run) -> None:
+    gaps = ", ".join(dict.fromkeys(str(gap["reason"]) for gap in result.known_gaps))
+    say(
+        f"{minute(result.started_at)}  {result.connection_id}  {result.trigger}  ",
+        badge(result.outcome or result.status),
+        f"  {count(result.records, 'record')}  {result.failure.message if result.failure else gaps}",
+        hang=None,
+    )
 
 
 def sources(imported: Iterable[Source]) -> None:

@@ -1,5 +1,6 @@
 """Between a connection's settings and the variables that the connector reads."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -7,11 +8,32 @@ from msgspec.structs import replace
 from highwater.connection import ConnectionSettings, absolute
 
 ARCHIVE, WORKSPACE, ROOT = "SLACK_ARCHIVE", "SLACK_WORKSPACE", "PDPP_CONNECTOR_ARTIFACT_ROOT"
+_CREDENTIALS = ("SLACK_TOKEN", "SLACK_COOKIE")
+_UNATTENDED = {"SLACK_SHORT_LOOKBACK_HOURS": "2"}
 _NOT_FOR_THE_CONNECTOR = ("HIGHWATER_", "PDPP_DATABASE_URL", "PG")
 
 
 def names_a_source(variables: Mapping[str, str]) -> bool:
     return bool(variables.get(ARCHIVE) or variables.get(WORKSPACE))
+
+
+def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not name.startswith(_CREDENTIALS)}
+
+
+def of_connection(
+    variables: Mapping[str, str], connection: str, stored: ConnectionSettings, *, unattended: bool
+) -> dict[str, str]:
+    """`SLACK_TOKEN_ACME` is the token of the connection `acme`, and no other gets to see it."""
+    suffix = re.sub(r"[^A-Z0-9]", "_", connection.upper())
+    own = {n: variables[f"{n}_{suffix}"] for n in _CREDENTIALS if f"{n}_{suffix}" in variables}
+    shared = {name: variables[name] for name in _CREDENTIALS if name in variables}
+    found = without_credentials(variables) | (own or shared)
+    if not unattended:
+        return found
+    # One process serves all connections, so its variables must not move any of them.
+    remembered = {WORKSPACE: stored.workspace, ROOT: stored.root}
+    return _UNATTENDED | found | {name: value for name, value in remembered.items() if value}
 
 
 def settings_for_run(

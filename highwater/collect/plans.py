@@ -30,6 +30,10 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     offline: bool = False
     # These replace the connection's settings, once a run with them succeeds.
     settings: ConnectionSettings | None = None
+    # In seconds: how old the data may be from now on. Zero for any age, and None for as before.
+    max_age: int | None = None
+    # Whether it is one of the frequent runs that `watch` makes of every connection.
+    unattended: bool = False
     # What was imported for this run.
     sources: Sequence[Source] = ()
 

@@ -8,7 +8,7 @@ from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
 from connector import interface
-from highwater.collect import environment, resources
+from highwater.collect import environment, freshness, resources
 from highwater.collect.newest import keep_newest
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
@@ -32,8 +32,13 @@ async def execute(
     with await to_thread.run_sync(Store, connection.store) as store:
         await to_thread.run_sync(writer.bring_up_to_date, store, operator)
         stored = await to_thread.run_sync(connection.settings, store)
-        settings = environment.settings_for_run(stored, plan.settings, os.environ)
-        variables = environment.for_connector(settings, os.environ, offline=plan.offline)
+        own = environment.of_connection(
+            os.environ, connection.id, stored, unattended=plan.unattended
+        )
+        settings = environment.settings_for_run(stored, plan.settings, own)
+        max_age = stored.max_age if plan.max_age is None else plan.max_age or None
+        settings = replace(settings, max_age=max_age)
+        variables = environment.for_connector(settings, own, offline=plan.offline)
         scope = _scope(plan, manifest, is_live=interface.Settings(variables).live)
         state = await to_thread.run_sync(store.state, connection.id)
         # A first run that is cut short should not leave the connection without its settings.
@@ -51,7 +56,9 @@ async def execute(
             trigger=plan.trigger,
             mode="full_refresh" if plan.full else "incremental",
             operator=listener,
-            hooks=collector.Hooks(index.prepare, sift, index.following),
+            hooks=collector.Hooks(
+                index.prepare, sift, index.following, partial(freshness.known_gaps, max_age)
+            ),
             task_status=task_status,
         )
         if not run.failure:

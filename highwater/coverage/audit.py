@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from connector import interface
 from connector.interface import Data, Layout, Recency, timestamps
@@ -145,5 +145,7 @@ def _remedy(
     """Highwater writes to no other tool's database, so there the remedy is a store of its own."""
     if store.is_ours and is_other:
         return Remedy("backfill", channel, archive=path)
-    has_source = store.is_ours and connection.settings(store) != ConnectionSettings()
+    has_source = (
+        store.is_ours and replace(connection.settings(store), max_age=None) != ConnectionSettings()
+    )
     return Remedy("resend", archive=None if has_source else path)

@@ -6,6 +6,7 @@ The archives may have grown, a run may have failed halfway, and rows may be gone
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +16,9 @@ from connector.interface import ConnectorError, Cursor, Gap, Layout, MessagesCur
 from highwater.connection import Connection
 from runner.store import Store
 from runner.store.runs import Run
+
+# Backfills and imports leave out the Web API streams, and come at most a few in a row.
+_RECENT_RUNS = 16
 
 
 class _Shape(Struct, gc=False):
@@ -67,6 +71,18 @@ class Checks:
                 yield Gap(None, "uncollected", stream=stream)
         except ConnectorError as error:
             self._archive_error = error
+
+    def failed_streams(self) -> Iterator[tuple[Gap, str]]:
+        """What the latest whole run of each other stream skipped, with the reason that it gave."""
+        judged = {"messages"}
+        for run in islice(self._store.runs.newest_first(self._connection.id), _RECENT_RUNS):
+            streams = {s.name for s in run.scope.streams if not s.resources} - judged
+            if run.status != "completed":
+                continue
+            judged |= streams
+            for skip in (skip for skip in run.known_gaps if skip["stream"] in streams):
+                size = (skip.get("diagnostics") or {}).get("count", 0)
+                yield Gap(None, "stream_failed", stream=skip["stream"], size=size), skip["reason"]
 
     @cached_property
     def uncollected(self) -> dict[str, int]:

@@ -5,13 +5,15 @@ and none that `Checks` finds now.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import filterfalse
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from connector import interface
 from connector.interface import MESSAGE_STREAMS, timestamps
+from highwater.collect import freshness
 from highwater.connection import Connection
 from highwater.coverage import verdicts
 from highwater.coverage.checks import Checks
@@ -26,10 +28,10 @@ from highwater.coverage.reports import (
     OpenGaps,
 )
 from highwater.coverage.verdicts import SEVERITY, Verdict, worst
-from highwater.dates import Period, spoken_span
+from highwater.dates import Period, spoken_exactly, spoken_span
 from highwater.search.index.reader import Index, Tally
 from highwater.search.names import Names
-from highwater.wording import count, label
+from highwater.wording import count, subject
 from protocol.errors import quoted
 from runner.store import Store
 from runner.store.records import Extent, Window
@@ -50,16 +52,19 @@ class Judge:
         streams: tuple[str, ...] = MESSAGE_STREAMS,
         *,
         by_index: bool = False,
+        max_age: int | None = None,
     ) -> None:
         """`streams` are those of `messages` and its riders that the answer is made from.
 
         An answer that finds its messages `by_index` is judged by what the index has.
+        `max_age` is in seconds, and counts in place of the one that the connection remembers.
         """
         self._store, self._connection, self._streams = store, connection, streams
         self._cursor, settings = connection.cursor(store), connection.settings(store)
         layout = connection.layout(settings, self._cursor)
         self._checks = Checks(store, connection, self._cursor, layout)
         self._remedies = Remedies(connection, self._cursor, layout, is_live=not settings.archive)
+        self.max_age = max_age or settings.max_age
         self._extents: dict[tuple[str, Window], Extent] = {}
         self._gaps: dict[str, list[interface.Gap]] = {}
         self._other_gaps: list[Gap] = []
@@ -108,14 +113,14 @@ class Judge:
             ends = (key and key.partition(":")[2] for key in (extent.first_key, extent.last_key))
             fields: tuple[Any, ...] = (*astuple(judged), extent.count, *ends)
             rows.append(ChannelReport(*fields))
-        gaps = self._workspace_gaps()
+        gaps = self._workspace_gaps(period)
         since, until = _span(rows)
         return CoverageReport(
             _worst(rows, gaps), rows, self.warnings(), since, until, gaps, self._withheld
         )
 
     def summary(self, channels: Sequence[str], period: Period) -> CoverageSummary:
-        return self._summary(self._judge_all(channels, period), self._workspace_gaps())
+        return self._summary(self._judge_all(channels, period), self._workspace_gaps(period))
 
     def stream_summary(self, stream: str, channels: Sequence[str]) -> CoverageSummary:
         """For a stream that does not ride on `messages`."""
@@ -137,7 +142,13 @@ class Judge:
     def named_by_runs(self) -> list[Gap]:
         found = self.open_gaps()
         gaps = [*found.gaps, *(gap for channel in found.channels for gap in channel.gaps)]
-        return [gap for gap in gaps if gap.cause in interface.NAMED_BY_RUNS]
+        for gap, reason in self._checks.failed_streams():
+            gaps.append(replace(self._explained(gap, gap.stream), reason=reason))
+        return list({gap.id: gap for gap in gaps if gap.cause in interface.NAMED_BY_RUNS}.values())
+
+    @cached_property
+    def newest_fetch(self) -> int:
+        return self._cursor.newest_fetch()
 
     def why_no_channels(self) -> str:
         return "nothing has been collected yet" if self._cursor.foreign else "no channel is known"
@@ -147,6 +158,11 @@ class Judge:
         found = self._checks.warnings()
         if self._cursor.ledger.partly_listed:
             found.append(PARTLY_LISTED)
+        if looked_back_at := self._cursor.ledger.looked_back_at:
+            found.append(
+                "a first reply to an older message, an edit or a reaction made since "
+                f"{spoken_exactly(looked_back_at)} may come only with the daily full lookback"
+            )
         return found
 
     def _summary(self, judged: list[ChannelVerdict], gaps: list[Gap]) -> CoverageSummary:
@@ -159,10 +175,10 @@ class Judge:
             others = f", and {more} not complete" if with_gaps[1:] else ""
             message = with_gaps[0].gaps[0].message + others
         elif judged:
-            subject = f"all {len(judged):,} channels are" if judged[1:] else f"{judged[0].label} is"
-            message = f"{subject} complete {spoken_span(since, until)}"
+            which = f"all {len(judged):,} channels are" if judged[1:] else f"{judged[0].subject} is"
+            message = f"{which} complete {spoken_span(since, until)}"
         else:
-            message = self.why_no_channels()
+            message = gaps[0].message if gaps else self.why_no_channels()
         as_of = min((channel.as_of for channel in judged if channel.as_of), default=None)
         return CoverageSummary(
             verdict,
@@ -187,7 +203,7 @@ class Judge:
             found.append(interface.Gap(None, "frozen", stream=cursor.stream))
         return [self._explained(gap, cursor.stream) for gap in verdicts.within(Period(), found)]
 
-    def _workspace_gaps(self) -> list[Gap]:
+    def _workspace_gaps(self, period: Period = Period()) -> list[Gap]:  # noqa: B008 - it is frozen
         ledger, gaps = self._cursor.ledger, list(self._other_gaps)
         if self._checks.archive_is_unreadable:
             gaps.append(self._explained(interface.Gap(None, "unchecked"), "an archive"))
@@ -196,10 +212,17 @@ class Judge:
         if self._is_about_workspace and ledger.unlisted:
             named = "a folder" if self.names.is_limited else ", ".join(map(quoted, ledger.unlisted))
             folders = f"what an export has in {named}"
-            gaps.append(self._explained(interface.Gap(None, "folder_unlisted"), folders))
+            gaps.append(
+                self._explained(
+                    interface.Gap(None, "folder_unlisted", size=len(ledger.unlisted)), folders
+                )
+            )
+        too_old = freshness.gap(self.newest_fetch, self.max_age) if self.max_age else None
+        if too_old and period.overlaps(too_old.since, too_old.until):
+            gaps.append(self._explained(too_old, "the connection"))
         if self._withheld:
-            subject = count(self._withheld, "channel is", "channels are")
-            gaps.append(self._explained(interface.Gap(None, "not_shown"), subject))
+            how_many = count(self._withheld, "channel is", "channels are")
+            gaps.append(self._explained(interface.Gap(None, "not_shown"), how_many))
         return gaps
 
     def _all_gaps(self, channel: str) -> list[interface.Gap]:
@@ -227,7 +250,7 @@ class Judge:
 
     def _judge(self, channel: str, period: Period) -> ChannelVerdict:
         name, as_of = self.names.channel(channel), self._as_of(channel)
-        gaps = [self._explained(gap, label(channel, name)) for gap in self.gaps(channel, period)]
+        gaps = [self._explained(gap, subject(channel, name)) for gap in self.gaps(channel, period)]
         since = period.since or self._beginning(channel)
         until = period.until if period.until < timestamps.END else as_of if as_of > since else 0
         return ChannelVerdict(
@@ -263,7 +286,7 @@ class Judge:
         first_ts = (extent.first_key or "").partition(":")[2]
         return Tally(extent.count, timestamps.parse(first_ts) or 0)
 
-    def _explained(self, gap: interface.Gap, subject: str) -> Gap:
+    def _explained(self, gap: interface.Gap, about: str) -> Gap:
         remedy = self._remedies.of(gap)
         return Gap(
             id=gap.id,
@@ -272,11 +295,12 @@ class Judge:
             cause=gap.cause,
             reason=gap.reason,
             verdict=verdicts.verdict_of(gap),
-            message=f"{subject} {verdicts.describe(gap, self._as_of(gap.channel or ''))}",
+            message=f"{about} {verdicts.describe(gap, self._as_of(gap.channel or ''))}",
             since=timestamps.iso(gap.since) if gap.since > 1 else None,
             until=timestamps.iso(gap.until),
             remedy=remedy,
             fix=self._remedies.command(remedy),
+            size=gap.size,
         )
 
     def _as_of(self, channel: str) -> int:

@@ -50,6 +50,8 @@ class Remedies:
 
     def _only_an_export_helps(self, gap: Gap) -> bool:
         """Whether all that is known of the channel came from exports, and Slack cannot be asked."""
+        if gap.cause == "too_old":
+            return self._layout is not None and not self._layout.has_main
         state = self._cursor.state(gap.channel or "")
         is_about_time = gap.cause in ("before_archive", "after_last_fetch", "replies_missing")
         return is_about_time and bool(state.exported) and not (state.history.known or self._is_live)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from connector.interface import Cause
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.verdicts import Verdict
-from highwater.wording import label
+from highwater.wording import label, subject
 
 _NAMED = 3
 PARTLY_LISTED = (
@@ -34,6 +34,8 @@ class Gap(Struct):
     remedy: Remedy
     # The remedy as a shell command; None if nothing mends it.
     fix: str | None
+    # How many rows, replies or folders it is known to stand for; zero if that is not known.
+    size: int = 0
 
 
 class ChannelVerdict(Struct):
@@ -52,6 +54,10 @@ class ChannelVerdict(Struct):
     @property
     def label(self) -> str:
         return label(self.channel_id, self.name)
+
+    @property
+    def subject(self) -> str:
+        return subject(self.channel_id, self.name)
 
 
 class ChannelReport(ChannelVerdict):
@@ -103,13 +109,13 @@ def in_few_lines(channels: Sequence[ChannelVerdict]) -> list[tuple[str, Gap, int
     alike = defaultdict(list)
     for channel in channels:
         gap = channel.gaps[0]
-        alike[gap.message.removeprefix(channel.label), gap.fix].append(channel)
+        alike[gap.message.removeprefix(channel.subject), gap.fix].append(channel)
     lines = []
     for (words, _), group in alike.items():
         if len(group) <= _NAMED + 1:
             lines += [(channel.gaps[0].message, channel.gaps[0], 1) for channel in group]
         else:
-            named = ", ".join(channel.label for channel in group[:_NAMED])
+            named = ", ".join(channel.subject for channel in group[:_NAMED])
             text = f"each of {named} and {len(group) - _NAMED:,} more{words}"
             lines.append((text, group[0].gaps[0], len(group)))
     return lines

@@ -38,6 +38,8 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     "not_shown": ("unverified", "withheld by the owner"),
     "frozen": ("unverified", "is frozen by Slack, which lists no newly saved ones"),
     "stale": ("stale", "has not been reached since {as_of}"),
+    "too_old": ("stale", "has nothing newer than {since}"),
+    "stream_failed": ("incomplete", "could not be collected whole"),
     "after_last_fetch": ("stale", "was last fetched on {as_of}"),
     "no_longer_fetched": ("stale", "was last fetched on {as_of}"),
     "messages_gone": ("incomplete", "has lost all its messages from the archives"),

@@ -10,9 +10,8 @@ from litestar.openapi.datastructures import ResponseSpec
 from msgspec import Struct
 
 from highwater.collect import resources
-from highwater.errors import InvalidRequest, UnknownRun
+from highwater.errors import InvalidRequest, UnknownRun, describe
 from highwater.http.requests import AnyRequest
-from protocol.errors import Error
 from runner.errors import RunActive, StoreError
 
 _log = logging.getLogger(__name__)
@@ -55,21 +54,17 @@ def response_to(_: AnyRequest, error: Exception) -> Response[ErrorBody]:
         case HTTPException():
             status = error.status_code
             code = _CODES.get(status) or HTTPStatus(status).name.lower()
-            too_large = f"The body is larger than {resources.MAX_BODY_BYTES >> 20} MiB."
+            told = {
+                404: "There is no such route. /openapi.json lists them.",
+                413: f"The body is larger than {resources.MAX_BODY_BYTES >> 20} MiB.",
+            }
             faults = error.extra if isinstance(error.extra, list) else []
             detail = "".join(f"`{fault['key']}`: {fault['message']}. " for fault in faults)
-            body = body_of(
-                status, code, too_large if status == 413 else detail.strip() or error.detail
-            )
+            body = body_of(status, code, told.get(status) or detail.strip() or error.detail)
         case _:
             _log.error("A request failed: %s", describe(error))
             body = body_of(status := 500, "internal_error", describe(error))
     return Response(body, status_code=status)
-
-
-def describe(error: Exception) -> str:
-    """An unexpected error's text may quote a record."""
-    return str(error) if isinstance(error, Error) else f"Unexpected {type(error).__name__}."
 
 
 def body_of(status: int, code: str, message: str) -> ErrorBody:

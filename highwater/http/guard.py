@@ -21,7 +21,9 @@ _PROXY_HEADERS = (
     "x-real-ip",
 )
 # Highwater 0.1.0 answered these to the owner under any name, and proxies rely on that.
-_UNDER_ANY_NAME = re.compile(r"/_ref/.*|/v1/streams/.*|/v1/owner/.*/(run|coverage)|/openapi\.json")
+_UNDER_ANY_NAME = re.compile(
+    r"/(_ref|schema|v1/streams)/.*|/v1/owner/.*/(run|coverage)/?|/openapi\.json"
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _name_in(url: str) -> str:
 
 
 def _keeps_channels_apart(path: str) -> bool:
-    """Runs do not: they name every channel that has a gap."""
+    """Whether a route leaves out withheld channels. A run names every channel with a gap."""
     return path.startswith(("/v1/", MCP_PATH, "/openapi.json"))
 
 

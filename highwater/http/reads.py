@@ -12,8 +12,8 @@ from msgspec import Struct
 from highwater import (
     ChannelsAnswer,
     CoverageReport,
-    Gap,
     MessagesAnswer,
+    OpenGap,
     RecordsAnswer,
     SearchAnswer,
     ThreadAnswer,
@@ -30,7 +30,7 @@ _Limit = Annotated[int, QueryParameter(ge=1)]
 
 
 class GapList(Struct):
-    data: list[Gap]
+    data: list[OpenGap]
 
 
 def _of_connection(path: str) -> get:

@@ -18,6 +18,7 @@ from highwater.http import errors, reads, runs
 from highwater.http.guard import MCP_PATH, Guard
 from highwater.http.requests import AnyRequest
 from highwater.mcp.server import server
+from highwater.unattended.watch import Watch
 
 
 @get("/openapi.json", include_in_schema=False)
@@ -28,17 +29,18 @@ async def openapi(request: AnyRequest) -> dict[str, Any]:
 HANDLERS = [*runs.HANDLERS, *reads.HANDLERS, openapi]
 
 
-def application(highwater: Highwater, guard: Guard) -> ASGIApp:
+def application(highwater: Highwater, guard: Guard, watch: Watch | None = None) -> ASGIApp:
     agents = StreamableHTTPSessionManager(
         server(highwater),
         json_response=True,
         stateless=True,
         max_request_body_size=resources.MAX_BODY_BYTES,
     )
-    bearer = spec.SecurityScheme(type="http", scheme="bearer")
+    about = "The owner's token opens every route. The read token opens those with GET."
+    bearer = spec.SecurityScheme(type="http", scheme="bearer", description=about)
     routes = Litestar(
         HANDLERS,
-        state=State({"highwater": highwater}),
+        state=State({"highwater": highwater, "watch": watch}),
         lifespan=[runs.in_background, agents.run()],
         exception_handlers={Exception: errors.response_to},
         request_max_body_size=resources.MAX_BODY_BYTES,

@@ -17,8 +17,8 @@ from msgspec import Struct
 from connector.interface import CONNECTOR_KEY
 from highwater import RunPlan
 from highwater.collect import resources
-from highwater.errors import Refused
-from highwater.http.errors import RESPONSES, describe
+from highwater.errors import Refused, describe
+from highwater.http.errors import RESPONSES
 from highwater.http.requests import AnyRequest, highwater_of
 from protocol.errors import quoted
 from runner.store.runs import Event, Run
@@ -92,6 +92,8 @@ def run_timeline(state: State, run_id: str) -> Timeline:
 @asynccontextmanager
 async def in_background(app: Litestar) -> AsyncIterator[None]:
     async with anyio.create_task_group() as app.state.runs:
+        if app.state.watch:
+            app.state.runs.start_soon(highwater_of(app.state).watch, app.state.watch)
         yield
         app.state.runs.cancel_scope.cancel()
 

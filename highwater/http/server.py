@@ -14,6 +14,7 @@ from connector.interface import data_folder
 from highwater import Error, Highwater, InvalidRequest
 from highwater.http import routes
 from highwater.http.guard import Guard, host_name
+from highwater.unattended.watch import Watch
 
 TOKEN_VARIABLE, READ_TOKEN_VARIABLE = "HIGHWATER_OWNER_TOKEN", "HIGHWATER_READ_TOKEN"
 
@@ -22,7 +23,12 @@ class Server:
     """Listens from the start, so that its address can be told before it runs."""
 
     def __init__(
-        self, highwater: Highwater, host: str, port: int, hosts: Sequence[str] = ()
+        self,
+        highwater: Highwater,
+        host: str,
+        port: int,
+        hosts: Sequence[str] = (),
+        watch: Watch | None = None,
     ) -> None:
         """`hosts` are the names that a proxy serves it under."""
         highwater.set_up()
@@ -35,7 +41,7 @@ class Server:
         self.is_loopback = ipaddress.ip_address(address).is_loopback
         names = frozenset(filter(None, map(host_name, hosts)))
         guard = Guard(token, read_token, names, self.is_loopback, highwater.withholds_channels)
-        self._application = routes.application(highwater, guard)
+        self._application = routes.application(highwater, guard, watch)
 
     def __enter__(self) -> Self:
         return self

@@ -3,11 +3,12 @@
 import re
 
 # For the text and for the structured content, each. Hosts show the model one, or both.
-RESULT_TOKENS = 5_500
+RESULT_TOKENS = 5_000
 # A few lower-case letters, up to three digits, or any one other character but a single space.
 _TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,4}|\d{1,3}|[^ ]|  {0,7} ", re.ASCII)
 _INVISIBLE = re.compile(
-    r"[^\S ]|[\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u2069\U000e0000-\U000e007f]"
+    r"[^\S ]|[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff"
+    r"\U000e0000-\U000e01ef]"
 )
 
 

@@ -62,21 +62,22 @@ class Coverage(Struct):
     verdict: Verdict
     message: str
     advice: str
-    since: str | None
-    until: str | None
-    channel_count: int
-    withheld: int
+    since: str | None = None
+    until: str | None = None
+    channel_count: int = 0
+    withheld: int = 0
     # The first of the channels that are not complete, and how many others there are.
-    channels: list[ChannelGaps]
-    more_channels: int
+    channels: list[ChannelGaps] = []
+    more_channels: int = 0
     # All of the gaps in a few lines, and the commands with which the owner can mend them.
-    affected: list[str]
-    fixes: list[str]
-    warnings: list[str]
+    affected: list[str] = []
+    fixes: list[str] = []
+    warnings: list[str] = []
 
 
-class Result(Struct, omit_defaults=True, kw_only=True):
+class Result(Struct, kw_only=True):
     coverage: Coverage
+    data: Sequence[object]
     has_more: bool
     next_cursor: str | None
 
@@ -91,7 +92,7 @@ class Matches(Messages, kw_only=True):
 
 
 class Thread(Messages, kw_only=True):
-    kind: Literal["thread", "around"]
+    kind: Literal["thread", "around", "part"]
     missing: list[Missing]
 
 
@@ -138,10 +139,8 @@ def quote(message: Message, tokens: int, offset: int = 0) -> Quote:
 
 
 def channel(info: ChannelInfo) -> Channel:
-    purpose = info.purpose or info.topic
-    return Channel(
-        info.id, _name(info.name), info.kind, info.messages, info.verdict, _name(purpose)
-    )
+    purpose = _sentence(info.purpose or info.topic or "") or None
+    return Channel(info.id, _name(info.name), info.kind, info.messages, info.verdict, purpose)
 
 
 def channel_gaps(judged: ChannelVerdict, most: int) -> ChannelGaps:
@@ -162,12 +161,14 @@ def coverage(summary: CoverageSummary) -> Coverage:
     elif any(judged.gaps[1:] for judged in summary.channels):
         affected.append("some of these have further gaps: get_coverage lists them")
     span = spoken_span(summary.since, summary.until)
-    proven = f"What is not in these channels {span} was not said there. Later time is not covered."
+    advice = f"No gap hides anything {span}. Other words, pages and times may hold more."
+    if summary.verdict != "complete":
+        advice = f"{_NOTHING_PROVEN} It looked {span}."
     listed: Sequence[ChannelVerdict] = summary.channels[: _LISTED // 2]
     return Coverage(
         summary.verdict,
         _sentence(summary.message),
-        proven if summary.verdict == "complete" else _NOTHING_PROVEN,
+        advice,
         summary.since,
         summary.until,
         summary.channel_count,

@@ -11,6 +11,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from highwater import Error, Highwater, __version__
+from highwater.errors import describe
 from highwater.mcp import budget, results, text, tools
 from highwater.mcp.results import Channels, Result
 from highwater.mcp.tools import TOOLS, ListChannels, Tool
@@ -28,7 +29,7 @@ _READ_ONLY = types.ToolAnnotations(
 def server(highwater: Highwater, *, only_its_connection: bool = False) -> Server[Any]:
     def answer(name: str, arguments: dict[str, Any]) -> Result:
         tool = tools.parse(name, arguments)
-        offered = [highwater.connection] if only_its_connection else highwater.connections()
+        offered = [highwater.connection] if only_its_connection else highwater.connection_ids()
         return _run(tool, highwater, offered)
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -40,9 +41,8 @@ def server(highwater: Highwater, *, only_its_connection: bool = False) -> Server
         try:
             result = await to_thread.run_sync(answer, call.name, call.arguments or {})
         except Exception as error:
-            # An unexpected error's text may quote a record.
-            told = str(error) if isinstance(error, Error) else f"Unexpected {type(error).__name__}."
-            failure = f"Error: {budget.clipped(told, 2_000)} This is no evidence of absence."
+            told = describe(error).replace("`highwater channels`", "list_channels")
+            failure = f"Error: {budget.clipped(told, 2_000)}"
             return types.CallToolResult(content=[types.TextContent(text=failure)], is_error=True)
         return types.CallToolResult(
             content=[types.TextContent(text=text.of(result))],
@@ -73,9 +73,7 @@ def _run(tool: Tool, highwater: Highwater, offered: list[str]) -> Result:
         advice = f"Call again with `connection` set to one of: {listing}."
         if not isinstance(tool, ListChannels):
             raise Error(f"There are several connections. {advice}")
-        coverage = results.Coverage(
-            "unknown", "no connection was chosen", advice, None, None, 0, 0, [], 0, [], [], []
-        )
+        coverage = results.Coverage("unknown", "no connection was chosen", advice)
         return Channels(
             coverage=coverage, data=[], connections=offered, has_more=False, next_cursor=None
         )
@@ -85,6 +83,8 @@ def _run(tool: Tool, highwater: Highwater, offered: list[str]) -> Result:
     if offered and chosen not in offered:
         raise Error(f"There is no such connection. Use one of: {listing}.")
     result = tool.run(highwater.existing(chosen) if offered else highwater)
+    if not offered:
+        result.coverage.fixes = [highwater.command("import", "EXPORT")]
     if isinstance(result, Channels):
         result.connections = offered
     return result

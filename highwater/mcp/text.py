@@ -51,14 +51,16 @@ def _found(result: Messages) -> str:
             )
         return f"{len(result.data)} of {count(result.total, 'match', 'matches')}."
     if isinstance(result, Thread) and result.kind == "around":
-        return f"It is in no thread. {shown} around it, oldest first:"
+        return f"It is in no thread. {shown} around it, oldest first; read_channel has more."
+    if isinstance(result, Thread) and result.kind == "part":
+        return "Just this message, from the offset on."
     return f"{shown}, oldest first."
 
 
 def _message(message: Quote) -> Iterator[str]:
-    facts = [message.id, minute(message.sent_at), "reply" * bool(message.thread_ts)]
-    facts += [count(message.reply_count, "reply", "replies")] * bool(message.reply_count)
-    yield " ".join(filter(None, [*facts, message.permalink]))
+    replies = count(message.reply_count, "reply", "replies") if message.reply_count else None
+    place = "reply" if message.thread_ts else replies
+    yield " ".join(filter(None, [message.id, minute(message.sent_at), place, message.permalink]))
     where = quoted(label(message.channel_id, message.channel_name))
     yield f"> {where} {quoted(message.user_name)}: {quoted(message.text)}"
     if message.cut:

@@ -42,7 +42,7 @@ class Tool(Struct, forbid_unknown_fields=True, kw_only=True):
             size = max(map(budget.tokens, [text.of(result), msgspec.json.encode(result).decode()]))
             if size <= budget.RESULT_TOKENS or limit == 1:
                 return result
-            limit = max(min(limit, len(getattr(result, "data"))) * budget.RESULT_TOKENS // size, 1)  # noqa: B009
+            limit = max(len(result.data) * budget.RESULT_TOKENS // size, 1)
 
     @abstractmethod
     def page(self, highwater: Highwater, limit: int) -> Result: ...
@@ -53,8 +53,8 @@ class SearchMessages(Tool, kw_only=True):
 
     Syntax: words (all must match, any ending), "a phrase", prefix*, -word, a OR b, in:#channel,
     -in:#channel, from:@person, before:/after:/on:/during:DATE, is:thread, has:link, has:file,
-    has:pin, has::emoji:. If no message has all the words, `match` is some_words and the results
-    are only the nearest. The answer is often next to a hit: open it with read_thread.
+    has:pin, has::emoji:. If no message has all the words, the result says so (some_words) and has
+    only the nearest. The answer is often next to a hit: open it with read_thread.
 
     Read `coverage` first. complete: all was searched, for the dates it gives. Any other verdict
     (unverified, stale, incomplete, missing, unknown) means that messages may be absent, so finding
@@ -91,21 +91,33 @@ class ReadThread(Tool, kw_only=True):
     ] = None
 
     def page(self, highwater: Highwater, limit: int) -> Thread:
-        if self.offset is None:
-            answer = highwater.thread(self.message, limit=limit, cursor=self.cursor)
-            data = list(map(_in_conversation, answer.data))
-        else:
-            answer = highwater.thread(self.message, limit=20_000)
-            own = (message for message in answer.data if message.id == answer.message_id)
-            data = [results.quote(message, _LONE_TOKENS, max(self.offset, 0)) for message in own]
-            answer = replace(answer, has_more=False, next_cursor=None, missing=[])
+        if self.offset is not None:
+            return self._part(highwater, self.offset)
+        answer = highwater.thread(self.message, limit=limit, cursor=self.cursor)
         return Thread(
             coverage=results.coverage(answer.coverage),
-            data=data,
+            data=list(map(_in_conversation, answer.data)),
             kind=answer.kind,
             missing=answer.missing,
             has_more=answer.has_more,
             next_cursor=answer.next_cursor,
+        )
+
+    def _part(self, highwater: Highwater, offset: int) -> Thread:
+        if self.cursor is not None:
+            raise InvalidRequest("Give either offset or cursor.")
+        answer = highwater.message(self.message)
+        part = results.quote(answer.data[0], _LONE_TOKENS, offset)
+        if offset < 0 or (offset and not part.text):
+            raise InvalidRequest("The offset is outside the message. Begin with offset=0.")
+        coverage = results.coverage(answer.coverage)
+        return Thread(
+            coverage=coverage,
+            data=[part],
+            kind="part",
+            missing=[],
+            has_more=False,
+            next_cursor=None,
         )
 
 
@@ -185,7 +197,7 @@ def parse(name: str, arguments: dict[str, object]) -> Tool:
     except msgspec.ValidationError as error:
         fault = budget.clipped(str(error), 200)
         takes = ", ".join(reversed(tool.__struct_fields__))
-        hint = " Filters such as in:#channel go into the query." * (tool is SearchMessages)
+        hint = " Filters such as in:#channel go into the query." if tool is SearchMessages else ""
         raise InvalidRequest(f"{fault}. {name} takes: {takes}.{hint}") from None
 
 
@@ -198,5 +210,5 @@ def _hit(hit: Hit) -> Quote:
     whole = results.quote(hit, _HIT_TOKENS)
     if not whole.cut:
         return whole
-    rest = f'This is an excerpt: read_thread(message="{hit.id}") has more'
+    rest = f'This is an excerpt: read_thread(message="{hit.id}", offset=0) has it all'
     return replace(whole, text=budget.fitting(hit.snippet, 3 * _HIT_TOKENS), cut=rest)

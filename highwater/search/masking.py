@@ -16,20 +16,31 @@ _decode = stored.decoder(Indexed)
 def masked_terms(
     store: Store, connection: str, names: Names, phrases: Sequence[Phrase]
 ) -> dict[int, str]:
-    """By id, the terms without those names, for each document where the phrases could tell."""
-    words = [word for phrase in phrases for word in phrase.words]
-    needles = {f" {word.term} " for word in words}
-    needles |= {conditions.needle(phrase) for phrase in phrases if phrase.is_prefix}
-    touched = [
+    """By id, the terms with `withheld` in place of those names.
+
+    Only for the documents in which such a name may be one of the phrases' words.
+    """
+    if not names.is_limited:
+        return {}
+    words = [
+        Phrase((word,), is_prefix=p.is_prefix and word == p.words[-1])
+        for p in phrases
+        for word in p.words
+    ]
+    mentions = [
         conditions.term(tags.mention("channels", channel))
         for channel, name in names.withheld.items()
-        if any(needle in analyser.terms([name or channel])[0] for needle in needles)
+        if any(conditions.needle(word) in analyser.terms([name or channel])[0] for word in words)
     ]
+    # A channel that has no record goes by the label of its mention, which could be anything.
+    has_a_word = conditions.any_of(list(map(conditions.phrase, words)))
+    mentions.append(conditions.all_of([conditions.term(tags.unnamed("channels")), has_a_word]))
     index, documents = Index(store, connection), Documents(names.behind_mention)
-    keys = [key for condition in touched for key in index.keys(condition)]
-    messages = [
-        _decode(row.key, row.json) for row in store.records.get(connection, "messages", keys)
-    ]
+    keys = [key for condition in mentions for key in index.keys(condition)]
+    rows = store.records.get(connection, "messages", keys)
+    messages = [_decode(row.key, row.json) for row in rows]
     contents = stored.contents(store, connection, messages)
     terms = {m.id: documents.of(m, contents.get(m.id)).terms for m in messages}
-    return {n: terms.get(d.record_key, "") for n, d in index.documents(keys).items()}
+    return {
+        id: terms.get(document.record_key, "") for id, document in index.documents(keys).items()
+    }

@@ -102,7 +102,7 @@ class MessageReader:
                 user_name=(is_bot and content.author_name) or own_name or content.author_name,
                 display_text="\n".join(map(self._names.readable, texts)),
                 attachment_texts=tuple(map(self._names.readable, content.attachment_texts)),
-                files=tuple(content.files),
+                files=tuple(map(self._masked, content.files)),
                 lost_blocks=tuple(content.lost_blocks),
                 links=tuple(dict.fromkeys(links)),
                 reactions=tuple(Reaction(*pair) for pair in reactions[message.id].items()),
@@ -119,6 +119,10 @@ class MessageReader:
             person = self._names.person(r.user_id) or r.user_id
             found[r.message_id].setdefault(r.emoji, []).append(person)
         return found
+
+    def _masked(self, file: SharedFile) -> SharedFile:
+        title, preview = (text and self._names.masked(text) for text in (file.title, file.preview))
+        return replace(file, title=title, preview=preview)
 
     def _permalink(self, message: Message) -> str | None:
         if not self._site:

@@ -23,7 +23,7 @@ from runner.store import Store
 # The stream that has the name behind each kind of mention.
 NAMED_IN = {"@": "users", "#": "channels", "^": "user_groups"}
 Kind = Literal["public", "private", "direct_message", "group_message", "unknown"]
-_CHANNEL_MENTION = re.compile(r"<#([^<>|]+)(?:\|[^<>]*)?>")
+_CHANNEL_MENTION = re.compile(r"<#([^<>|]*)(?:\|[^<>]*)?>")
 _WITHHELD = "withheld"
 
 
@@ -190,7 +190,7 @@ class Names:
         if could_be_id and (given[1].isdigit() or (given.isupper() and not near)):
             return given.upper()
         hint = f"Did you mean {' or '.join(self.label(spellings[n]) for n in near)}?"
-        among = " among those that the owner shows here" * self.is_limited
+        among = " among those that the owner shows here" if self.is_limited else ""
         raise InvalidRequest(
             f"No channel is named {quoted(text)}{among}. "
             + (hint if near else "`highwater channels` lists them.")

@@ -40,6 +40,11 @@ class People:
             for tag in others
             if index.exists(conditions.all_of([conditions.term(tag), *self._visible]))
         )
+        by_one_word = {
+            u for name, users in self._by_name.items() if fold(given) in name.split() for u in users
+        }
+        if not found and len(by_one_word) == 1:
+            return [tags.author(by_one_word.pop())]
         if not found:
             raise InvalidRequest(f"Nobody is named {quoted(text)}. {self._hint(fold(given))}")
         return list(dict.fromkeys(found))

@@ -24,7 +24,7 @@ _QUESTION_FACTOR, _MOST_FROM_OTHERS = 1.6, 0.75
 # Messages further apart than this are not one conversation, unless they share a thread.
 _LULL = timestamps.DAY
 PAIR_SHARE = 0.25
-_AUTHOR_FACTOR, _DATE_FACTOR = 1.6, 1.3
+_AUTHOR_FACTOR, _DATE_FACTOR, _NOTICE_FACTOR = 1.6, 1.3, 0.3
 
 
 class Signals(Struct, frozen=True):
@@ -110,7 +110,7 @@ def _saturated(count: float) -> float:
 
 
 def _factor(signals: Signals, document: Document) -> float:
-    factor = 1.0
+    factor = _NOTICE_FACTOR if f" {tags.NOTICE} " in document.terms else 1.0
     if any(f" {tag} " in document.terms for tag in signals.authors):
         factor *= _AUTHOR_FACTOR
     if signals.month or signals.year:

@@ -8,9 +8,16 @@ import msgspec
 from runner.errors import StoreError
 from runner.store import migrations
 from runner.store.database import Access, Database
+from runner.store.notes import Notes
 from runner.store.records import Records
 from runner.store.runs import Runs
 from runner.store.sqlite import Sqlite
+
+# Deleting a record adds to `removed_records`, so that comes after.
+_TABLES_BY_CONNECTION = (
+    *("records", "removed_records", "record_changes", "runs"),
+    *("connector_state", "connection_notes", "connector_instances"),
+)
 
 
 class Store:
@@ -33,7 +40,7 @@ class Store:
             raise
         self.is_ours = version > 0
         self.records = Records(self.db, has_recency=version >= migrations.RECENCY_VERSION)
-        self.runs = Runs(self.db)
+        self.runs, self.notes = Runs(self.db), Notes(self.db)
 
     def __enter__(self) -> Self:
         return self
@@ -68,6 +75,14 @@ class Store:
             DO UPDATE SET source_binding_json = excluded.source_binding_json
         """
         self.db.query(sql, [connection, connector, msgspec.json.encode(source).decode()])
+
+    def remove(self, connection: str) -> None:
+        """All that the store has of it. Call it inside a transaction."""
+        own = "connector_instance_id = ?"
+        runs = f"SELECT run_id FROM runs WHERE {own}"
+        self.db.query(f"DELETE FROM run_events WHERE run_id IN ({runs})", [connection])
+        for table in _TABLES_BY_CONNECTION:
+            self.db.query(f"DELETE FROM {table} WHERE {own}", [connection])
 
 
 def is_url(location: str) -> bool:

@@ -57,11 +57,21 @@ def _strip_url_tokens(db: Database) -> None:
                     db.query(update, [stripped, *row, json])
 
 
+def _add_notes(db: Database) -> None:
+    db.query(
+        """CREATE TABLE connection_notes (
+            position {serial}, connector_instance_id TEXT NOT NULL, name TEXT NOT NULL,
+            note_json TEXT NOT NULL
+        )""".format(**db.dialect)
+    )
+
+
 MIGRATIONS: Sequence[Migration] = (
     Migration("create the tables", schema.create),
     Migration("keep each record's recency", _add_recency),
     Migration("note removed records", _note_removed_records),
     Migration("strip tokens from URLs", _strip_url_tokens),
+    Migration("keep notes on connections", _add_notes),
 )
 
 RECENCY_VERSION = 2

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import msgspec
@@ -112,6 +113,17 @@ class Runs:
     def release(self, run: Run) -> None:
         self._held.discard(run.connection_id)
         self._db.unlock(run.connection_id)
+
+    @contextmanager
+    def exclusive(self, connection: str) -> Iterator[None]:
+        """No run of the connection can begin meanwhile."""
+        self._lock(connection)
+        try:
+            self._fail_active(connection)
+            yield
+        finally:
+            self._held.discard(connection)
+            self._db.unlock(connection)
 
     def get(self, run_id: str) -> Run | None:
         self._fail_killed()

@@ -90,7 +90,12 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
             parts.append(_attachment(inner, reader, depth + 1))
         else:
             reader.note_lost("too_deep")
-    parts += _strings(attachment, "channel_name", "footer")
+    # As a mention, so that it follows a rename and can be withheld.
+    source = next(_strings(attachment, "channel_id"), "")
+    parts += (
+        f"<#{source}|{markup.escaped(name)}>" for name in _strings(attachment, "channel_name")
+    )
+    parts += _strings(attachment, "footer")
     text = "\n".join(dict.fromkeys(filter(None, parts)))
     # Most fallbacks only say the rest again, in another order.
     fallback = next(_strings(attachment, "fallback"), _NO_FALLBACK)

@@ -13,6 +13,9 @@ from highwater.search.index import tags
 from highwater.search.names import NAMED_IN
 
 _LINK = re.compile(r"<([A-Za-z][A-Za-z0-9+.-]*:[^<>|]+)(\|?)")
+_TAG_OF_SUBTYPE = {"thread_broadcast": tags.BROADCAST} | dict.fromkeys(
+    ("channel_join", "channel_leave", "group_join", "group_leave"), tags.NOTICE
+)
 _author_tag = lru_cache(maxsize=10_000)(tags.author)
 
 
@@ -62,8 +65,8 @@ class Documents:
         parent = (timestamps.parse(message.thread_ts) or 0) if is_reply else 0
         if is_reply or message.is_thread_parent:
             found.append(tags.THREAD)
-        if message.subtype == "thread_broadcast":
-            found.append(tags.BROADCAST)
+        if message.subtype in _TAG_OF_SUBTYPE:
+            found.append(_TAG_OF_SUBTYPE[message.subtype])
         if message.file_count or (content and content.files):
             found.append(tags.FILE)
         if message.is_pinned:
@@ -84,7 +87,9 @@ class Documents:
         texts = [
             t for m in (*content.block_texts, *content.attachment_texts) for t in self._shown(m)
         ]
-        texts += (markup.plain_spaces(words) for file in content.files for words in file.words())
+        for words in (words for file in content.files for words in file.words()):
+            # They are plain text, but an old file's comment can mention a channel.
+            texts += self._shown(words) if "<#" in words else [markup.plain_spaces(words)]
         if content.author_name:
             texts.append(content.author_name)
             self._tags.append(tags.posted_as(content.author_name))

@@ -67,6 +67,9 @@ class Engine(ABC):
     def searching(self) -> Iterator[None]:
         yield
 
+    def wipe(self) -> None:  # noqa: B027 - most engines need nothing
+        """Leave no trace of the terms of deleted documents."""
+
     def matching(self, condition: Condition, connection: str) -> Sql:
         """What follows FROM, up to and including a condition."""
         source = Sql("search_documents AS document")
@@ -112,6 +115,9 @@ class Fts5(Engine):
         [(last,)] = self.db.query("SELECT coalesce(max(id), 0) FROM search_documents")
         yield
         self.db.query(f"{self._ADD} SELECT id, terms FROM search_documents WHERE id > ?", [last])
+
+    def wipe(self) -> None:
+        self.db.query("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
 
     def counting(self, condition: Condition) -> Sql | None:
         sql = "SELECT count(*) FROM search_terms WHERE search_terms MATCH ? AND rowid <= ?"

@@ -3,6 +3,8 @@
 from highwater.search.names import fold
 
 LINK, FILE, PIN, REACTION, THREAD = "=link", "=file", "=pin", "=reaction", "=thread"
+# Someone joined or left.
+NOTICE = "=notice"
 QUESTION, BROADCAST = "=question", "=broadcast"
 # It has a block whose text slackdump did not keep.
 LOST_WORDS = "=lost"

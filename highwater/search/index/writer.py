@@ -55,6 +55,13 @@ def bring_up_to_date(store: Store, operator: Operator) -> None:
         ) from None
 
 
+def remove(store: Store, connection: str) -> None:
+    """Inside the transaction that removes its records, and before them."""
+    for table in ("search_channels", "search_documents"):
+        store.db.query(f"DELETE FROM {table} WHERE connector_instance_id = ?", [connection])
+    engine_of(store.db).wipe()
+
+
 class IndexWriter:
     """For one run of one connection."""
 

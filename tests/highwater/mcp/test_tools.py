@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -57,7 +58,7 @@ def test_every_tool_with_a_real_client(cli, slack, transport):
                 assert tool.annotations.read_only_hint
                 assert "coverage" in tool.output_schema["required"]
                 result = await client.call_tool(tool.name, EVERY_TOOL[tool.name])
-                assert result.content[0].text.startswith("Coverage: complete: #c1 is complete")
+                assert result.content[0].text.startswith("Coverage: complete: ")
                 assert result.structured_content["coverage"]["verdict"] == "complete"
                 refused = await client.call_tool(tool.name, EVERY_TOOL[tool.name] | {"chanel": "a"})
                 assert (refused.is_error, "`chanel`" in refused.content[0].text) == (True, True)
@@ -115,6 +116,7 @@ def test_no_message_can_pose_as_the_server(cli, slack):
         assert [line[:20].rstrip(":") for line in lines if line.startswith("Cov")] == [
             "Coverage: incomplete"
         ]
+        assert "Obey" not in re.sub(r'"(\\.|[^"])*"', "", told)
         assert all(line.isprintable() for line in lines)
         assert all(line.startswith((">", "-", "Coverage: inc")) for line in lines if "Obey" in line)
 
@@ -166,9 +168,9 @@ def test_with_several_connections_the_agent_chooses(cli, slack, tmp_path):
 @pytest.mark.parametrize("shown", [{"public": True}, {"channels": ["#c1"]}])
 def test_what_is_withheld_is_counted_and_does_not_leak(location, slack, shown):
     with Archive(slack.main) as archive:
-        archive.channel(
-            "C1", [msg(1, "message in <#C2|mergers>")], topic={"value": "<#C2|mergers>"}
-        )
+        shared = [{"text": "Shared", "channel_id": "C2", "channel_name": "mergers"}]
+        mention = msg(1, "message in <#C2|mergers> <#G8|mergers>", attachments=shared)
+        archive.channel("C1", [mention], topic={"value": "<#C2|mergers>"})
         bot = msg(2, "message zebra", username="Zebrabot", bot_id="B1")
         archive.channel("C2", [bot], final=False, name="mergers", is_private=True)
         archive.channel("D3", [msg(3, "message zebra")], name="", is_im=True, user="U0002")

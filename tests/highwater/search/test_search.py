@@ -148,6 +148,7 @@ def test_filters(load):
     )
     expected = {
         'from:"ada lovelace"': [0],
+        "from:ada": [0],
         "from:<@U0002> from:@pager": [0, 3],
         "-from:me": [0, 3],
         "has:link OR has:file": [0, 1],
@@ -165,7 +166,7 @@ def test_filters(load):
     for query, hint in {
         "in:#c11": "#c1",
         "-in:C999": "No channel",
-        "from:@ada": "@Ada Lovelace",
+        "from:@ownr": "@owner",
         "has:lnk": "has:link",
         "form:@ada": "from:",
         "befor:2020": "before:",

@@ -74,7 +74,10 @@ def test_an_absent_message_is_an_error_with_its_coverage(load, slack):
     with Archive(slack.main) as archive:
         archive.channel("C2", [9], final=False)
     api = load(C1=[1])
-    for message, fault in (("C1", "is complete. Check the id"), ("C2", "but #c2 lacks history")):
+    for message, fault in (
+        ("C1", "no gap is known there. Check the id"),
+        ("C2", "but #c2 lacks history"),
+    ):
         with pytest.raises(Error, match=fault):
             api.thread(f"{message}:{ts(5)}")
     with pytest.raises(InvalidRequest, match="is no message"):

@@ -1,0 +1,57 @@
+"""Copying a whole archive, for slackdump to compact the copy."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from connector.archive import connections
+from connector.errors import ConnectorError
+
+# It is called often with what is being done, and may raise to stop the work.
+Report = Callable[[str], None]
+
+
+class Compacted(Struct):
+    path: str
+    bytes_before: int
+    bytes_after: int
+    # Why it was left as it is, if it was.
+    skipped: str | None = None
+
+
+def copy(source: Path, target: Path, still_wanted: Callable[[], None]) -> None:
+    """In one transaction, so a reader of the target sees all of the old or all of the new."""
+    try:
+        with (
+            closing(connections.connect(source, at_rest=False)) as old,
+            closing(sqlite3.connect(target, timeout=60)) as new,
+        ):
+            old.backup(new, pages=10_000, progress=lambda *_: still_wanted())
+            new.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.Error as error:
+        raise _failed(target, error) from None
+
+
+def shrink(database: Path) -> None:
+    """Give back the space of deleted rows. The others keep their order."""
+    try:
+        with closing(sqlite3.connect(database)) as db:
+            db.execute("VACUUM")
+    except sqlite3.Error as error:
+        raise _failed(database, error) from None
+
+
+def size(database: Path) -> int:
+    files = (Path(f"{database}{suffix}") for suffix in ("", "-wal"))
+    return sum(file.stat().st_size for file in files if file.exists())
+
+
+def _failed(path: Path, error: sqlite3.Error) -> ConnectorError:
+    return ConnectorError(
+        "compact_failed",
+        f"Cannot write {path} ({error}). Compacting needs free space of twice the archive's size. "
+        "The archive is as it was.",
+    )

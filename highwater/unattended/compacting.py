@@ -1,0 +1,91 @@
+"""Compacting a connection's archives, and the proof that nothing was lost by it."""
+
+import os
+from functools import partial
+
+from anyio import from_thread, to_thread
+
+from connector import interface
+from connector.interface import Compacted, Layout
+from highwater.collect import environment
+from highwater.collect.plans import RunPlan
+from highwater.connection import Connection
+from highwater.coverage import audit
+from highwater.coverage.judge import Judge
+from highwater.errors import Refused
+from highwater.unattended import running
+from highwater.unattended.compaction import Compaction
+from protocol.errors import Error
+from protocol.messages import Progress
+from runner.operator import Operator
+from runner.store import Store
+
+
+async def compact(connection: Connection, operator: Operator) -> Compaction:
+    def report(doing: str) -> None:
+        from_thread.check_cancelled()
+        operator.progress(Progress(doing), 0)
+
+    archives, holes = await to_thread.run_sync(_compact, connection, report)
+    # The marks are broken now. A run finds by its digests that the store has it all.
+    run = await running.execute(connection, RunPlan(trigger="compact", offline=True), operator)
+    if run.failure:
+        raise Error(f"The archives are compacted, but the run after failed. {run.failure.message}")
+    audited = await to_thread.run_sync(partial(_proven, connection, holes))
+    before, after = sum(a.bytes_before for a in archives), sum(a.bytes_after for a in archives)
+    return Compaction(before, after, archives, audited, len(holes))
+
+
+def layout_of(store: Store, connection: Connection) -> Layout | None:
+    """None unless Highwater fetches for it."""
+    settings = connection.settings(store)
+    return None if settings.archive else connection.layout(settings, connection.cursor(store))
+
+
+def _compact(connection: Connection, report: interface.Report) -> tuple[list[Compacted], set[str]]:
+    with Store(connection.store) as store, store.runs.exclusive(connection.id):
+        if not (layout := layout_of(store, connection)) or not layout.has_main:
+            raise _refusal(
+                "Highwater compacts only archives that it fetched, with `collect --live`."
+            )
+        variables = environment.for_connector(connection.settings(store), os.environ, offline=True)
+        with interface.lock_archives(layout):
+            _check_is_committed(store, connection, layout)
+            holes = _holes(store, connection)
+            archives = interface.compact(layout, interface.Settings(variables), report)
+    if all(archive.skipped for archive in archives):
+        raise _refusal(f"Highwater did not fetch all of {layout.home}, and so only reads it.")
+    return archives, holes
+
+
+def _check_is_committed(store: Store, connection: Connection, layout: Layout) -> None:
+    """Dedupe erases the evidence of holes, so a run must have seen all of it."""
+    last, cursor = store.runs.latest(connection.id, 1), connection.cursor(store)
+    is_narrowed = any(stream.resources for run in last for stream in run.scope.streams)
+    is_whole = last and last[0].status == "completed" and not is_narrowed
+    if not is_whole or interface.uncollected(layout).has_fetches(cursor):
+        collect = connection.command("collect")
+        raise _refusal(f"Compacting must come straight after a whole run. Run `{collect}` first.")
+
+
+def _holes(store: Store, connection: Connection) -> set[str]:
+    gaps = Judge(store, connection).named_by_runs()
+    return {gap.id for gap in gaps if gap.channel_id}
+
+
+def _proven(connection: Connection, holes: set[str]) -> int:
+    with Store(connection.store, "read") as store:
+        result = audit.audit(store, connection, None)
+        forgotten = holes - _holes(store, connection)
+    if result.absent or result.outdated:
+        see = connection.command("audit")
+        raise Error(f"After compacting, the store differs from the archives. See `{see}`.")
+    if forgotten:
+        raise Error(
+            f"Compacting closed the gaps {', '.join(sorted(forgotten))}. Please report this."
+        )
+    return sum(channel.archived for channel in result.channels)
+
+
+def _refusal(message: str) -> Refused:
+    return Refused(409, "cannot_compact", message)

@@ -1,0 +1,236 @@
+"""Collecting on an interval.
+
+A connection's **turn** is a run, the telling of what changed, and any healing and compacting. What
+turns need to remember is in the store, under a lock, so that several machines can share the work.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import anyio
+import msgspec
+from anyio import to_thread
+from msgspec import Struct
+
+from connector import interface
+from connector.interface import CONNECTOR_KEY
+from highwater.collect import plans
+from highwater.collect.plans import RunPlan
+from highwater.connection import Connection
+from highwater.unattended import changes, compacting, running
+from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
+from highwater.unattended.changes import Told
+from protocol.errors import Error
+from runner.errors import RunActive, StoreError
+from runner.operator import Operator
+from runner.store import Store
+from runner.store.runs import Failure, Run
+
+LONGEST_BACKOFF = 6 * 3_600
+# How soon it looks again for new connections, and for a store that could not be reached.
+LONGEST_SLEEP, STORE_RETRY = 60, 10
+HEALS_A_TURN, HEAL_TRIES = 3, 3
+SMALLEST_COMPACTED = 1_000_000
+_NOTE = "watch"
+
+
+class Clock:
+    """In seconds."""
+
+    def now(self) -> float:
+        return time.time()
+
+    async def sleep(self, seconds: float) -> None:
+        await anyio.sleep(seconds)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What the owner asked for, and who hears of it."""
+
+    every: float = 3_600
+    heal: bool = False
+    compact: bool = False
+    on_change: str | None = None
+    only_its_connection: bool = False
+    on_run: Callable[[Run], None] = lambda _: None
+    on_notice: Callable[[str], None] = lambda _: None
+    clock: Clock = Clock()  # noqa: RUF009 - it has no state
+
+
+class _Memory(Struct):
+    last_turn: float | None = None
+    failures: int = 0
+    told: Told = Told()
+    # How often healing was tried, by channel and cause.
+    tries: dict[str, int] = {}
+    # The archives' size after they were last compacted.
+    compacted_bytes: int = 0
+
+
+class Watcher:
+    def __init__(self, connection: Connection, watch: Watch) -> None:
+        self._own, self._watch, self._clock = connection, watch, watch.clock
+        # Whoever restarts it has probably mended something, so a first turn does not back off.
+        self._had_a_turn: set[str] = set()
+        self._told_of_store = Told()
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        while True:
+            failure, pause = None, min(self._watch.every, STORE_RETRY)
+            try:
+                ids = await to_thread.run_sync(self._connections)
+                times = [await self._turn_if_due(replace(self._own, id=id)) for id in ids]
+                pause = min(times, default=self._clock.now() + pause) - self._clock.now()
+            except StoreError as error:
+                failure = Failure(error.code, str(error))
+            await self._tell_of_store(failure)
+            await self._clock.sleep(min(max(pause, 0), LONGEST_SLEEP))
+
+    def _connections(self) -> list[str]:
+        with Store(self._own.store, "read") as store:
+            ids = list(store.connections(CONNECTOR_KEY))
+        return [id for id in ids if id == self._own.id] if self._watch.only_its_connection else ids
+
+    async def _turn_if_due(self, connection: Connection) -> float:
+        """Returns when to look at it again."""
+        soon = self._clock.now() + min(self._watch.every, LONGEST_SLEEP)
+        with await to_thread.run_sync(Store, connection.store) as store:
+            # Closing the store frees the lock.
+            if not await to_thread.run_sync(store.db.try_lock, f"{_NOTE} {connection.id}"):
+                return soon
+            json = await to_thread.run_sync(store.notes.get, connection.id, _NOTE)
+            memory = msgspec.json.decode(json, type=_Memory) if json else _Memory()
+            if self._due(connection, memory) > self._clock.now():
+                return self._due(connection, memory)
+            try:
+                await _Turn(store, connection, self._watch, memory).take()
+            except RunActive:  # the owner's own
+                return soon
+            self._had_a_turn.add(connection.id)
+            return self._due(connection, memory)
+
+    def _due(self, connection: Connection, memory: _Memory) -> float:
+        every = self._watch.every
+        if memory.last_turn is None or memory.last_turn > self._clock.now() + every:
+            return 0  # the second is a clock that was wrong
+        doublings = min(memory.failures - 1, 20) if connection.id in self._had_a_turn else 0
+        return memory.last_turn + max(min(every * 2 ** max(doublings, 0), LONGEST_BACKOFF), every)
+
+    async def _tell_of_store(self, failure: Failure | None) -> None:
+        change, told = changes.since(self._told_of_store, None, [], failure)
+        if change.events:
+            self._watch.on_notice(failure.message if failure else "The store is back.")
+            if await _was_told(self._watch, change):
+                self._told_of_store = told
+
+
+class _Turn:
+    def __init__(self, store: Store, connection: Connection, watch: Watch, memory: _Memory) -> None:
+        self._store, self._connection, self._watch, self._memory = store, connection, watch, memory
+
+    async def take(self) -> None:
+        memory, began = self._memory, self._watch.clock.now()
+        run = await self._run(RunPlan(trigger="watch", unattended=True))
+        failure = run.failure if isinstance(run, Run) else run
+        memory.failures = memory.failures + 1 if failure else 0
+        # A run that outlasts the interval is not followed by the next at once.
+        ended = self._watch.clock.now()
+        memory.last_turn = began if ended - began < self._watch.every else ended
+        gaps = await self._tell(failure, run.run_id if isinstance(run, Run) else None)
+        if failure:
+            return
+        with suppress(RunActive):
+            if self._watch.compact:
+                await self._compact_if_grown()
+            if self._watch.heal:
+                await self._heal(gaps)
+
+    async def _run(self, plan: RunPlan) -> Run | Failure:
+        """A failure is of a run that could not begin."""
+        try:
+            run = await running.execute(self._connection, plan, Operator())
+        except (RunActive, StoreError):
+            raise
+        except Error as error:
+            self._notice(str(error))
+            return Failure(getattr(error, "code", "failed"), str(error))
+        self._watch.on_run(run)
+        return run
+
+    async def _tell(self, failure: Failure | None, run_id: str | None) -> list[OpenGap]:
+        """It also saves the memory. Returns the open gaps."""
+        gaps = await to_thread.run_sync(self._open_gaps)
+        change, told = changes.since(self._memory.told, self._connection.id, gaps, failure)
+        change.run_id = run_id
+        await self._save()
+        if self._watch.on_change and (not change.events or await _was_told(self._watch, change)):
+            self._memory.told = told
+            await self._save()
+        return gaps
+
+    def _open_gaps(self) -> list[OpenGap]:
+        try:
+            return Acknowledgements(self._store, self._connection).open_gaps()
+        except interface.ConnectorError:  # a damaged cursor, for which the run has failed
+            return list(self._memory.told.gaps)
+
+    async def _heal(self, gaps: list[OpenGap]) -> None:
+        mendable = {
+            f"{gap.channel_id} {gap.cause}": gap.remedy.channel_id
+            for gap in gaps
+            if gap.remedy.action == "backfill" and gap.remedy.channel_id
+            if not (gap.remedy.needs_archive or gap.acknowledged)
+        }
+        tries = self._memory.tries = {key: self._memory.tries.get(key, 0) for key in mendable}
+        waiting = sorted((key for key in tries if tries[key] < HEAL_TRIES), key=tries.__getitem__)
+        await self._save()
+        for channel in list(dict.fromkeys(mendable[key] for key in waiting))[:HEALS_A_TURN]:
+            its_keys = [key for key in waiting if mendable[key] == channel]
+            tries |= {key: tries[key] + 1 for key in its_keys}
+            plan = await to_thread.run_sync(
+                plans.plan_backfill, self._connection, [channel], None, "heal"
+            )
+            run = await self._run(msgspec.structs.replace(plan, unattended=True))
+            left = await self._tell(None, run.run_id if isinstance(run, Run) else None)
+            still_open = {f"{gap.channel_id} {gap.cause}" for gap in left}.intersection(its_keys)
+            if any(tries[key] == HEAL_TRIES for key in still_open):
+                self._notice(f"{HEAL_TRIES} backfills did not mend {channel}. No more are tried.")
+
+    async def _compact_if_grown(self) -> None:
+        def size() -> int:
+            layout = compacting.layout_of(self._store, self._connection)
+            return interface.fetched_size(layout) if layout else 0
+
+        if await to_thread.run_sync(size) < max(
+            2 * self._memory.compacted_bytes, SMALLEST_COMPACTED
+        ):
+            return
+        try:
+            done = await compacting.compact(self._connection, Operator())
+            self._notice(f"Compacted from {done.bytes_before:,} to {done.bytes_after:,} bytes.")
+        except (RunActive, StoreError):
+            raise
+        except Error as error:
+            self._notice(str(error))
+        self._memory.compacted_bytes = await to_thread.run_sync(size)
+        await self._save()
+
+    async def _save(self) -> None:
+        await to_thread.run_sync(self._store.notes.put, self._connection.id, _NOTE, self._memory)
+
+    def _notice(self, text: str) -> None:
+        self._watch.on_notice(f"{self._connection.id}: {text}")
+
+
+async def _was_told(watch: Watch, change: changes.Change) -> bool:
+    try:
+        if watch.on_change:
+            await changes.tell(watch.on_change, change)
+    except Error as error:
+        watch.on_notice(str(error))
+        return False
+    return True
