@@ -25,9 +25,30 @@ def binaries():
 
 
 class Server:
-    def __init__(self, folder):
-        self.folder = folder
-        self._numbers = count()
+    """Postgres refuses to run as root, so root lends it `nobody`."""
+
+    def __init__(self, folder, settings):
+        self.folder, self._settings, self._tools = folder, settings, binaries()
+        self._numbers, self._user = count(), "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(folder, self._user)
+        plain = "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"
+        self._run("initdb", "-U", "postgres", *plain)
+
+    def start(self):
+        options = " ".join(f"-c {setting}" for setting in ("listen_addresses=", *self._settings))
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-k {self.folder} {options}")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def _run(self, tool, *arguments):
+        command = [self._tools / tool, "-D", self.folder / "data", *arguments]
+        done = subprocess.run(
+            command, user=self._user, cwd=self.folder, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(f"{tool} failed: {done.stderr}")
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@/{database}?host={quote(str(self.folder), safe='')}"
@@ -41,28 +62,14 @@ class Server:
 
 @contextmanager
 def throwaway(*settings):
-    """`settings` are like `fsync=off`. Postgres refuses to run as root, so root lends `nobody`."""
-    tools = binaries()
-    user = "nobody" if os.geteuid() == 0 else None
+    """`settings` are like `fsync=off`."""
     # Not under TMPDIR: a socket's path must be short, and `nobody` must be able to reach it.
     with tempfile.TemporaryDirectory(prefix="highwater-pg-", dir="/tmp") as name:
-        folder, data = Path(name), f"{name}/data"
-
-        def run(tool, *arguments):
-            command = [tools / tool, "-D", data, *arguments]
-            done = subprocess.run(command, user=user, cwd=folder, capture_output=True, text=True)
-            if done.returncode:
-                raise RuntimeError(f"{tool} failed: {done.stderr}")
-
-        if user:
-            shutil.chown(folder, user)
-        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-        options = " ".join(f"-c {setting}" for setting in ("listen_addresses=", *settings))
-        run("pg_ctl", "start", "-w", "-l", f"{name}/log", "-o", f"-k {name} {options}")
+        (server := Server(Path(name), settings)).start()
         try:
-            yield Server(folder)
+            yield server
         finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+            server.stop()
 
 
 def _install():

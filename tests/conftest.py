@@ -30,7 +30,7 @@ def _private_environment(tmp_path, monkeypatch):
             "_proxy"
         ):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("COLUMNS", "0")
+    monkeypatch.setenv("COLUMNS", "")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home" / "data"))
     monkeypatch.setenv("SLACK_API_URL", "http://127.0.0.1:9/")

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import anyio
@@ -32,7 +32,7 @@ def execute(highwater: Highwater, plan: RunPlan, *, shows_progress: bool) -> Run
     return result
 
 
-def until_stopped(work: Callable[[T], Awaitable[None]], argument: T) -> None:
+def until_stopped(work: Callable[[T], Coroutine[Any, Any, None]], argument: T) -> None:
     """A signal cancels it."""
 
     async def supervise() -> None:

@@ -34,7 +34,8 @@ def watched_run(result: Run) -> None:
     say(
         f"{minute(result.started_at)}  {result.connection_id}  {result.trigger}  ",
         badge(result.outcome or result.status),
-        f"  {count(result.records, 'record')}  {result.failure.message if result.failure else gaps}",
+        f"  {count(result.records, 'record')}  ",
+        result.failure.message if result.failure else gaps,
         hang=None,
     )
 

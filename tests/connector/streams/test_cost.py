@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks import aged
 from connector.archive.observer import Observer
 from connector.policy import delivery
 from connector.streams.feeds import MessageFeed
@@ -48,3 +49,19 @@ def test_that_check_fails_if_anything_is_read_whole(
     monkeypatch.setattr(owner, name, replacement)
     with pytest.raises(AssertionError, match="more"):
         check_that_cost_follows_change(tmp_path)
+
+
+def cost_by_age(folder, hours):
+    """Of the first run and of the next, in SQLite's steps, and the rows that the next reads."""
+    slack = InProcess(folder)
+    aged.write(slack.main, hours, channels=5)
+    slack.run(STREAMS)
+    first = slack.steps
+    aged.resume(slack.main, hours, channels=5)
+    assert len(slack.run(STREAMS).sent) == 1
+    return first, slack.messages_read
+
+
+def test_the_first_run_is_linear_in_resumes_and_the_next_reads_no_more(tmp_path):
+    young, old = (cost_by_age(tmp_path / str(hours), hours) for hours in (62, 602))
+    assert (old[0] < young[0] * 11, old[1]) == (True, young[1])

@@ -124,6 +124,7 @@ def test_nothing_collected_is_unknown_and_not_empty(cli):
         "gaps": [],
         "since": None,
         "until": None,
+        "withheld": 0,
     }
 
 
