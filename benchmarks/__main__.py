@@ -76,9 +76,7 @@ class Bench:
             "SLACK_COOKIE": "xoxd-unused",
         }
         run = partial(self.command, words, f"{start}\n".encode(), **environment)
-        # One run is kept, for its state. The timed ones write to nowhere.
-        run(output=self.folder / "output")
-        timing = self.best(run)
+        timing = self.best(partial(run, output=self.folder / "output"))
         with (self.folder / "output").open("rb") as output:
             others = [json.loads(line) for line in output if b'"RECORD"' not in line[:40]]
         state = {m["stream"]: m["cursor"] for m in others if m["type"] == "STATE"}

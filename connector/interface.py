@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from connector import __version__, timestamps
 from connector.archive import copying
-from connector.archive.connections import raise_file_limit
 from connector.archive.copying import Compacted, Report
 from connector.archive.layout import IMPORTED, Layout, is_export
 from connector.archive.locks import lock_archives
+from connector.archive.opening import raise_file_limit
 from connector.errors import ConnectorError
 from connector.formats.stated import Source, Stated
 from connector.manifest import CONNECTOR_KEY
@@ -26,6 +26,7 @@ from connector.streams.stored import (
     STREAMS_WITH_FILES,
     can_ride_on,
     has_placeholder,
+    is_intact,
     recency_shown,
     with_real_files,
 )
@@ -71,6 +72,7 @@ __all__ = [
     "has_placeholder",
     "import_into",
     "is_export",
+    "is_intact",
     "lock_archives",
     "manifest",
     "markup",

@@ -7,17 +7,18 @@ import signal
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import IO, NoReturn
+from io import BufferedIOBase
+from typing import IO, NoReturn, cast
 
 import msgspec
 
 from connector import __version__, manifest, run
-from connector.archive.connections import raise_file_limit
+from connector.archive.opening import raise_file_limit
 from connector.errors import Cancelled, ConnectorError
 from connector.settings import Settings
+from connector.streams.input import Input
 from connector.streams.output import STOP_SIGNALS, Output
 from connector.streams.request import Request
-from protocol import lines
 from protocol.errors import ProtocolError
 from protocol.messages import Done, Start
 
@@ -44,7 +45,7 @@ def main() -> int:
         gc.set_threshold(50_000)
         # Under PYTHONUNBUFFERED, stdout would drop the rest of a write that a signal cut short.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-            return serve(sys.stdin.buffer, stdout, os.environ)
+            return serve(cast(BufferedIOBase, sys.stdin.buffer), stdout, os.environ)
     except BrokenPipeError:
         _silence()
     except OSError as error:
@@ -53,11 +54,12 @@ def main() -> int:
     return 1
 
 
-def serve(stdin: IO[bytes], stdout: IO[bytes], environment: Mapping[str, str]) -> int:
+def serve(stdin: BufferedIOBase, stdout: IO[bytes], environment: Mapping[str, str]) -> int:
     """Run once over a pair of pipes and return the exit status."""
-    output = Output(stdout)
+    input, output = Input(stdin), Output(stdout)
     try:
-        run.collect(_request(stdin), Settings(environment), output, stdin)
+        run.collect(_request(input), Settings(environment), input, output)
+        input.refuse_second_start()
         output.message(Done("succeeded", output.records))
     except Cancelled:
         output.message(Done("cancelled", output.records))
@@ -70,9 +72,9 @@ def serve(stdin: IO[bytes], stdout: IO[bytes], environment: Mapping[str, str]) -
     return 0
 
 
-def _request(stdin: IO[bytes]) -> Request:
+def _request(input: Input) -> Request:
     try:
-        start = lines.read_message(stdin)
+        start = input.message()
         if isinstance(start, Start):
             return Request(start, manifest.build())
         fault = "the input is empty" if start is None else "the first message is not START"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from msgspec import Struct
 
-from connector import __version__
+from connector import __version__, listing
 from connector.policy.changes import Data
 from connector.settings import VARIABLES
 from connector.streams import records
@@ -31,6 +31,12 @@ def build() -> Manifest:
         "license": "AGPL-3.0",
         "purpose": "Fetches Slack history into the archive",
         "install_hint": "See https://github.com/rusq/slackdump",
+        "detect": {
+            "executable": "slackdump",
+            "executable_env_override": "SLACKDUMP_BIN",
+            "args": ["version"],
+            "exit_code": 0,
+        },
     }
     return Manifest(
         protocol_version="0.1.0",
@@ -43,7 +49,11 @@ def build() -> Manifest:
             environment_variables=list(VARIABLES),
             external_tools=[slackdump],
         ),
-        capabilities=Capabilities(human_interaction=["credentials"]),
+        capabilities=Capabilities(
+            human_interaction=["credentials"], refresh_policy=listing.REFRESH_POLICY
+        ),
+        setup=listing.SETUP,
+        profiles=listing.profiles(),
         reason_display_messages=dict(SUMMARIES),
         streams=[
             _stream(records.Workspace, "singleton_presence", "fetched_at", required=True),
@@ -97,7 +107,7 @@ def _stream(
         cursor_field=cursor_field,
         coverage_strategy=coverage,
         freshness_strategy="scheduled_window",
-        **usual | overrides,
+        **usual | listing.of_stream(record) | overrides,
     )
 
 

@@ -2,44 +2,47 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
 
 from connector.archive.layout import Layout, scope_digest
 from connector.archive.sources import Sources
 from connector.errors import ConnectorError
 from connector.settings import Settings
 from connector.streams import entities
+from connector.streams.input import Input
 from connector.streams.messages import LiveReport, MessagesRun
 from connector.streams.output import Output
 from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS
 from connector.streams.request import Request
-from protocol.messages import RECENCY_BINDING, SkipResult
+from protocol.messages import SkipResult
 
 
-def collect(request: Request, settings: Settings, output: Output, replies: IO[bytes]) -> None:
+def collect(request: Request, settings: Settings, input: Input, output: Output) -> None:
     """Live collection and the Web API are imported only by the runs that use them."""
-    output.limit_to(request.scope)
-    output.sends_recency = request.offers(RECENCY_BINDING)
+    request.shape_output(output)
     for stream, why in request.unsupported.items():
         output.message(SkipResult(stream, "scope_not_supported", why, None, "not_retriable"))
         if stream == "messages" or stream not in MESSAGE_STREAMS:
             output.coverage(stream, None, None)
     if not request.scope:
         return
-    request.require("filesystem")
+    request.allow_only(settings.allowlist)
+    for note in settings.not_honoured():
+        output.note(note)
+    if settings.live:
+        from connector.live import credentials
+
+        credentials.complete(settings, input, output)
+    input.refuse_second_start()
+    output.before_progress = input.refuse_second_start
+    layout = settings.layout(request.messages)
     live: LiveReport | None = None
     with ExitStack() as stack:
         if settings.live:
-            from connector.live import credentials
             from connector.live.fetcher import Fetcher
 
-            request.require("network")
-            credentials.complete(settings, output, replies)
-            layout = settings.layout(request.messages)
             stack.enter_context(fetcher := Fetcher(settings, layout, output))
             live = fetcher.fetch(request.channels, request.messages.observed)
         else:
-            layout = settings.layout(request.messages)
             _import_export(request, settings, layout, output)
         request.messages.ledger.imports = str(layout.imports) if layout.imports else None
         sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
@@ -74,8 +77,10 @@ def _within(request: Request, settings: Settings, layout: Layout) -> str | None:
     if not request.channels:
         return None
     digest = scope_digest(request.channels)
-    if any(name.startswith(digest) for name in layout.scoped()):
-        return digest
+    # The reference fetches the allowlist's channels into the same archive.
+    for candidate in (digest, scope_digest(request.allowed or request.channels)):
+        if any(name.startswith(candidate) for name in layout.scoped()):
+            return candidate
     if settings.archive:
         return None
     raise ConnectorError(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from connector.archive.layout import Layout, is_export
+from connector.archive.layout import Layout, is_export, scope_digest
 from connector.errors import ConnectorError
 from connector.policy.cursor import CHANNEL_ID, MessagesCursor
 from connector.policy.receipts import tag
@@ -27,18 +27,23 @@ VARIABLES = (
     "SLACK_MEMBER_ONLY",
     "SLACK_CHANNEL_USERS",
     "SLACK_SKIP_FILES",
+    "SLACK_RECLAIM_UPLOADS",
+    "SLACKDUMP_PROGRESS_INTERVAL_MS",
     "SLACKDUMP_TIMEOUT_MS",
     "SLACKDUMP_MAX_RUNTIME_MS",
     "SLACK_API_URL",
 )
 STALL_SECONDS = 10 * 60
+PROGRESS_SECONDS = 15
+_ARTIFACTS = "connector-artifacts"
 _CHANNEL_TYPES = ("mpim", "im", "public_channel", "private_channel")
 _WORKSPACE = re.compile(
     r"(?:https://)?([a-z0-9][a-z0-9-]{0,62})(?:(?:\.enterprise)?\.slack\.com/?)?"
 )
 _SECRET = re.compile(r"[!-~]{1,4096}")
+# The reference reads every other word as false, even `y`, so those that mean yes are refused.
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
-    ("0", "false", "no", "off"), False
+    ("0", "false", "f", "no", "n", "off", "none", "disabled"), False
 )
 
 
@@ -76,17 +81,56 @@ class Settings:
             return Layout(remembered or imports, imports)
         if self.archive:
             return Layout(self.archive, imports)
-        before = remembered and Layout(remembered, imports)
-        if before and not before.database.exists():
-            before = None
-        if before and not self._text("SLACK_WORKSPACE"):
-            return before
-        usual = Layout(self._root / "slack" / self.workspace / "archive", imports)
-        return before if before and not usual.database.exists() else usual
+        archive = self._live_archive(remembered, is_ours=not cursor.foreign)
+        stands_in = self.allowlist and Layout(archive).fetched_for(self.allowlist)
+        return Layout(archive, imports, needs_main=not stands_in)
+
+    def _live_archive(self, remembered: Path | None, *, is_ours: bool) -> Path:
+        """One that exists comes first, so that no run begins a second beside it."""
+        if remembered and not is_ours and remembered.name == scope_digest(self.allowlist):
+            remembered = remembered.parent.with_name("archive")
+        if remembered and not self._exists(remembered):
+            remembered = None
+        if remembered and not self._text("SLACK_WORKSPACE"):
+            return remembered
+        usual = [root / "slack" / self.workspace / "archive" for root in self._roots_in_use]
+        if remembered and any(remembered == path.absolute() for path in usual):
+            return remembered
+        found = next(filter(self._exists, usual), remembered)
+        return found or self._root / "slack" / self.workspace / "archive"
+
+    def _exists(self, archive: Path) -> bool:
+        layout = Layout(archive)
+        return layout.database.exists() or bool(
+            self.allowlist and layout.fetched_for(self.allowlist)
+        )
 
     @property
     def _root(self) -> Path:
-        return self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or data_folder()
+        """For new folders."""
+        return self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or self._beside_server or data_folder()
+
+    @property
+    def _roots_in_use(self) -> list[Path]:
+        """Highwater's own, and then the reference connector's."""
+        if self._text("PDPP_CONNECTOR_ARTIFACT_ROOT"):
+            return [self._root]
+        home = self._path("HOME") or Path.home()
+        return [data_folder(), self._beside_server or home / ".pdpp" / _ARTIFACTS]
+
+    @property
+    def _beside_server(self) -> Path | None:
+        database = None if self._text("PDPP_DB_PATH") == ":memory:" else self._path("PDPP_DB_PATH")
+        return database and database.absolute().with_name(_ARTIFACTS)
+
+    def not_honoured(self) -> list[str]:
+        """What a run has to say of the reference connector's variables that are set."""
+        if _BOOLEANS.get(self._text("SLACK_RECLAIM_UPLOADS").lower() or "no") is False:
+            return []
+        return [
+            "SLACK_RECLAIM_UPLOADS is not honoured: Highwater deletes nothing from an archive. "
+            "Delete its __uploads folder yourself, and leave SLACK_SKIP_FILES on."
+        ]
 
     def missing_credentials(self) -> list[str]:
         """Only a browser session's token needs its cookie."""
@@ -119,11 +163,11 @@ class Settings:
 
     @property
     def lookback_days(self) -> int:
-        return self._number("SLACK_LOOKBACK_DAYS", default=7, most=36_500)
+        return self._number("SLACK_LOOKBACK_DAYS", "d|days?", default=7, most=36_500)
 
     @property
     def short_lookback_hours(self) -> int:
-        return self._number("SLACK_SHORT_LOOKBACK_HOURS", default=0, most=876_000)
+        return self._number("SLACK_SHORT_LOOKBACK_HOURS", "h|hours?", default=0, most=876_000)
 
     @property
     def allowlist(self) -> list[str]:
@@ -158,11 +202,16 @@ class Settings:
 
     @property
     def stall_seconds(self) -> float:
-        return self._number("SLACKDUMP_TIMEOUT_MS", default=0) / 1000 or STALL_SECONDS
+        return self._number("SLACKDUMP_TIMEOUT_MS", "ms", default=0) / 1000 or STALL_SECONDS
+
+    @property
+    def progress_seconds(self) -> float:
+        given = self._number("SLACKDUMP_PROGRESS_INTERVAL_MS", "ms", default=0) / 1000
+        return given or PROGRESS_SECONDS
 
     @property
     def max_seconds(self) -> float:
-        return self._number("SLACKDUMP_MAX_RUNTIME_MS", default=0) / 1000 or float("inf")
+        return self._number("SLACKDUMP_MAX_RUNTIME_MS", "ms", default=0) / 1000 or float("inf")
 
     @property
     def api_url(self) -> str:
@@ -199,11 +248,15 @@ class Settings:
             raise _invalid(name, "must be true or false")
         return _BOOLEANS.get(text, default)
 
-    def _number(self, name: str, *, default: int, most: int = 10**12) -> int:
-        text = self._text(name) or str(default)
-        if not re.fullmatch(r"[0-9]{1,13}", text) or int(text) > most:
+    def _number(self, name: str, unit: str, *, default: int, most: int = 10**12) -> int:
+        """It may be followed by its own unit, as in 7d, and by no other."""
+        text = self._text(name).lower() or str(default)
+        match = re.fullmatch(
+            rf"\+?([0-9]{{1,13}}(?:\.[0-9]*)?(?:e[0-9]{{1,2}})?) ?(?:{unit})?", text
+        )
+        if not match or not (number := float(match[1])).is_integer() or number > most:
             raise _invalid(name, f"must be a whole number from 0 to {most:,}")
-        return int(text)
+        return int(number)
 
     def _secret(self, name: str) -> str:
         if (text := self._text(name)) and not _SECRET.fullmatch(text):

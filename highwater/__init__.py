@@ -18,7 +18,7 @@ from highwater.export.formats import Exported
 from highwater.search.messages import Message, Reaction
 from highwater.search.threads import Missing
 from highwater.unattended.acknowledgements import Acknowledgement, OpenGap
-from highwater.unattended.compaction import Compaction
+from highwater.unattended.reports import Compaction
 from highwater.unattended.status import ConnectionInfo, ConnectionStatus, Status
 from protocol.errors import Error
 from runner.operator import Operator

@@ -49,11 +49,11 @@ from highwater.unattended.acknowledgements import (
     OpenGap,
     needs_the_owner,
 )
-from highwater.unattended.compaction import Compaction
+from highwater.unattended.reports import Compaction
 from highwater.unattended.status import ConnectionInfo, Status
 from highwater.visibility import Visibility
 from protocol.errors import quoted
-from runner.errors import StoreReadOnly
+from runner.errors import DamagedRow, RunActive, StoreReadOnly
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Event, Run
@@ -114,12 +114,16 @@ class Highwater:
 
     def connections(self) -> list[ConnectionInfo]:
         """All of the store's."""
-        return self._of_every_connection(status.info)
+        return self._of_every_connection(status.info, status.damaged_info)
 
     def remove(self) -> None:
         """Delete all that the store has of the connection. Its archives stay."""
+        from highwater.unattended import running
+
         self.existing(self.connection)
         with Store(self._connection.store) as store, store.runs.exclusive(self.connection):
+            if not store.db.try_lock(running.turn_lock(self._connection)):
+                raise RunActive(self.connection)
             writer.bring_up_to_date(store, self._operator)
             with store.db.transaction():
                 store.db.lock_schema()
@@ -128,7 +132,7 @@ class Highwater:
 
     def connection_ids(self) -> list[str]:
         with Store(self._connection.store, "read") as store:
-            return list(store.connections(CONNECTOR_KEY))
+            return store.connections(CONNECTOR_KEY)
 
     def showing_only(self, channels: Channels = (), *, public: bool = False) -> Self:
         """One whose answers withhold all other channels. A name may be of any connection."""
@@ -149,8 +153,14 @@ class Highwater:
         """Create or upgrade the store, and create the connection if variables name its source."""
         with Store(self._connection.store) as store:
             writer.bring_up_to_date(store, self._operator)
-            is_new = self.connection not in store.connections(CONNECTOR_KEY)
-            if is_new and environment.names_a_source(os.environ):
+            known = store.connections(CONNECTOR_KEY)
+            if self.connection in known or not environment.names_a_source(os.environ):
+                return
+            # Variables that are meant for a named connection must not make a second one of it.
+            others = (replace(self._connection, id=id).settings(store) for id in known)
+            if self.connection != DEFAULT or not any(
+                environment.name_the_source_of(os.environ, s) for s in others
+            ):
                 self._connection.remember(store, ConnectionSettings())
 
     def command(self, *words: str) -> str:
@@ -233,13 +243,9 @@ class Highwater:
             settings = ConnectionSettings(archive=path, imports=folder)
         if not (settings or environment.names_a_source(os.environ)):
             self._check_exists()
-        seconds = (
-            None
-            if max_age is None
-            else 0
-            if max_age == "off"
-            else dates.seconds_in("max-age", max_age)
-        )
+        seconds = None
+        if max_age is not None:
+            seconds = 0 if max_age == "off" else dates.seconds_in("max-age", max_age)
         resolved = plans.resolve_resources(self._connection, resources)
         return RunPlan(
             trigger=trigger, resources=resolved, full=full, settings=settings, max_age=seconds
@@ -367,7 +373,9 @@ class Highwater:
         """Of every connection. `max_age` counts in place of those that they remember."""
         seconds = None if max_age is None else dates.seconds_in("max-age", max_age)
         only = self.existing(self.connection).connection if only_its_connection else None
-        return Status.of(self._of_every_connection(status.status, seconds, only))
+        return Status.of(
+            self._of_every_connection(status.status, status.damaged_status, seconds, only)
+        )
 
     def gaps(self) -> list[OpenGap]:
         """The gaps that make runs `partial`."""
@@ -519,16 +527,21 @@ class Highwater:
     def _of_every_connection(
         self,
         describe: Callable[[Store, Connection, Judge], T],
+        describe_damage: Callable[[Connection, DamagedRow], T],
         max_age: int | None = None,
         only: str | None = None,
     ) -> list[T]:
         with Store(self._connection.store, "read") as store:
             writer.bring_up_to_date(store, self._operator)
             ids = [only] if only else store.connections(CONNECTOR_KEY)
-            each = (replace(self._connection, id=id) for id in ids)
-            return [
-                describe(store, c, Judge(store, c, by_index=True, max_age=max_age)) for c in each
-            ]
+            found = []
+            for connection in (replace(self._connection, id=id) for id in ids):
+                try:
+                    judge = Judge(store, connection, by_index=True, max_age=max_age)
+                    found.append(describe(store, connection, judge))
+                except DamagedRow as error:
+                    found.append(describe_damage(connection, error))
+            return found
 
     @contextmanager
     def _reading(self) -> Iterator[Store]:
@@ -548,8 +561,9 @@ class Highwater:
             yield store, Judge(store, self._connection, by_index=True)
 
     def _check_exists(self) -> None:
-        with self._reading():
-            return
+        with Store(self._connection.store, "read") as store:
+            if store.connections(CONNECTOR_KEY):
+                existing_connection(store, self.connection)
 
     def _known_run(self, store: Store, run_id: str) -> Run:
         if not run_id.isprintable() or not (run := store.runs.get(run_id)):

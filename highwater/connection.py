@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -11,6 +13,8 @@ from msgspec import Struct
 
 from connector.interface import (
     CONNECTOR_KEY,
+    ConnectorError,
+    Cursor,
     Layout,
     MessagesCursor,
     data_folder,
@@ -20,6 +24,7 @@ from connector.interface import (
 from highwater.errors import InvalidRequest, Refused
 from highwater.visibility import Visibility
 from protocol.errors import quoted
+from runner.errors import DamagedRow
 from runner.store import Store, is_url
 
 DEFAULT = "default"
@@ -54,15 +59,28 @@ class Connection:
             )
 
     def settings(self, store: Store) -> ConnectionSettings:
-        stored = store.connections(CONNECTOR_KEY).get(self.id, {})
-        return msgspec.convert(stored, ConnectionSettings)
+        return store.source(self.id, ConnectionSettings)
 
     def remember(self, store: Store, settings: ConnectionSettings) -> None:
         store.remember(CONNECTOR_KEY, self.id, msgspec.to_builtins(settings))
 
     def cursor(self, store: Store) -> MessagesCursor:
-        json = store.state(self.id).get("messages")
-        return MessagesCursor(json.encode() if json else None, timestamps.now())
+        with self._cursor_json(store, "messages") as json:
+            return MessagesCursor(json, timestamps.now())
+
+    def stream_cursor(self, store: Store, stream: str) -> Cursor:
+        with self._cursor_json(store, stream) as json:
+            return Cursor(stream, json)
+
+    @contextmanager
+    def _cursor_json(self, store: Store, stream: str) -> Iterator[bytes | None]:
+        json = store.unchecked_state(self.id).get(stream)
+        try:
+            yield b"?" if json == b"" else json
+        except ConnectorError as error:
+            if error.code != "invalid_state":
+                raise
+            raise DamagedRow("connector_state", stream, self.id) from None
 
     def layout(self, settings: ConnectionSettings, cursor: MessagesCursor) -> Layout | None:
         """Where its archives are; None if it has none yet."""
@@ -71,7 +89,11 @@ class Connection:
             settings.archive == cursor.ledger.export or is_export(Path(settings.archive))
         )
         main = settings.archive if is_main else cursor.archive_dir or imports
-        return Layout(Path(main), Path(imports) if imports else None) if main else None
+        if not main:
+            return None
+        return Layout(
+            Path(main), Path(imports) if imports else None, needs_main=cursor.ledger.needs_main
+        )
 
     def command(self, *words: str) -> str:
         """A `highwater` command for this connection, safe to print and ready to paste."""
@@ -108,14 +130,14 @@ def absolute(path: AnyPath) -> str:
 
 
 def check_exists(store: Store, connection: str) -> None:
-    """In a store with no connections, an answer says that nothing has been collected."""
-    if (known := store.connections(CONNECTOR_KEY)) and connection not in known:
+    """If none was named, or the store has none, an answer says that nothing has been collected."""
+    if connection != DEFAULT and store.connections(CONNECTOR_KEY):
         existing_connection(store, connection)
 
 
 def existing_connection(store: Store, named: str | None) -> str:
     """The connection that was named, or else the only one there is."""
-    known = list(store.connections(CONNECTOR_KEY))
+    known = store.connections(CONNECTOR_KEY)
     listing = ", ".join(known[:10]) or "none yet; run `highwater collect` first"
     if named in known or (named is None and len(known) == 1):
         return named or known[0]

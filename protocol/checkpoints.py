@@ -17,7 +17,8 @@ class Checkpoints:
         self._in_scope = in_scope
         self._staged: dict[str, str] = {}
         self._failed: set[str] = set()
-        self._unhydrated: dict[tuple[str, str], set[Key]] = {}
+        # By a stream and its parent.
+        self._reports: dict[tuple[str, str], DetailCoverage] = {}
         self._gaps: dict[tuple[str, str], set[Key | None]] = {}
 
     def stage(self, state: State) -> None:
@@ -43,8 +44,7 @@ class Checkpoints:
     def coverage(self, report: DetailCoverage) -> None:
         if fault := self._fault(report):
             raise ConnectorViolation("coverage", f"the report on {quoted(report.stream)} {fault}")
-        unhydrated = set(report.required_keys).difference(report.hydrated_keys)
-        self._unhydrated[report.stream, report.state_stream] = unhydrated
+        self._reports[report.stream, report.state_stream] = report
 
     def eligible(self, done: Done) -> dict[str, str]:
         """The cursors to commit, as JSON by stream."""
@@ -53,12 +53,14 @@ class Checkpoints:
         if done.status != "succeeded" and not certified:
             return {}
         withheld = {parent for stream in self._failed for parent in self._parents(stream)}
-        for boundary, keys in self._unhydrated.items():
-            if not keys <= self._gaps.get(boundary, set()):
-                withheld.add(boundary[1])
+        for boundary, report in self._reports.items():
+            # A gap accounts for a key only if it is both listed and sent as a DETAIL_GAP.
+            gaps = self._gaps.get(boundary, set()).intersection(report.gap_keys or ())
+            if set(report.required_keys).difference(report.hydrated_keys, gaps):
+                withheld.add(report.state_stream)
         for name, stream in self._in_scope.items():
             parents = stream.parent_streams or [] if stream else []
-            withheld.update(parent for parent in parents if (name, parent) not in self._unhydrated)
+            withheld.update(parent for parent in parents if (name, parent) not in self._reports)
         return {stream: json for stream, json in self._staged.items() if stream not in withheld}
 
     def withheld(self, done: Done) -> list[str]:
@@ -78,7 +80,7 @@ class Checkpoints:
             return "is not allowed: the stream rides another stream's cursor"
         if stream and report.state_stream not in self._parents(report.stream):
             return "names a state_stream that the manifest does not give it"
-        if (report.stream, report.state_stream) in self._unhydrated:
+        if (report.stream, report.state_stream) in self._reports:
             return "was sent twice"
         if any(len(set(keys)) < len(keys) for keys in [report.required_keys, *outcomes]):
             return "lists a key twice"

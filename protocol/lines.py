@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from io import BufferedIOBase
 from itertools import accumulate
 from typing import IO
 
@@ -70,7 +71,7 @@ def too_deep(json: bytes) -> bool:
     return MAX_DEPTH + 1 in accumulate(map(_STEP.__getitem__, brackets))
 
 
-def read_line(stream: IO[bytes]) -> bytes | None:
+def read_line(stream: IO[bytes] | BufferedIOBase) -> bytes | None:
     """The next line without a BOM or surrounding space; None at the end of the stream."""
     line = stream.readline(MAX_LINE_BYTES + 1)
     if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
@@ -78,7 +79,7 @@ def read_line(stream: IO[bytes]) -> bytes | None:
     return line.removeprefix(BOM_UTF8).strip() if line else None
 
 
-def read_message(stream: IO[bytes]) -> Message | None:
+def read_message(stream: IO[bytes] | BufferedIOBase) -> Message | None:
     """The next message, without waiting for more; None if the stream ends first."""
     while (line := read_line(stream)) is not None:
         if line:

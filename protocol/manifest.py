@@ -34,6 +34,10 @@ class Stream(Struct, omit_defaults=True):
     freshness_strategy: str | None = None
     state_stream: str | None = None
     parent_streams: list[str] | None = None
+    # These are for a server, to offer and to query the stream. A run does not use them.
+    display: dict[str, Any] | None = None
+    query: dict[str, Any] | None = None
+    relationships: list[dict[str, Any]] | None = None
 
     @property
     def parents(self) -> list[str]:
@@ -60,6 +64,7 @@ class RuntimeRequirements(Struct, omit_defaults=True):
 
 class Capabilities(Struct, omit_defaults=True):
     human_interaction: list[InteractionKind] = []
+    refresh_policy: dict[str, Any] | None = None
 
 
 class Manifest(Struct, omit_defaults=True):
@@ -72,6 +77,8 @@ class Manifest(Struct, omit_defaults=True):
     runtime_requirements: RuntimeRequirements = field(default_factory=RuntimeRequirements)
     capabilities: Capabilities = field(default_factory=Capabilities)
     reason_display_messages: dict[str, str] = {}
+    setup: dict[str, Any] | None = None
+    profiles: list[dict[str, Any]] | None = None
 
     def unmet_bindings(self, offered: Collection[str]) -> list[str]:
         needs = self.runtime_requirements.bindings

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct, field
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
 Name = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -20,6 +20,8 @@ Action = Literal[
 InteractionKind = Literal["credentials", "otp", "manual_action"]
 # Our one extension. A runtime that offers it keeps each record's `recency` beside the record.
 RECENCY_BINDING = "highwater_recency"
+# A PROGRESS that begins so is no gap, but is worth keeping with the run and showing to the owner.
+NOTE = "Note: "
 
 
 class TimeRange(Struct, omit_defaults=True):
@@ -52,6 +54,16 @@ class Failure(Struct, omit_defaults=True):
     recovery_hint: Action | RecoveryHint | None = None
 
 
+class KnownGap(Struct):
+    """A DETAIL_GAP of an earlier run, as the reference runtime hands it back."""
+
+    gap_id: str | None = None
+    stream: str | None = None
+    status: str | None = None
+    record_key: Key | None = None
+    lease_id: str | None = None
+
+
 class _Message(Struct, tag_field="type", omit_defaults=True):
     pass
 
@@ -62,6 +74,7 @@ class Start(_Message, tag="START", omit_defaults=False):
     collection_mode: Literal["incremental", "full_refresh"] = "incremental"
     state: dict[str, Raw] | None = None
     bindings: dict[str, Any] | None = None
+    detail_gaps: list[KnownGap] | UnsetType | None = UNSET
 
 
 class InteractionResponse(_Message, tag="INTERACTION_RESPONSE"):
@@ -122,6 +135,14 @@ class DetailGap(_Message, tag="DETAIL_GAP"):
     detail_locator: dict[str, Any] | None = None
 
 
+class DetailGapRecovered(_Message, tag="DETAIL_GAP_RECOVERED"):
+    reference_only: bool
+    gap_id: Name
+    stream: str
+    record_key: Key | None = None
+    lease_id: str | None = None
+
+
 class Interaction(_Message, tag="INTERACTION"):
     request_id: Name
     kind: InteractionKind
@@ -138,6 +159,14 @@ class Done(_Message, tag="DONE"):
 
 RuntimeMessage = Start | InteractionResponse
 ConnectorMessage = (
-    Record | State | SkipResult | Progress | DetailCoverage | DetailGap | Interaction | Done
+    Record
+    | State
+    | SkipResult
+    | Progress
+    | DetailCoverage
+    | DetailGap
+    | DetailGapRecovered
+    | Interaction
+    | Done
 )
 Message = RuntimeMessage | ConnectorMessage

@@ -31,6 +31,7 @@ _NEXT: dict[Phase, dict[type, Phase]] = {
         m.Progress: Phase.COLLECTING,
         m.DetailCoverage: Phase.COLLECTING,
         m.DetailGap: Phase.COLLECTING,
+        m.DetailGapRecovered: Phase.COLLECTING,
         m.Interaction: Phase.WAITING,
         m.Done: Phase.DONE,
     },

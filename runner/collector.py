@@ -100,7 +100,7 @@ def _finish(store: Store, run: Run, cursors: dict[str, str], conversation: Conve
     try:
         if run.records >= _MANY_RECORDS and not run.failure:
             store.db.refresh_statistics()
-        store.runs.finish(run, cursors, conversation.interactions)
+        store.runs.finish(run, cursors, conversation.interactions, conversation.notes)
     except StoreError as error:
         run.failure = run.failure or Failure(error.code, str(error))
         # If this fails too, whoever next opens the store finds the lock free and records it.

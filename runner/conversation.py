@@ -53,6 +53,7 @@ class Conversation:
         self.rules = Run(connector.manifest)
         self.gaps: list[Json] = []
         self.interactions: list[Json] = []
+        self.notes: list[str] = []
         self._connector, self._operator, self._write = connector, operator, write
         self._stderr = Tail(STDERR_BYTES)
         self._secrets = [v for k, v in connector.environment.items() if _SECRET_NAME.search(k)]
@@ -143,6 +144,8 @@ class Conversation:
         match message:
             case m.Progress():
                 message.message = self.safe(message.message)
+                if message.message.startswith(m.NOTE) and len(self.notes) < MAX_GAPS:
+                    self.notes.append(message.message)
                 self._operator.progress(message, self.rules.records)
             case m.SkipResult() | m.DetailGap() if len(self.gaps) < MAX_GAPS:
                 self.gaps.append(self._gap(message))

@@ -1,6 +1,6 @@
 """Why the runner stops a run, or refuses to start one."""
 
-from protocol.errors import Error
+from protocol.errors import Error, quoted
 
 
 class RunnerError(Error):
@@ -16,6 +16,21 @@ class StoreError(RunnerError):
 
 class StoreReadOnly(StoreError):
     """The file, the role or the server does not allow writing."""
+
+
+class StoreUnreachable(StoreError):
+    """No session could be opened with the server."""
+
+
+class DamagedRow(StoreError):
+    """Something else wrote JSON into the store that is not what belongs there."""
+
+    def __init__(self, table: str, key: str, connection: str | None = None) -> None:
+        owner = f" of connection {connection}" if connection else ""
+        super().__init__(
+            f"The row {quoted(key)}{owner} in the store's table `{table}` is damaged. Restore the "
+            "store from a backup, or run `highwater collect --full`, which replaces the row."
+        )
 
 
 class RunActive(RunnerError):

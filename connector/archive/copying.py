@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from connector.archive import connections
+from connector.archive import opening
 from connector.errors import ConnectorError
 
 # It is called often with what is being done, and may raise to stop the work.
@@ -26,7 +26,7 @@ def copy(source: Path, target: Path, still_wanted: Callable[[], None]) -> None:
     """In one transaction, so a reader of the target sees all of the old or all of the new."""
     try:
         with (
-            closing(connections.connect(source, at_rest=False)) as old,
+            closing(opening.connect(source, at_rest=False)) as old,
             closing(sqlite3.connect(target, timeout=60)) as new,
         ):
             old.backup(new, pages=10_000, progress=lambda *_: still_wanted())

@@ -11,9 +11,9 @@ from typing import Any, Self
 from msgspec import Struct
 
 from connector.archive import queries
-from connector.archive.connections import Turn, connect
 from connector.archive.layout import MAIN
-from connector.errors import ArchiveDamaged, ConnectorError
+from connector.archive.opening import SharedConnection, connect
+from connector.errors import ConnectorError
 from connector.policy.copies import FetchTime
 from connector.policy.receipts import Mark, tag
 from connector.policy.sessions import Session
@@ -39,13 +39,18 @@ NO_CHUNK = Chunk((0, True), 0, None)
 
 class Archive:
     def __init__(
-        self, name: str, path: Path, *, at_rest: bool = False, turn: Turn | None = None
+        self,
+        name: str,
+        path: Path,
+        *,
+        at_rest: bool = False,
+        shared: SharedConnection | None = None,
     ) -> None:
         """With `at_rest`, a backup is read without creating SQLite's side files next to it.
 
-        With a `turn` it does not stay open, and each statement's rows are read in one go.
+        With a `shared` connection it does not stay open, and a statement's rows come in one go.
         """
-        self._turn, self._at_rest = turn, at_rest
+        self._shared, self._at_rest = shared, at_rest
         self.name, self.path = name, path
         self.chunk = lru_cache(maxsize=1 << 15)(self._chunk)
         self.count = cache(lambda table: self.value(queries.COUNT.format(table=table)))
@@ -57,7 +62,7 @@ class Archive:
         self._marks: dict[tuple[str, int], Mark] = {}
         self._check_file()
         try:
-            self._db = None if turn else connect(path, at_rest)
+            self._db = None if shared else connect(path, at_rest)
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
         self._opened = now()
@@ -78,7 +83,7 @@ class Archive:
         self.close()
 
     def close(self) -> None:
-        if opened := self._db or self._turn:
+        if opened := self._db or self._shared:
             opened.close()
 
     def rows(self, sql: str, parameters: Parameters = ()) -> Iterator[Any]:
@@ -91,8 +96,8 @@ class Archive:
                 cursor = self._db.execute(sql, parameters)
                 while batch := cursor.fetchmany(_BATCH):
                     yield batch
-            elif self._turn:
-                db = self._turn.connection(self.path, self._at_rest)
+            elif self._shared:
+                db = self._shared.connection(self.path, self._at_rest)
                 yield from filter(None, [db.execute(sql, parameters).fetchall()])
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
@@ -228,17 +233,6 @@ class Archive:
             ) from None
 
     def _unreadable(self, error: sqlite3.Error) -> ConnectorError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            message = f"Another program has locked the archive {self.path}. Run again later."
-            return ConnectorError("archive_locked", message, "retry_by_runtime")
-        if code == sqlite3.SQLITE_FULL:
-            message = "The disk is too full to sort a channel. Free space, or set SQLITE_TMPDIR."
-            return ConnectorError("disk_full", message)
-        # Python quotes the value that it could not decode, which may be someone's text.
-        cause = str(error).partition(" with text ")[0]
-        return ArchiveDamaged(
-            self.name,
-            f"Cannot read the archive ({cause}): {self.path}. Restore it from a backup, or move "
-            "it aside and archive again.",
-        )
+        from connector.archive import failures
+
+        return failures.unreadable(self.name, self.path, error)

@@ -49,10 +49,13 @@ def _begins_with(path: Path, start: bytes) -> bool:
 class Layout:
     """A main archive `NAME`, the scoped archives in `NAME-scoped/` beside it, and the imports.
 
-    A connection with nothing but imports names their folder in place of a main archive.
+    A connection with nothing but imports names their folder in place of a main archive. The
+    reference connector keeps an allowlist's channels in a scoped archive, and may have no main one.
     """
 
-    def __init__(self, archive: Path, imports: Path | None = None) -> None:
+    def __init__(
+        self, archive: Path, imports: Path | None = None, *, needs_main: bool = True
+    ) -> None:
         archive, self.imports = archive.absolute(), imports and imports.absolute()
         self.has_main = archive != self.imports
         is_file = archive.is_file() or (archive.suffix == ".sqlite" and not archive.is_dir())
@@ -61,6 +64,8 @@ class Layout:
         self.home = self.database.parent if self.database.name == DATABASE else self.database
         name = self.home.stem if self.home == self.database else self.home.name
         self.scoped_root = self.home.parent / f"{name}-scoped" if self.has_main else archive
+        self.needs_main = needs_main or has_content(self.database)
+        self.has_main &= self.needs_main
 
     def databases(self) -> dict[str, Path]:
         return ({MAIN: self.database} if self.has_main else {}) | self.scoped()
@@ -74,6 +79,15 @@ class Layout:
                     folder / DATABASE
                 )
         return {name: path for name, path in found.items() if has_content(path) and name[0] != "."}
+
+    def fetched_for(self, channels: Iterable[str]) -> Path | None:
+        """The scoped archive that slackdump fetched for exactly these channels, if there is one."""
+        database = self.scoped_root / scope_digest(channels) / DATABASE
+        return (
+            database
+            if has_content(database) and not database.with_name(IMPORTED).exists()
+            else None
+        )
 
     def imported_channels(self) -> frozenset[str]:
         stamps = (stamp for root in self._roots() for stamp in root.glob(f"*/{IMPORTED}"))

@@ -29,6 +29,12 @@ class Observer:
         self._exports = next((ExportLog(a) for a in sources if a.holds_exports), None)
         self.unlisted_folders = self._exports.unlisted_folders() if self._exports else []
 
+    def swept_at(self) -> int:
+        """When the main archive last fetched the workspace, or else all that it was ever given."""
+        if not (main := self._logs.get(MAIN)):
+            return 0
+        return main.sweep.started if main.sweep else main.archive.last_fetch
+
     def observe(self, channel: str, known: ChannelState, failed_at: int) -> Observation:
         """What is `known` already is not read again, so that the cost follows the change."""
         present, has_messages = channel in self.present, channel in self.with_messages

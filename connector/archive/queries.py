@@ -103,7 +103,8 @@ MESSAGES_BY_ID = f"""
     {_MESSAGE_COPY} WHERE ID IN (SELECT value FROM json_each(:keys)) AND +CHANNEL_ID = :channel
     ORDER BY ID, rowid
 """
-# A message's last copy up to a mark. A few are looked at, for the order that rowids give.
+# A message's last copy up to a mark. The index goes by chunk, which misplaces a row that
+# `tools cleanup` orphaned, so the rowids of the last four decide.
 _LAST_COPY = """(
     SELECT CAST(DATA AS BLOB) FROM MESSAGE WHERE rowid = (SELECT max(number) FROM (
         SELECT rowid AS number FROM MESSAGE
@@ -221,6 +222,8 @@ class Entities(Struct, frozen=True):
     # For a table whose index does not go by key and chunk, the same in terms that it can use.
     newest_first: str = "chunk DESC"
     from_floor: str = "1"
+    # The column that says which channel a copy is of, if it is of one.
+    channel: str | None = None
 
     @property
     def keys(self) -> str:
@@ -237,12 +240,16 @@ class Entities(Struct, frozen=True):
         """The copies above `:mark`, and only the last `:depth` dated ones up to it.
 
         LIMIT keeps `wanted` apart, so that each key's floor is found once and not for each copy.
+        `:channels` is null for all of them.
         """
+        allowed = f"+{{}}.{self.channel} IN (SELECT value FROM json_each(:channels))"
+        allowed = f"(:channels IS NULL OR {allowed})" if self.channel else "1"
         return f"""
             WITH wanted AS (
                 SELECT asked.key AS place, asked.value AS key, coalesce((
                     SELECT chunk FROM ({self.rows}) AS earlier
                     WHERE earlier.key = asked.value AND earlier.chunk <= :mark AND {self.is_real}
+                      AND {allowed.format("earlier")}
                       AND (SELECT UNIX_TS FROM CHUNK WHERE ID = earlier.chunk) > 0
                     ORDER BY {self.newest_first} LIMIT 1 OFFSET :depth - 1
                 ), 0) AS floor
@@ -251,6 +258,7 @@ class Entities(Struct, frozen=True):
             SELECT copy.key, :archive, chunk, {self.columns}
             FROM wanted CROSS JOIN ({self.rows}) AS copy
             WHERE copy.key = wanted.key AND chunk >= floor AND {self.from_floor}
+              AND {allowed.format("copy")}
             ORDER BY place, chunk
         """
 
@@ -264,16 +272,20 @@ WORKSPACES = Entities(
     _rows("WORKSPACE", "TEAM_ID"),
     f"TEAM, URL, ENTERPRISE_ID, USER_ID, USERNAME, {_DATA}",
 )
-CHANNELS = Entities("CHANNEL", _rows("CHANNEL"), _DATA)
+CHANNELS = Entities("CHANNEL", _rows("CHANNEL"), _DATA, channel="key")
 USERS = Entities("S_USER", _rows("S_USER"), f"USERNAME, {_DATA}")
 FILES = Entities(
     "FILE",
     _rows("FILE", where=f"MODE <> '{CANVAS_MODE}'"),
     f"MODE, URL, {_DATA}",
     f"MODE NOT IN {PLACEHOLDER_MODES}",
+    channel="CHANNEL_ID",
 )
 CANVASES = Entities(
-    "FILE", _rows("FILE", where=f"MODE = '{CANVAS_MODE}'"), f"CHANNEL_ID, MESSAGE_ID, URL, {_DATA}"
+    "FILE",
+    _rows("FILE", where=f"MODE = '{CANVAS_MODE}'"),
+    f"CHANNEL_ID, MESSAGE_ID, URL, {_DATA}",
+    channel="CHANNEL_ID",
 )
 # slackdump writes a channel's whole member list as one chunk.
 MEMBERS = Entities(
@@ -285,6 +297,7 @@ MEMBERS = Entities(
     ) AS BLOB)""",
     newest_first="SESSION_ID DESC, chunk DESC",
     from_floor="SESSION_ID >= coalesce((SELECT SESSION_ID FROM CHUNK WHERE ID = floor), 0)",
+    channel="key",
 )
 # By stream.
 ENTITIES = {

@@ -81,8 +81,8 @@ class MessageRows:
                     contested.add(key)
         return contested
 
-    def has_message_until(self, until: int) -> bool:
-        return any(archive.has_message(self._channel, until=until) for archive in self._archives)
+    def archives_with_message_until(self, until: int) -> list[str]:
+        return [a.name for a in self._archives if a.has_message(self._channel, until=until)]
 
     def fetch_time(self, row: ArchiveRow) -> FetchTime:
         return self._chunk_of(row).fetch_time
@@ -103,8 +103,11 @@ class MessageRows:
 class EntityRows:
     """The rows of users, channels, files or member lists. Every fetch copies each of them."""
 
-    def __init__(self, sources: Sources, stream: str) -> None:
+    def __init__(self, sources: Sources, stream: str, allowed: Iterable[str] | None = None) -> None:
+        """With `allowed`, the rows of other channels are left out."""
         self._sources, self._where = sources, queries.ENTITIES[stream]
+        # Empty if it leaves nothing out.
+        self.only_channels = sorted(allowed or ()) if self._where.channel else []
         self.table = self._where.table
 
     def everything(self, depth: int) -> Iterator[ArchiveRow]:
@@ -135,7 +138,8 @@ class EntityRows:
     ) -> Iterator[ArchiveRow]:
         distinct = (key for key, _ in groupby(keys, key_of))
         while batch := list(islice(distinct, KEYS_PER_QUERY)):
-            common = {"keys": _json(batch), "depth": depth}
+            channels = _json(self.only_channels) if self.only_channels else None
+            common = {"keys": _json(batch), "depth": depth, "channels": channels}
             yield from _merged(
                 archive.rows(self._where.copies, {"archive": name, "mark": chunks[name], **common})
                 for name, archive in self._sources.archives.items()

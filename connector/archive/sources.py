@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
-from connector.archive.connections import Turn, most_open
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, Layout
+from connector.archive.opening import SharedConnection, most_open
 from connector.archive.workspace import Workspace
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
@@ -35,11 +35,11 @@ class Sources:
             raise ConnectorError("archive_not_found", message)
         databases = {MAIN: layout.database} if only_main else layout.databases()
         by_size = sorted(databases, key=lambda name: _size(databases[name]), reverse=True)
-        staying_open, turn = {MAIN, *by_size[: most_open()]}, Turn()
+        staying_open, shared = {MAIN, *by_size[: most_open()]}, SharedConnection()
         for name, path in databases.items():
             try:
-                its_turn = None if name in staying_open else turn
-                self.archives[name] = Archive(name, path, at_rest=at_rest, turn=its_turn)
+                connection = None if name in staying_open else shared
+                self.archives[name] = Archive(name, path, at_rest=at_rest, shared=connection)
             except ConnectorError:
                 if self._needs(name):
                     self.close()

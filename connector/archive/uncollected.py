@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from connector.archive import queries
-from connector.archive.connections import file_state
 from connector.archive.layout import Layout
+from connector.archive.opening import file_state
 from connector.archive.sources import Sources
 from connector.policy.cursor import Cursor, MessagesCursor
 from connector.policy.receipts import Basis, Slice

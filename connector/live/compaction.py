@@ -17,7 +17,7 @@ from connector.archive.layout import DATABASE, IMPORTED, Layout
 from connector.archive.sources import Sources
 from connector.errors import ConnectorError
 from connector.live import slackdump
-from connector.live.slackdump_errors import SlackdumpFailed
+from connector.live.slackdump_errors import said
 from connector.live.slackdump_log import Log
 from connector.policy.receipts import digest, encode
 from connector.settings import Settings
@@ -34,8 +34,8 @@ def compact(database: Path, settings: Settings, report: Report) -> Compacted:
         return Compacted(str(database), before, before, "Highwater did not fetch all of it")
     copy = database.parent / ".compacting" / DATABASE
     shutil.rmtree(copy.parent, ignore_errors=True)
-    copy.parent.mkdir(mode=0o700)
     try:
+        copy.parent.mkdir(mode=0o700)
         copying.copy(database, copy, lambda: report("Copying the archive"))
         _dedupe(copy.parent, settings, report)
         copying.shrink(copy)
@@ -43,6 +43,9 @@ def compact(database: Path, settings: Settings, report: Report) -> Compacted:
             message = f"slackdump's dedupe would change messages, so {database} is left as it was."
             raise ConnectorError("compact_failed", f"{message} Please report this.")
         copying.copy(copy, database, lambda: None)
+    except OSError as error:
+        message = f"Cannot write to {copy.parent} ({error.strerror}). Free space or allow writing."
+        raise ConnectorError("compact_failed", message) from None
     finally:
         shutil.rmtree(copy.parent, ignore_errors=True)
     return Compacted(str(database), before, copying.size(database))
@@ -75,7 +78,11 @@ def _dedupe(folder: Path, settings: Settings, report: Report) -> None:
         log = Log()
         log.read(os.pread(told.fileno(), 1 << 20, 0) + b"\n")
     if process.returncode or log.error:
-        raise SlackdumpFailed("tools dedupe", process.returncode, log.error or log.plain_text)
+        raise ConnectorError(
+            "compact_failed",
+            f"slackdump tools dedupe failed with exit status {process.returncode}. The archive is "
+            f"as it was. Check slackdump's version.{said(log.error or log.plain_text)}",
+        )
 
 
 def _digests(database: Path, report: Report) -> Iterator[tuple[str, int]]:

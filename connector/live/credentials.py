@@ -1,11 +1,9 @@
 """Asking the runtime for the credentials that the environment lacks."""
 
-from typing import IO
-
 from connector.errors import ConnectorError
 from connector.settings import Settings
+from connector.streams.input import Input
 from connector.streams.output import Output
-from protocol import lines
 from protocol.errors import ProtocolError
 from protocol.messages import Interaction, InteractionResponse
 
@@ -17,7 +15,7 @@ _FIELDS = {
 }
 
 
-def complete(settings: Settings, output: Output, replies: IO[bytes]) -> None:
+def complete(settings: Settings, input: Input, output: Output) -> None:
     """Fill in `settings`, or fail."""
     missing = settings.missing_credentials()
     if not missing:
@@ -26,7 +24,7 @@ def complete(settings: Settings, output: Output, replies: IO[bytes]) -> None:
     schema = {"type": "object", "properties": properties, "required": missing}
     output.message(Interaction(_REQUEST_ID, "credentials", "Sign in to Slack", schema, 1800))
     try:
-        reply = lines.read_message(replies)
+        reply = input.message()
     except ProtocolError as error:
         raise _bad_reply(error.detail) from None
     if reply is not None:

@@ -54,6 +54,10 @@ class Fetcher:
     def __init__(self, settings: Settings, layout: Layout, output: Output) -> None:
         self._settings, self._layout, self._output = settings, layout, output
         self._types, self._allowlist = settings.channel_types, settings.allowlist
+        # The reference keeps an allowlist's channels in a scoped archive, which goes on in use.
+        self._primary = (
+            layout.fetched_for(self._allowlist) if self._allowlist else None
+        ) or layout.database
         self._member_only = ["-member-only"] if settings.member_only else []
         self._channel_users = settings.channel_users
         self._lookback_days = settings.lookback_days
@@ -88,9 +92,12 @@ class Fetcher:
         if channels:
             self._backfill(channels)
         else:
-            self._fetch_main(observed)
+            if self._primary == self._layout.database:
+                self._fetch_main(observed)
+            else:
+                self._resume_allowlist()
             for database in self._layout.scoped().values():
-                if not database.with_name(IMPORTED).exists():
+                if database != self._primary and not database.with_name(IMPORTED).exists():
                     failed |= self._refresh(database)
         failed_at = dict.fromkeys(failed | self._refused.keys(), timestamps.now())
         return LiveReport(self._listed, failed_at, self._looked_back_at)
@@ -136,13 +143,20 @@ class Fetcher:
             if archive.progress_after(before):
                 database.with_name(IMPORTED).unlink(missing_ok=True)
 
+    def _resume_allowlist(self) -> None:
+        with Holdings(self._primary) as archive:
+            new, before = set(self._allowlist) - archive.resumable, archive.last_session
+        self._fetch(self._primary, [], new, set(), before)
+
     def _refresh(self, database: Path) -> set[str]:
         """Returns the channels of a scoped archive if it could not be refreshed."""
         with Holdings(database) as archive:
             held = set(filter(CHANNEL_ID.fullmatch, archive.channels))
+            left_out = held.difference(self._allowlist) if self._allowlist else set()
+            held -= left_out
             empty, before = held - archive.resumable, archive.last_session
         try:
-            self._fetch(database, [], empty, set(), before)
+            self._fetch(database, [], empty, left_out, before)
         except ConnectorError as error:
             self._output.progress(f"Could not refresh {', '.join(sorted(held)[:3])}: {error}")
             return held
@@ -200,7 +214,7 @@ class Fetcher:
             return full
         with Holdings(database) as archive:
             looked_back_at = archive.looked_back_at(full, timestamps.now() - DAY)
-        if database == self._layout.database:
+        if database == self._primary:
             self._looked_back_at = looked_back_at
         return f"pt{self._short_hours}h" if looked_back_at else full
 
@@ -258,7 +272,7 @@ class Fetcher:
         try:
             return bool(self._api.call("auth.test").get("enterprise_id"))
         except CallFailed:
-            with Holdings(self._layout.database) as archive:
+            with Holdings(self._primary) as archive:
                 return archive.is_enterprise is not False
 
     def _list(self, filters: list[str]) -> set[str]:

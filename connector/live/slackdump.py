@@ -20,7 +20,6 @@ from connector.settings import Settings
 from connector.streams.output import Output
 from protocol.redaction import redact
 
-HEARTBEAT_SECONDS = 15
 STOP_SECONDS = 20
 MAX_STDOUT_BYTES = 16 * 1024 * 1024
 
@@ -44,7 +43,7 @@ class Slackdump:
         self._settings, self._output, self._folder, self._lock = settings, output, folder, lock
         self._secrets = {"SLACK_TOKEN": settings.token, "SLACK_COOKIE": settings.cookie}
         self._stall_seconds, self._max_seconds = settings.stall_seconds, settings.max_seconds
-        self._binary = program(settings)
+        self._binary, self._progress_seconds = program(settings), settings.progress_seconds
 
     def run(
         self,
@@ -110,7 +109,7 @@ class Slackdump:
                         watch.saw_work(then_waits=log.read(chunk))
                 now = time.monotonic()
                 self._check_limits(command, watch, now - started, len(printed))
-                if now - reported > HEARTBEAT_SECONDS:
+                if now - reported > self._progress_seconds:
                     reported = now
                     self._output.progress(f"Running slackdump {command}: {watch.describe()}")
 

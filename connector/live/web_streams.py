@@ -32,9 +32,9 @@ def collect(request: Request, settings: Settings, sources: Sources, output: Outp
             output.message(SkipResult(stream, "web_api_offline", message, None, "not_retriable"))
             output.coverage(stream, None, None)
         return
-    request.require("network")
     slack = WebApi(settings, output)
     direct = [key for key, info in latest_channels(sources) if info.kind in ("im", "mpim")]
+    direct = list(filter(request.allows, direct))
     readers: dict[type[Data], list[Reader]] = {
         records.Star: [partial(_stars, slack)],
         records.UserGroup: [partial(_user_groups, slack)],

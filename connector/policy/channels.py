@@ -4,7 +4,7 @@
 delivered (see `delivery`). `next_state` takes in the delivery and the observation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from msgspec import Struct, field
@@ -28,6 +28,7 @@ RunCause = Literal[
     "not_exported",
     "export_damaged",
 ]
+_CAUSES_OF_ABSENCE = ("missing", "never_fetched", "messages_gone", "stale")
 
 
 class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -126,19 +127,20 @@ class Delivery(Struct, frozen=True, gc=False):
 
 
 def before_delivery(
-    state: ChannelState, public: PublicState, everything: Basis, *, has_older_messages: bool
+    state: ChannelState, public: PublicState, everything: Basis, read_from: Collection[str]
 ) -> ChannelState:
     """Turn a timestamp that someone else wrote into a receipt.
 
-    `everything` is all of the channel as the archives stand now. `has_older_messages` says
-    whether they hold any up to `public.start_after`.
+    `everything` is all of the channel as the archives stand now. `read_from` names the archives
+    from which that someone can have had messages up to `public.start_after`.
     """
     edge = public.start_after + 1
     if public.last_ts < state.published_ts:
         send_again = Basis(replace(everything.slice, since=edge), marks=None)
         return replace(state, receipts=(Receipt(send_again), *state.receipts))
-    if public.inherited and not state.receipts and has_older_messages:
-        older = everything.with_slice(replace(everything.slice, until=edge))
+    if public.inherited and not state.receipts and read_from:
+        marks = {name: mark for name, mark in (everything.marks or {}).items() if name in read_from}
+        older = Basis(replace(everything.slice, until=edge), marks, everything.fetched)
         on_trust = Receipt(older, trusted=public.start_after)
         withheld = public.has_inventory and not public.observed
         return replace(state, receipts=(on_trust,), withheld=withheld)
@@ -194,6 +196,12 @@ def next_state(
         new = replace(new, withheld=False)
     causes = _causes(new, state, public, seen, fetched)
     return replace(new, causes=causes) if causes else new
+
+
+def left_out(state: ChannelState) -> ChannelState:
+    """For a channel that the allowlist does not name. Its absence is no gap, but its holes are."""
+    causes = tuple(cause for cause in state.causes if cause not in _CAUSES_OF_ABSENCE)
+    return replace(state, left_out=True, missed_at=0, causes=causes)
 
 
 def _exported_after(before: Exported | None, seen: Observation) -> Exported | None:

@@ -39,10 +39,14 @@ class Ledger(Struct, omit_defaults=True):
     # The folder of the connection's imports, and the export that `SLACK_ARCHIVE` last named.
     imports: str | None = None
     export: str | None = None
+    # False if an allowlist's scoped archive stands in for the main one.
+    needs_main: bool = True
     # The folders of exports that no index lists.
     unlisted: list[str] = []
     # If the last fetch looked back only briefly, when the full lookback was last made.
     looked_back_at: Number = 0
+    # When the whole workspace was last fetched. A backfill does not move it.
+    swept_at: Number = 0
     # For the other archive streams.
     receipts: Receipts = ()
     # The shape that the stream's receipt has after a run that is not narrowed.
@@ -162,7 +166,7 @@ class Cursor:
         return ConnectorError(
             "invalid_state",
             f"The {self.stream} cursor in the state is damaged ({fault}). Restore it, or remove "
-            "it to send the stream again.",
+            "it to send the stream again, as `highwater collect --full` does.",
         )
 
 
@@ -190,10 +194,13 @@ class MessagesCursor(Cursor):
         return self.ledger.channels.get(channel, _NOTHING_KNOWN)
 
     def newest_fetch(self) -> int:
-        """Of any channel. The end of an export's window counts as one."""
-        return max(
-            (state.reach.history.as_of for state in self.ledger.channels.values()), default=0
-        )
+        """Of the whole workspace. The end of an export's window counts as one."""
+        states = self.ledger.channels.values()
+        of_any_channel = max((state.reach.history.as_of for state in states), default=0)
+        if not self.ledger.swept_at:
+            return of_any_channel
+        exported = (s.until for state in states if state.exported for s in state.exported.covered)
+        return min(max([self.ledger.swept_at, *exported]), of_any_channel)
 
     def public_state(self, channel: str, *, scoped: bool) -> PublicState:
         inherited = self.ledger.inherited

@@ -93,7 +93,7 @@ _ACTIONS: Mapping[Cause, Action] = {
     "words_lost": "none",
     "emoji_searched": "none",
     "unchecked": "collect",
-    "too_old": "collect",
+    "too_old": "archive_again",
     "stream_failed": "collect",
 }
 # A channel's first message, its creator joining, comes this soon after the channel was created.
@@ -115,7 +115,9 @@ class Gap(Struct, frozen=True):
     @property
     def id(self) -> str:
         """The same for as long as the gap is open, although a fetch may move its later end."""
-        return f"gap_{tag([self.stream, self.channel, self.cause, self.since])}"
+        # Each fetch that breaks off in a stale channel moves its beginning too.
+        since = 0 if self.cause == "stale" else self.since
+        return f"gap_{tag([self.stream, self.channel, self.cause, since])}"
 
     @property
     def reason(self) -> str:

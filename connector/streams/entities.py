@@ -63,12 +63,15 @@ def _collect_stream(
         if output.progress_due():
             output.progress(f"Reading {stream}", stream)
 
-    cursor, rows = request.cursors[stream], EntityRows(sources, stream)
-    part = Slice({stream: request.shape(stream, *also_depends_on)}, within=sources.within)
+    cursor, rows = request.cursors[stream], EntityRows(sources, stream, request.allowed)
+    limited_to = [rows.only_channels] if rows.only_channels else []
+    part = Slice(
+        {stream: request.shape(stream, *also_depends_on, *limited_to)}, within=sources.within
+    )
     goal = Goal(sources.basis(rows.table, part), [kind], resend=request.resend)
     follower = Follower(goal, partial(sources.marks_hold, rows.table), output, report_progress)
     feed = EntityFeed(rows, render_row, is_list=kind is records.Membership)
-    whole_shape = cursor.ledger.whole_shape = shape_of(None, *also_depends_on)
+    whole_shape = cursor.ledger.whole_shape = shape_of(None, *also_depends_on, *limited_to)
     if cursor.ledger.recheck and part == Slice({stream: whole_shape}):
         cursor.ledger.recheck = False
         if not request.resend:

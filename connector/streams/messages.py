@@ -1,29 +1,33 @@
 """The `messages` stream with all that rides on it, channel by channel."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+import os
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from connector import timestamps
+from connector.archive.layout import MAIN
 from connector.archive.observer import Observer
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
 from connector.policy import channels, gaps
-from connector.policy.channels import ChannelState, Delivery, RunCause
-from connector.policy.copies import ArchiveRow, Copy
-from connector.policy.delivery import Goal
-from connector.policy.receipts import WHOLE, Slice
-from connector.streams import render, skips
-from connector.streams.feeds import MessageFeed
-from connector.streams.follow import Follower
-from connector.streams.output import Output
-from connector.streams.records import MESSAGE_KINDS, MESSAGE_STREAMS, Content
+from connector.policy.channels import ChannelState, Delivery, PublicState, RunCause
+from connector.streams import recovered, skips
+from connector.streams.deliverer import Deliverer
+from connector.streams.output import PROGRESS_SECONDS, Output
 from connector.streams.request import Request
 from protocol.messages import State
+
+if TYPE_CHECKING:
+    from connector.streams.helper import Helper
 
 # A cursor grows with the channels, so the records between two STATEs do too.
 STATE_RECORDS = 2_000
 STATE_RECORDS_PER_CHANNEL = 100
+# With fewer rows, the run is over before a second process has paid for its start.
+HELPER_ROWS = 40_000
 
 
 class LiveReport(Struct):
@@ -46,17 +50,11 @@ class MessagesRun:
         self._cursor.observed.update(live.listed if live else ())
         if live and not request.channels:
             self._cursor.ledger.looked_back_at = live.looked_back_at
-        basis = sources.basis(MessageRows.table, request.message_slice(sources.within))
-        self._goal = Goal(basis, MESSAGE_KINDS, resend=request.resend)
-        # All that another connector can have delivered.
-        theirs = [stream for stream in MESSAGE_STREAMS if stream != Content.stream]
-        self._everything = basis.with_slice(Slice(dict.fromkeys(theirs, WHOLE)))
-        self._sends_all = self._goal.unscoped.slice.has_all("messages")
-        self._follower = Follower(
-            self._goal, partial(sources.marks_hold, MessageRows.table), output, self._after_batch
-        )
+        self._deliverer = Deliverer(request, sources, output, self._after_batch)
+        self._basis, self._sends_all = self._deliverer.goal.basis, self._deliverer.sends_all
+        self._helper: Helper | None = None
         # The stream that speaks for the run: `messages`, unless only its riders are in scope.
-        self._stream = next(iter(basis.slice.shapes))
+        self._stream = next(iter(self._basis.slice.shapes))
         self._channels: list[str] = []
         self._done = 0
         self._records_at_last_state = output.records
@@ -66,46 +64,60 @@ class MessagesRun:
         if scoped:
             self._channels = sorted(scoped & observer.in_own_archives)
         else:
-            self._channels = sorted(cursor.observed | observer.present | observer.asked_for)
+            known = cursor.observed | observer.present | observer.asked_for
+            known |= self._request.allowed or set()
             # An id that was asked for in vain, and no longer is, was a mistake.
-            for channel in cursor.ledger.channels.keys() - self._channels:
+            for channel in cursor.ledger.channels.keys() - known:
                 del cursor.ledger.channels[channel]
+            self._channels = sorted(filter(self._request.allows, known))
+            for channel in sorted(known.difference(self._channels)):
+                cursor.remember(channel, channels.left_out(cursor.state(channel)), present=False)
         self._report_progress()
         for channel in self._channels:
-            self._collect_channel(channel)
-            self._done += 1
+            if channel not in observer.with_messages:
+                self._conclude(channel, cursor.state(channel), None)
+        self._deliver(deque(filter(observer.with_messages.__contains__, self._channels)))
         self._report_progress()
         self._finish()
 
-    def _collect_channel(self, channel: str) -> None:
-        """The cursor changes only at the end, so that a STATE sent on the way is safe."""
-        state = self._cursor.state(channel)
+    def _deliver(self, waiting: deque[str]) -> None:
+        if not self._is_worth_a_helper(waiting):
+            return self._deliver_here(waiting)
+        from connector.streams.helper import Helper
+
+        with Helper(waiting, self._output, self._known, self._conclude) as helper:
+            self._helper = helper
+            helper.start(self._request, self._sources, self._basis)
+            while waiting or helper.is_busy:
+                self._deliver_here(waiting)
+                helper.relay(wait=PROGRESS_SECONDS if helper.is_busy else 0)
+                self._after_batch()
+        return None
+
+    def _is_worth_a_helper(self, waiting: deque[str]) -> bool:
+        unread = sum(self._request.resend or not self._cursor.state(c).receipts for c in waiting)
+        if unread < 2 or 2 * unread < len(waiting) or (os.cpu_count() or 1) < 2:
+            return False
+        return sum(archive.count(MessageRows.table) for archive in self._sources.own) >= HELPER_ROWS
+
+    def _deliver_here(self, waiting: deque[str]) -> None:
+        while waiting:
+            channel = waiting.popleft()
+            self._conclude(channel, *self._deliverer.deliver(channel, *self._known(channel)))
+
+    def _known(self, channel: str) -> tuple[ChannelState, PublicState]:
         public = self._cursor.public_state(channel, scoped=bool(self._request.channels))
-        seen = self._observer.observe(channel, state, self._failed.get(channel, 0))
-        delivery = None
-        if seen.has_messages:
-            feed = MessageFeed(
-                self._sources, channel, state.incomplete_threads, self._render(state)
-            )
-            if state.recheck and self._sends_all and not self._goal.resend:
-                self._follower.correct(feed)  # which also counts every thread's replies again
-            older = public.inherited and feed.rows.has_message_until(public.start_after)
-            state = channels.before_delivery(
-                state, public, self._everything, has_older_messages=older
-            )
-            receipts = self._follower.deliver(feed, state.receipts)
-            delivery = Delivery(receipts, feed.incomplete_threads)
+        return self._cursor.state(channel), public
+
+    def _conclude(self, channel: str, state: ChannelState, delivery: Delivery | None) -> None:
+        """The cursor changes only after a channel's last record, so any STATE is safe."""
+        before, public = self._known(channel)
+        seen = self._observer.observe(channel, before, self._failed.get(channel, 0))
         state = channels.next_state(
-            state, public, seen, delivery, self._goal.basis, sends_all=self._sends_all
+            state, public, seen, delivery, self._basis, sends_all=self._sends_all
         )
         self._cursor.remember(channel, state, present=seen.present)
-
-    def _render(self, state: ChannelState) -> Callable[[str, ArchiveRow], Copy]:
-        """Contents cost time, so they are made only to be sent or to check a receipt's digest."""
-        bases = [self._goal.basis, *[receipt.basis for receipt in state.receipts]]
-        if any(Content.stream in basis.slice.shapes for basis in bases):
-            return partial(render.message_with_content, self._cursor.ledger.team)
-        return render.message
+        self._done += 1
 
     def _finish(self) -> None:
         cursor, observer, scoped = self._cursor, self._observer, self._request.channels
@@ -123,19 +135,33 @@ class MessagesRun:
                 cursor.ledger.partly_listed = bool(observer.partly_listed) and not self._is_live
             cursor.ledger.unlisted = observer.unlisted_folders[: skips.MAX_IDS]
             cursor.archive_dir = str(self._sources.layout.home)
+            swept_at = self._basis.fetched if self._is_live else observer.swept_at()
+            cursor.ledger.swept_at = max(swept_at, min(cursor.ledger.swept_at, timestamps.now()))
+            cursor.ledger.needs_main = self._sources.layout.needs_main
             if self._sends_all:
                 cursor.advance_last_ts(max((receipt.newest for receipt in read), default=0))
         for skip in skips.for_channels(self._stream, causes, cursor.ledger):
             self._output.message(skip)
+        if trusted := [c for c in self._channels if cursor.state(c).trusted]:
+            self._output.note(skips.taken_on_trust(trusted))
+        if self._stream == "messages" and self._sends_all:
+            for closed in recovered.gaps(self._request, self._sources, self._channels, causes):
+                self._output.message(closed)
         cursor.fetched_at = self._output.now
         self._send_state()
-        if self._stream == "messages":
+        main = self._sources.archives.get(MAIN)
+        if scoped and not (main.with_messages if main else frozenset()).issuperset(trusted):
+            # No archive shows what the older cursor's connector had, so no count would be true.
+            self._output.coverage("messages", None, None)
+        elif self._stream == "messages":
             covered = sum(receipt.count for receipt in read)
             lacking = sum(gaps.messages_lacking(cursor.state(channel)) or 1 for channel in causes)
             lacking += cursor.ledger.partly_listed + len(cursor.ledger.unlisted)
             self._output.coverage("messages", covered + lacking, covered)
 
     def _after_batch(self) -> None:
+        if self._helper:
+            self._helper.relay()
         if self._output.progress_due():
             self._report_progress()
         interval = max(STATE_RECORDS, STATE_RECORDS_PER_CHANNEL * len(self._channels))

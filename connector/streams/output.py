@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 from msgspec import Raw
@@ -13,7 +13,7 @@ from connector.policy.changes import Change, Data, Deletion
 from connector.policy.receipts import encode
 from connector.streams.records import MESSAGE_STREAMS, Membership, ReadState, Workspace
 from protocol import lines, times
-from protocol.messages import ConnectorMessage, DetailCoverage, Progress, Record
+from protocol.messages import NOTE, ConnectorMessage, DetailCoverage, Progress, Record
 from protocol.redaction import without_url_tokens
 from protocol.scope import Allowance
 
@@ -29,6 +29,8 @@ class Output:
         self.now = times.now()
         self.records = 0
         self.sends_recency = False
+        # It may raise, to end a run that should not go on.
+        self.before_progress: Callable[[], None] = lambda: None
         self._pipe = pipe
         self._scope: Mapping[str, Allowance] = {}
         self._reworked = set(_STAMPED)
@@ -39,7 +41,7 @@ class Output:
         self._reworked.update(name for name, allowance in scope.items() if cuts(allowance))
 
     def message(self, message: ConnectorMessage) -> None:
-        self._write(lines.storable(lines.encode(message)))
+        self.write(lines.storable(lines.encode(message)))
 
     def progress(
         self,
@@ -48,8 +50,12 @@ class Output:
         count: int | None = None,
         total: int | None = None,
     ) -> None:
+        self.before_progress()
         self._last_progress = time.monotonic()
         self.message(Progress(text, stream, count, total))
+
+    def note(self, text: str) -> None:
+        self.message(Progress(f"{NOTE}{text}"))
 
     def progress_due(self) -> bool:
         return time.monotonic() - self._last_progress > PROGRESS_SECONDS
@@ -79,12 +85,12 @@ class Output:
             for record, change in zip(batch, [*changes[: len(encoded)], *rest], strict=True):
                 record.recency = recencies.get(change.item_key)
         json = without_url_tokens(lines.escape_separators(_encode_lines(batch)))
-        self._write(lines.storable(json), len(batch))
+        self.write(lines.storable(json), len(batch))
 
     def delete(self, stream: str, key: str) -> None:
         """For a record of which only the key is left."""
         record = Record(stream, key, Raw(encode({"id": key})), self.now, "delete")
-        self._write(lines.encode(record), 1)
+        self.write(lines.encode(record), 1)
 
     def _streams_like(self, change: Change) -> Sequence[str]:
         return MESSAGE_STREAMS if change.stream in MESSAGE_STREAMS else [change.stream]
@@ -107,7 +113,8 @@ class Output:
             fields = {name: value for name, value in fields.items() if name in allowance.fields}
         return Record(data.stream, data.id, Raw(encode(fields)), self.now)
 
-    def _write(self, data: bytes, records: int = 0) -> None:
+    def write(self, data: bytes, records: int = 0) -> None:
+        """Whole lines, of which `records` are RECORDs."""
         # A signal must not cut a line in two, nor come between a write and its count.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:

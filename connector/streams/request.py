@@ -1,31 +1,42 @@
 """What a START asks of this connector."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from connector import timestamps
 from connector.errors import ConnectorError
 from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor
 from connector.policy.receipts import WHOLE, Slice, tag
-from connector.streams.output import cuts
+from connector.streams.output import Output, cuts
 from connector.streams.records import MESSAGE_STREAMS
 from connector.timestamps import END
 from protocol.errors import quoted
 from protocol.manifest import Manifest
-from protocol.messages import Start
+from protocol.messages import RECENCY_BINDING, Start
 from protocol.scope import Allowance, allowances
 
 
 class Request:
     def __init__(self, start: Start, manifest: Manifest) -> None:
         self.resend = start.collection_mode == "full_refresh"
-        self._bindings = start.bindings
+        # The reference's own collector sends no `bindings` at all.
+        if start.bindings is not None and (unmet := manifest.unmet_bindings(start.bindings)):
+            raise ConnectorError(
+                "binding_missing",
+                f"This connector needs the {unmet[0]} binding, which START does not offer. "
+                "Add it to `bindings`.",
+            )
+        self.start, self.manifest = start, manifest
         self.scope = allowances(start.scope, manifest)
         # Streams whose allowance cannot be honoured, and why. They leave the scope.
         self.unsupported = dict(_unsupported(self.scope))
         self.scope = {name: a for name, a in self.scope.items() if name not in self.unsupported}
         messages = self.scope.get("messages")
         self.channels = messages.resources if messages else None
+        # If set, nothing is sent of any other channel.
+        self.allowed: frozenset[str] | None = None
         state = start.state or {}
         self.messages = MessagesCursor(state.get("messages"), timestamps.now())
         self.cursors = {
@@ -39,16 +50,19 @@ class Request:
         cursors = [self.messages, *self.cursors.values()]
         return next((cursor.ledger.team for cursor in cursors if cursor.ledger.team), None)
 
-    def offers(self, binding: str) -> bool:
-        return binding in (self._bindings or ())
+    def without_state(self) -> Start:
+        return replace(self.start, state=None)
 
-    def require(self, binding: str) -> None:
-        if self._bindings is not None and binding not in self._bindings:
-            raise ConnectorError(
-                "binding_missing",
-                f"This run needs the {binding} binding, which START does not offer. "
-                "Add it to `bindings`.",
-            )
+    def shape_output(self, output: Output) -> None:
+        output.limit_to(self.scope)
+        output.sends_recency = RECENCY_BINDING in (self.start.bindings or ())
+
+    def allow_only(self, allowlist: Collection[str]) -> None:
+        """The channels of a scoped run are asked for by name, and so are always allowed."""
+        self.allowed = frozenset([*allowlist, *(self.channels or ())]) if allowlist else None
+
+    def allows(self, channel: str) -> bool:
+        return self.allowed is None or channel in self.allowed
 
     def shape(self, stream: str, *also_depends_on: object) -> str:
         """When a stream's shape changes, all its records are sent again."""

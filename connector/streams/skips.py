@@ -50,12 +50,24 @@ def for_unreadable_rows(stream: str, count: int) -> SkipResult:
     return SkipResult(stream, gaps.UNREADABLE, message, diagnostics, _NEEDS_THE_OWNER)
 
 
-def _skip(stream: str, reason: str, channels: list[str]) -> SkipResult:
+def taken_on_trust(channels: list[str]) -> str:
+    """No gap, for nothing shows that they are missing."""
+    return (
+        f"Messages up to an older cursor are taken on trust, and were not sent: {_some(channels)}. "
+        "A full refresh sends them, as does `highwater collect --full`."
+    )
+
+
+def _some(channels: list[str]) -> str:
     more = f" and {len(channels) - 3:,} more" if len(channels) > 3 else ""
+    return f"{', '.join(channels[:3])}{more}"
+
+
+def _skip(stream: str, reason: str, channels: list[str]) -> SkipResult:
     remedy = "A backfill fetches the channel again."
     if reason == gaps.WITHHELD:
         remedy = "A full refresh sends it."
-    message = f"{SUMMARIES[reason]}: {', '.join(channels[:3])}{more}. {remedy}"
+    message = f"{SUMMARIES[reason]}: {_some(channels)}. {remedy}"
     prefix = "missing_" if reason == gaps.MISSING else ""
     diagnostics = {
         f"{prefix}channel_ids": channels[:MAX_IDS],

@@ -1,10 +1,15 @@
 """The policy's rules on copies, for records that a store holds as JSON."""
 
+from functools import cache
+from typing import get_type_hints
+
 import msgspec
 
 from connector import timestamps
+from connector.policy.changes import Data
 from connector.policy.copies import Recency
 from connector.policy.receipts import encode
+from connector.streams import records
 from connector.streams.records import Attachment, Content, File
 
 _KINDS: dict[str, type[File] | type[Content]] = {File.stream: File, Content.stream: Content}
@@ -24,6 +29,27 @@ class _Shape(msgspec.Struct):
     attachment_count: int | None = timestamps.END
     reaction_count: int | None = 1
     subtype: str | None = None
+
+
+def is_intact(stream: str, json: bytes) -> bool:
+    """Whether it is a record of that stream, whole or cut down to some fields."""
+    try:
+        _checker(stream).decode(json.decode())
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    return True
+
+
+@cache
+def _checker(stream: str) -> msgspec.json.Decoder[object]:
+    kinds = (kind for kind in vars(records).values() if getattr(kind, "stream", None) == stream)
+    kind: type[Data] = next(kinds, Data)
+    types = get_type_hints(kind)
+    fields = [
+        (name, types[name], msgspec.NODEFAULT if name == "id" else None)
+        for name in kind.__struct_fields__
+    ]
+    return msgspec.json.Decoder(msgspec.defstruct("Checked", fields))
 
 
 def can_ride_on(message: bytes, stream: str, rider: str) -> bool:

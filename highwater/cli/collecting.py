@@ -26,6 +26,7 @@ from highwater.connection import DEFAULT
 
 
 def collect(
+    context: typer.Context,
     archive: ArchiveOption = None,
     narrowed: Annotated[
         str | None, option("--resources", "MAP", "Only these, as 'messages:C1|C2'.")
@@ -39,6 +40,9 @@ def collect(
     json: JsonOption = False,
 ) -> None:
     """Bring the store up to date, from an archive or from Slack."""
+    source = context.get_parameter_source("archive")
+    if live and source and source.name == "ENVIRONMENT":
+        archive = None
     with opened(store, connection, json) as highwater:
         wanted = None if narrowed is None else resources.from_option(narrowed)
         plan = highwater.plan_collect(
@@ -122,3 +126,4 @@ def _show(highwater: Highwater, run: Run, plan: RunPlan, json: bool) -> None:
     elif not json:
         accepted = sum(gap.acknowledged for gap in highwater.gaps()) if run.known_gaps else 0
         views.run(run, highwater.open_gaps(), accepted, highwater.command)
+        views.notes(highwater.timeline(run.run_id))

@@ -18,7 +18,6 @@ from runner.operator import Json, Operator
 from runner.store.runs import Run
 
 T = TypeVar("T")
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def execute(highwater: Highwater, plan: RunPlan, *, shows_progress: bool) -> Run:
@@ -36,7 +35,7 @@ def until_stopped(work: Callable[[T], Coroutine[Any, Any, None]], argument: T) -
     """A signal cancels it."""
 
     async def supervise() -> None:
-        with anyio.open_signal_receiver(*_STOP_SIGNALS) as signals:
+        with anyio.open_signal_receiver(*_stop_signals()) as signals:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(work, argument)
                 await anext(signals)
@@ -46,6 +45,12 @@ def until_stopped(work: Callable[[T], Coroutine[Any, Any, None]], argument: T) -
         anyio.run(supervise)
     except* (Error, OSError) as group:
         raise group.exceptions[0] from None
+
+
+def _stop_signals() -> list[signal.Signals]:
+    """Under `nohup`, a hang-up stays ignored."""
+    hangs_up = signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
 
 
 async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Run | Error:
@@ -64,7 +69,7 @@ async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Ru
             result = error
         tasks.cancel_scope.cancel()
 
-    with anyio.open_signal_receiver(*_STOP_SIGNALS) as signals:
+    with anyio.open_signal_receiver(*_stop_signals()) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(collect)
             await anext(signals)

@@ -15,6 +15,9 @@ _GAPS_SHOWN = 3
 
 def status(result: Status, highwater: Highwater) -> None:
     for c in sorted(result.connections, key=lambda c: not c.needs_attention):
+        if c.damage:
+            connections([c])
+            continue
         needs = "  needs attention" if c.needs_attention else ""
         say(
             (c.id, "bold"),
@@ -24,7 +27,7 @@ def status(result: Status, highwater: Highwater) -> None:
             (needs, "red"),
         )
         _sources(c)
-        allowed = f", and may be {spoken_age(c.max_age)} old" if c.max_age else ""
+        allowed = f" (limit: {spoken_age(c.max_age)})" if c.max_age else ""
         say(f"  {'fetched':<11}{_ago(c.as_of)}{allowed}", hang=13)
         if run := c.last_run:
             why = f": {run.failure.message}" if run.failure else ""
@@ -35,10 +38,14 @@ def status(result: Status, highwater: Highwater) -> None:
         say(f"  {'gaps':<11}{len(c.gaps):,} open{accepted}")
         for gap in loud[:_GAPS_SHOWN]:
             say(f"{'':<13}{gap.message}", hang=15)
-        if loud:
+        if any(gap.cause != "too_old" for gap in loud):
             say_command(f"{'':<13}see: ", highwater.existing(c.id).command("gaps"))
+        elif loud and loud[0].fix:
+            say_command(f"{'':<13}mend: ", loud[0].fix)
         elif c.verdict != "complete":
             say(f"  {'coverage':<11}{c.message}", hang=13)
+        for warning in c.warnings:
+            say(f"  {'warning':<11}{warning}", hang=13)
     if not result.connections:
         connections([])
 
@@ -69,7 +76,7 @@ def history(entries: Sequence[Acknowledgement]) -> None:
 
 def connections(listed: Sequence[ConnectionInfo]) -> None:
     for info in listed:
-        say((info.id, "bold"), f"  {count(info.messages, 'message')}")
+        say((info.id, "bold"), f"  {info.damage or count(info.messages, 'message')}", hang=2)
         _sources(info)
     if not listed:
         say("No connections yet. Start with `highwater import EXPORT` or `highwater collect`.")
@@ -80,7 +87,7 @@ def compaction(result: Compaction) -> None:
         sizes = f"{archive.bytes_before / 1e6:,.1f} MB to {archive.bytes_after / 1e6:,.1f} MB"
         say(f"{archive.path}: {f'left as it is. {archive.skipped}' if archive.skipped else sizes}")
     proof = f"the store has all {result.audited:,} archived messages"
-    say(badge("clean"), f": {proof}, and no gap was forgotten ({result.gaps:,} open)")
+    say(f"Compacted: {proof}, and no gap was forgotten ({result.gaps:,} open)")
 
 
 def _sources(info: ConnectionInfo) -> None:

@@ -1,6 +1,7 @@
 """The commands for running unattended."""
 
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +21,7 @@ from highwater.cli.options import (
 )
 from highwater.connection import DEFAULT
 from highwater.dates import seconds_in
+from runner.errors import StoreUnreachable
 
 if TYPE_CHECKING:
     from highwater.unattended.watch import Watch
@@ -95,24 +97,26 @@ def watch(
 
     with opened(store, connection or DEFAULT, json) as highwater:
         wanted = asked_for(every, heal, compact, on_change, only=connection is not None, json=json)
-        highwater.set_up()
-        if connection is not None or not highwater.connection_ids():
-            highwater.existing(highwater.connection)  # which says that there is none
+        # A server that is not up yet is waited for, and the hook is told.
+        with suppress(StoreUnreachable):
+            highwater.set_up()
+            if connection is not None or not highwater.connection_ids():
+                highwater.existing(highwater.connection)  # which says that there is none
         foreground.until_stopped(highwater.watch, wanted)
 
 
 def compact(
     store: StoreOption = None, connection: ConnectionOption = DEFAULT, json: JsonOption = False
 ) -> None:
-    """Remove repeated copies from the archives of a live connection."""
+    """Remove repeated copies from live archives."""
     with opened(store, connection, json) as highwater, progress.shown() as operator:
         result = highwater.compact(operator=operator)
         return terminal.say_json(result) if json else status_views.compaction(result)
 
 
 def connections(
-    action: Annotated[str | None, typer.Argument(metavar="[remove ID]")] = None,
-    target: Annotated[str | None, typer.Argument(hidden=True, metavar="")] = None,
+    action: Annotated[str | None, typer.Argument(metavar="remove", help="To delete one.")] = None,
+    target: Annotated[str | None, typer.Argument(metavar="ID", help="The one to delete.")] = None,
     yes: Annotated[bool, option("--yes", None, "Remove it without asking.")] = False,
     store: StoreOption = None,
     connection: AnyConnectionOption = None,
@@ -152,8 +156,9 @@ def asked_for(
 def _remove(highwater: Highwater, *, yes: bool, json: bool) -> None:
     [info] = (info for info in highwater.connections() if info.id == highwater.connection)
     if not yes:
+        how_many = "all" if info.damage else f"the {info.messages:,}"
         terminal.say(
-            f"This deletes the {info.messages:,} messages of {info.id} from the store, also those "
+            f"This deletes {how_many} messages of {info.id} from the store, also those "
             "that no archive has any more. Its archives stay. Delete them? [y/N]",
             error=True,
         )
@@ -161,4 +166,6 @@ def _remove(highwater: Highwater, *, yes: bool, json: bool) -> None:
             raise Error("Nothing was removed. To remove it without being asked, give --yes.")
     highwater.remove()
     kept = (source.name for source in info.sources if source.kind != "live")
-    terminal.say(f"Removed {info.id}. Kept: {', '.join(kept) or 'it had no archive'}", error=json)
+    terminal.say(
+        f"Removed {info.id}. Kept: {', '.join(kept) or 'any archive that it had'}", error=json
+    )

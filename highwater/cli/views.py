@@ -10,7 +10,7 @@ from highwater.cli.terminal import cell, say
 from highwater.coverage.reports import OpenGaps
 from highwater.dates import spoken_span
 from highwater.wording import count, label, minute
-from runner.store.runs import Event, Failure, Run
+from runner.store.runs import NOTED, Event, Failure, Run
 
 
 def run(result: Run, open_gaps: OpenGaps, acknowledged: int, command: Command) -> None:
@@ -27,6 +27,12 @@ def run(result: Run, open_gaps: OpenGaps, acknowledged: int, command: Command) -
     if result.known_gaps:
         mending(channels, open_gaps.gaps, command)
     warn(open_gaps.warnings, open_gaps.gaps)
+
+
+def notes(events: Iterable[Event]) -> None:
+    for event in events:
+        if event.event_type == NOTED:
+            say(f"  {event.data.get('message')}")
 
 
 def watched_run(result: Run) -> None:

@@ -17,6 +17,12 @@ def names_a_source(variables: Mapping[str, str]) -> bool:
     return bool(variables.get(ARCHIVE) or variables.get(WORKSPACE))
 
 
+def name_the_source_of(variables: Mapping[str, str], stored: ConnectionSettings) -> bool:
+    if archive := variables.get(ARCHIVE, "").strip():
+        return absolute(archive) == stored.archive
+    return variables.get(WORKSPACE) == stored.workspace
+
+
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not name.startswith(_CREDENTIALS)}
 
@@ -33,6 +39,8 @@ def of_connection(
         return found
     # One process serves all connections, so its variables must not move any of them.
     remembered = {WORKSPACE: stored.workspace, ROOT: stored.root}
+    if stored.workspace:
+        found.pop(ROOT, None)
     return _UNATTENDED | found | {name: value for name, value in remembered.items() if value}
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from connector import interface
 from connector.interface import Recency, timestamps
 from protocol.scope import Row
+from runner.errors import DamagedRow
 from runner.store import Store
 
 # A stream and a key.
@@ -50,7 +51,9 @@ def stored_recencies(
 ) -> dict[str, Recency]:
     """A record from Highwater 0.1.0 or another tool has none. It shows only its last edit."""
     return {
-        key: Recency.parse(recency) if recency else interface.recency_shown(stream, json)
+        key: Recency.parse(recency)
+        if recency
+        else interface.recency_shown(stream, _intact(stream, key, json))
         for key, recency, json in store.records.recencies(connection, stream, keys)
     }
 
@@ -66,6 +69,12 @@ def _stored_recencies(store: Store, connection: str, rows: list[Row]) -> Mapping
     }
 
 
+def _intact(stream: str, key: str, json: str) -> str:
+    if not interface.is_intact(stream, json.encode()):
+        raise DamagedRow("records", key)
+    return json
+
+
 def _deciding_record(row: Row) -> _Key:
     if row.stream in interface.MESSAGE_STREAMS:
         return "messages", ":".join(row.key.split(":", 2)[:2])
@@ -79,7 +88,7 @@ def _riders_edited_away(store: Store, connection: str, message: Row) -> list[Row
         for stream in interface.MESSAGE_STREAMS
         if stream != "messages"
         for rider in store.records.all(connection, stream, f"{message.key}:")
-        if not interface.can_ride_on(message.json, stream, rider.json)
+        if not interface.can_ride_on(message.json, stream, _intact(stream, rider.key, rider.json))
     ]
 
 
@@ -93,7 +102,7 @@ def _with_real_files(store: Store, connection: str, row: Row, *, is_older: bool)
         stream, key = _deciding_record(row)
         [(_, recency, _)] = store.records.recencies(connection, stream, [key])
         return [] if is_older and recency else [row]
-    stored = found[0].json.encode()
+    stored = _intact(row.stream, row.key, found[0].json).encode()
     if is_older:
         json = interface.with_real_files(row.stream, newer=stored, older=row.json)
         return [replace(row, json=json, recency="")]

@@ -8,7 +8,7 @@ from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
 from connector import interface
-from highwater.collect import environment, freshness, resources
+from highwater.collect import damage, environment, freshness, resources
 from highwater.collect.newest import keep_newest
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
@@ -30,6 +30,8 @@ async def execute(
         interface.manifest(),
     )
     with await to_thread.run_sync(Store, connection.store) as store:
+        if plan.full and not plan.resources:
+            await to_thread.run_sync(damage.clear, store, connection)
         await to_thread.run_sync(writer.bring_up_to_date, store, operator)
         stored = await to_thread.run_sync(connection.settings, store)
         own = environment.of_connection(
@@ -42,8 +44,9 @@ async def execute(
         scope = _scope(plan, manifest, is_live=interface.Settings(variables).live)
         state = await to_thread.run_sync(store.state, connection.id)
         # A first run that is cut short should not leave the connection without its settings.
-        if not state:
-            await to_thread.run_sync(connection.remember, store, settings)
+        if not state or max_age != stored.max_age:
+            remembered = replace(stored, max_age=max_age) if state else settings
+            await to_thread.run_sync(connection.remember, store, remembered)
         is_first_load = await to_thread.run_sync(store.records.is_empty, connection.id)
         index = writer.IndexWriter(store, connection.id, is_first_load=is_first_load)
         sift = list if is_first_load else partial(keep_newest, store, connection.id)

@@ -23,6 +23,7 @@ from highwater.coverage import remedies
 from highwater.coverage.remedies import Remedy
 from highwater.errors import InvalidRequest
 from highwater.search.names import Names
+from highwater.search.stored import decode_fields
 from protocol.lines import storable
 from protocol.redaction import without_url_tokens
 from runner.store import Store
@@ -123,7 +124,7 @@ def _compare(
 
 def _differs(json: str, archived: Data) -> bool:
     """Only stored fields are compared, and tokens in URLs on neither side."""
-    if msgspec.json.decode(json).items() <= asdict(archived).items():
+    if decode_fields(archived.id, json).items() <= asdict(archived).items():
         return False
     stored, fields = (
         msgspec.json.decode(without_url_tokens(storable(text)))

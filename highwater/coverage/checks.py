@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-import msgspec
 from msgspec import Struct
 
 from connector import interface
 from connector.interface import ConnectorError, Cursor, Gap, Layout, MessagesCursor, timestamps
 from highwater.connection import Connection
+from highwater.search import stored
 from runner.store import Store
 from runner.store.runs import Run
 
@@ -47,7 +47,7 @@ class Checks:
             return  # it is not vouched for in any case
         if channel in self.uncollected:
             yield Gap(channel, "uncollected", self.uncollected[channel])
-        if any(_may_have_written(run, "messages", channel) for run in self._failed_runs):
+        if any(_may_have_written(run, "messages", channel) for run in self.failed_runs):
             yield Gap(channel, "run_failed")
         # A receipt counts what was taken on trust too, which the store need not have.
         receipt = None if state.trusted else state.receipt_for("messages")
@@ -64,7 +64,7 @@ class Checks:
         stream = cursor.stream
         if stream in self._removed[None]:
             yield Gap(None, "rows_removed", stream=stream)
-        if any(_may_have_written(run, stream) for run in self._failed_runs):
+        if any(_may_have_written(run, stream) for run in self.failed_runs):
             yield Gap(None, "run_failed", stream=stream)
         try:
             if self._layout and interface.uncollected(self._layout).has_rows(cursor):
@@ -72,8 +72,8 @@ class Checks:
         except ConnectorError as error:
             self._archive_error = error
 
-    def failed_streams(self) -> Iterator[tuple[Gap, str]]:
-        """What the latest whole run of each other stream skipped, with the reason that it gave."""
+    def failed_streams(self) -> Iterator[tuple[Gap, str, str | None]]:
+        """What the latest whole run of each other stream skipped, its reason, and Slack's error."""
         judged = {"messages"}
         for run in islice(self._store.runs.newest_first(self._connection.id), _RECENT_RUNS):
             streams = {s.name for s in run.scope.streams if not s.resources} - judged
@@ -81,8 +81,9 @@ class Checks:
                 continue
             judged |= streams
             for skip in (skip for skip in run.known_gaps if skip["stream"] in streams):
-                size = (skip.get("diagnostics") or {}).get("count", 0)
-                yield Gap(None, "stream_failed", stream=skip["stream"], size=size), skip["reason"]
+                facts = skip.get("diagnostics") or {}
+                gap = Gap(None, "stream_failed", stream=skip["stream"], size=facts.get("count", 0))
+                yield gap, skip["reason"], facts.get("error")
 
     @cached_property
     def uncollected(self) -> dict[str, int]:
@@ -103,8 +104,8 @@ class Checks:
 
     def warnings(self) -> list[str]:
         found = []
-        if self._failed_runs:
-            run = self._failed_runs[0]
+        if self.failed_runs:
+            run = self.failed_runs[0]
             is_latest = self._store.runs.latest(self._connection.id, 1)[0].run_id == run.run_id
             what = "an earlier run failed, and no whole run has succeeded since"
             see = self._connection.command("runs", run.run_id)
@@ -116,7 +117,7 @@ class Checks:
         return found
 
     @cached_property
-    def _failed_runs(self) -> list[Run]:
+    def failed_runs(self) -> list[Run]:
         """Newest first: those that no later run has made up for."""
         failed = []
         done: set[str] = set()
@@ -145,7 +146,8 @@ class Checks:
     def _unread(self, channel: str, surplus: int) -> Iterator[Gap]:
         """Highwater 0.1.0 stored no contents, and the archives may have lost the message since."""
         rows = self._store.records.without_recency(self._connection.id, "messages", channel)
-        messages = (msgspec.json.decode(json, type=_Shape) for json in rows)
+        decode = stored.decoder(_Shape)
+        messages = (decode(row.key, row.json) for row in rows)
         times = [
             timestamps.parse(m.ts) or 0
             for m in messages

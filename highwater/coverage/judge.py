@@ -142,15 +142,27 @@ class Judge:
     def named_by_runs(self) -> list[Gap]:
         found = self.open_gaps()
         gaps = [*found.gaps, *(gap for channel in found.channels for gap in channel.gaps)]
-        for gap, reason in self._checks.failed_streams():
-            gaps.append(replace(self._explained(gap, gap.stream), reason=reason))
+        for gap, reason, error in self._checks.failed_streams():
+            told = self._explained(gap, gap.stream)
+            message = f"{told.message} ({error})" if error else told.message
+            gaps.append(replace(told, reason=reason, message=message))
         return list({gap.id: gap for gap in gaps if gap.cause in interface.NAMED_BY_RUNS}.values())
 
     @cached_property
     def newest_fetch(self) -> int:
         return self._cursor.newest_fetch()
 
+    @property
+    def has_failed_runs(self) -> bool:
+        """Ones that nothing has made up for since. To be stopped by the owner is no failure."""
+        return any(
+            run.failure and run.failure.code != "cancelled" for run in self._checks.failed_runs
+        )
+
     def why_no_channels(self) -> str:
+        others = self._store.connections(interface.CONNECTOR_KEY)
+        if others and self._connection.id not in others:
+            return f"nothing has been collected yet but with --connection {', '.join(others[:10])}"
         return "nothing has been collected yet" if self._cursor.foreign else "no channel is known"
 
     def warnings(self) -> list[str]:
@@ -194,8 +206,7 @@ class Judge:
         )
 
     def _stream_cursor(self, stream: str) -> interface.Cursor:
-        json = self._store.state(self._connection.id).get(stream)
-        return interface.Cursor(stream, json.encode() if json else None)
+        return self._connection.stream_cursor(self._store, stream)
 
     def _stream_gaps(self, cursor: interface.Cursor) -> list[Gap]:
         found = [*cursor.stream_gaps(), *self._checks.of_stream(cursor)]

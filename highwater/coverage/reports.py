@@ -37,6 +37,24 @@ class Gap(Struct):
     # How many rows, replies or folders it is known to stand for; zero if that is not known.
     size: int = 0
 
+    def includes(self, other: "Gap") -> bool:
+        """Whether the other is this gap again and no wider, or what a repair has left of it."""
+        if (self.stream, self.channel_id, self.cause) != (
+            other.stream,
+            other.channel_id,
+            other.cause,
+        ):
+            return False
+        # Another thread, another stop in fetching and another error are news, whatever their time.
+        if self.cause in ("replies_missing", "too_old") and self.id != other.id:
+            return False
+        if self.cause == "stream_failed" and self.message != other.message:
+            return False
+        ends_later = self.until is not None and (other.until is None or other.until > self.until)
+        return (
+            (self.since or "") <= (other.since or "") and not ends_later and other.size <= self.size
+        )
+
 
 class ChannelVerdict(Struct):
     channel_id: str

@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from connector.interface import CHANNEL_ID, MessagesCursor, markup
@@ -199,7 +198,7 @@ class Names:
     @cached_property
     def _group_handles(self) -> dict[str, str | None]:
         rows = self._store.records.all(self._connection, "user_groups")
-        return {row.key: msgspec.json.decode(row.json).get("handle") for row in rows}
+        return {row.key: stored.decode_fields(row.key, row.json).get("handle") for row in rows}
 
     @cached_property
     def _names(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

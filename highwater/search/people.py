@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
-import msgspec
-
 from highwater.errors import InvalidRequest
-from highwater.search import analyser
+from highwater.search import analyser, stored
 from highwater.search.index import conditions, tags
 from highwater.search.index.conditions import Condition
 from highwater.search.index.reader import Index
@@ -64,7 +62,7 @@ class People:
 
     def _signed_in(self) -> str:
         for row in self._store.records.all(self._connection, "workspace"):
-            if user := msgspec.json.decode(row.json).get("authenticated_user_id"):
+            if user := stored.decode_fields(row.key, row.json).get("authenticated_user_id"):
                 return str(user)
         raise InvalidRequest("An export does not say who `me` is. Write from:@NAME.")
 

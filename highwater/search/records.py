@@ -5,11 +5,11 @@ import binascii
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from connector import interface
 from highwater.errors import InvalidRequest, Refused
+from highwater.search import stored
 from protocol.errors import quoted
 from runner.store import Store
 
@@ -54,7 +54,7 @@ def page(
     prefix = f"{filters['channel_id']}:" if is_by_channel else ""
     rows = store.records.page(connection, stream, limit + 1, _key_of(cursor), prefix, filters)
     records = [
-        Record(row.key, stream, msgspec.json.decode(row.json), row.emitted_at, connection)
+        Record(row.key, stream, stored.decode_fields(row.key, row.json), row.emitted_at, connection)
         for row in rows[:limit]
     ]
     return records, _cursor_after(records[-1].id) if rows[limit:] else None

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from connector.interface import Content
-from protocol.errors import quoted
-from runner.errors import StoreError
+from runner.errors import DamagedRow
 from runner.store import Store
 
 T = TypeVar("T")
@@ -39,15 +38,13 @@ def decoder(shape: type[T]) -> Callable[[str, str | bytes], T]:
     def checked(key: str, json: str | bytes) -> T:
         try:
             return decode(json)
-        except msgspec.DecodeError:
-            raise StoreError(
-                f"The stored record {quoted(key)} is damaged. Delete its row from the table "
-                "`records`, and run `highwater collect --full`."
-            ) from None
+        except (msgspec.DecodeError, RecursionError):
+            raise DamagedRow("records", key) from None
 
     return checked
 
 
+decode_fields = decoder(dict[str, Any])
 decode_content, decode_attachment = decoder(Content), decoder(Attachment)
 
 

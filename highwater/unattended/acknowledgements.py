@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
@@ -38,14 +37,7 @@ class Acknowledgement(Struct):
     note: str | None = None
 
     def covers(self, gap: Gap) -> bool:
-        """It does if the gap is no wider, although it may have been mended in part."""
-        own = self.gap
-        return (
-            (own.stream, own.channel_id, own.cause) == (gap.stream, gap.channel_id, gap.cause)
-            and (own.since or "") <= (gap.since or "")
-            and (gap.until or "~") <= (own.until or "~")
-            and gap.size <= own.size
-        )
+        return self.gap.includes(gap)
 
 
 class Acknowledgements:
@@ -54,8 +46,10 @@ class Acknowledgements:
 
     def history(self) -> list[Acknowledgement]:
         """Oldest first."""
-        entries = self._store.notes.log(self._connection.id, _LOG)
-        return [msgspec.json.decode(entry, type=Acknowledgement) for entry in entries]
+        return self._store.notes.log(self._connection.id, _LOG, Acknowledgement)
+
+    def drop_damaged(self) -> None:
+        self._store.notes.drop_damaged(self._connection.id, _LOG, Acknowledgement)
 
     def open_gaps(self, judge: Judge | None = None) -> list[OpenGap]:
         standing, found = self._standing(), []

@@ -18,7 +18,8 @@ from protocol.errors import Error
 from runner.store.runs import Failure
 
 HOOK_SECONDS = 60
-Event = Literal["gap_opened", "gap_closed", "runs_failing", "runs_recovered"]
+_TOKENS = ("HIGHWATER_OWNER_TOKEN", "HIGHWATER_READ_TOKEN")
+Event = Literal["gap_opened", "gap_closed", "runs_failing", "runs_recovered", "compacting_failed"]
 
 
 class Told(Struct, frozen=True):
@@ -45,8 +46,11 @@ def since(
 ) -> tuple[Change, Told]:
     """The news, and what the owner knows after it. An acknowledged gap is none, until it grows."""
     alarming = [gap for gap in gaps if not gap.acknowledged]
-    opened = [gap for gap in alarming if gap.id not in {known.id for known in told.gaps}]
-    closed = [known for known in told.gaps if known.id not in {gap.id for gap in gaps}]
+    opened = [gap for gap in alarming if not any(known.includes(gap) for known in told.gaps)]
+    ids = {gap.id for gap in gaps}
+    closed = [
+        known for known in told.gaps if not (known.id in ids or any(map(known.includes, gaps)))
+    ]
     happened: dict[Event, object] = {
         "gap_opened": opened,
         "gap_closed": closed,
@@ -65,7 +69,7 @@ async def tell(command: str, change: Change) -> None:
             stdin=subprocess.PIPE,
             stdout=sys.__stderr__,
             stderr=None,
-            env=without_credentials(os.environ),
+            env={k: v for k, v in without_credentials(os.environ).items() if k not in _TOKENS},
             start_new_session=True,
         )
     except OSError as error:

@@ -14,7 +14,7 @@ from highwater.coverage import audit
 from highwater.coverage.judge import Judge
 from highwater.errors import Refused
 from highwater.unattended import running
-from highwater.unattended.compaction import Compaction
+from highwater.unattended.reports import Compaction
 from protocol.errors import Error
 from protocol.messages import Progress
 from runner.operator import Operator
@@ -26,14 +26,15 @@ async def compact(connection: Connection, operator: Operator) -> Compaction:
         from_thread.check_cancelled()
         operator.progress(Progress(doing), 0)
 
-    archives, holes = await to_thread.run_sync(_compact, connection, report)
-    # The marks are broken now. A run finds by its digests that the store has it all.
-    run = await running.execute(connection, RunPlan(trigger="compact", offline=True), operator)
+    archives, gaps = await to_thread.run_sync(_compact, connection, report)
+    # The cursor's marks no longer fit. A run renews them, and checks the store by its digests.
+    plan = RunPlan(trigger="compact", offline=True, unattended=True)
+    run = await running.execute(connection, plan, operator)
     if run.failure:
         raise Error(f"The archives are compacted, but the run after failed. {run.failure.message}")
-    audited = await to_thread.run_sync(partial(_proven, connection, holes))
+    audited = await to_thread.run_sync(partial(_proven, connection, gaps))
     before, after = sum(a.bytes_before for a in archives), sum(a.bytes_after for a in archives)
-    return Compaction(before, after, archives, audited, len(holes))
+    return Compaction(before, after, archives, audited, len(gaps))
 
 
 def layout_of(store: Store, connection: Connection) -> Layout | None:
@@ -51,11 +52,11 @@ def _compact(connection: Connection, report: interface.Report) -> tuple[list[Com
         variables = environment.for_connector(connection.settings(store), os.environ, offline=True)
         with interface.lock_archives(layout):
             _check_is_committed(store, connection, layout)
-            holes = _holes(store, connection)
+            gaps = _channel_gaps(store, connection)
             archives = interface.compact(layout, interface.Settings(variables), report)
     if all(archive.skipped for archive in archives):
         raise _refusal(f"Highwater did not fetch all of {layout.home}, and so only reads it.")
-    return archives, holes
+    return archives, gaps
 
 
 def _check_is_committed(store: Store, connection: Connection, layout: Layout) -> None:
@@ -68,15 +69,15 @@ def _check_is_committed(store: Store, connection: Connection, layout: Layout) ->
         raise _refusal(f"Compacting must come straight after a whole run. Run `{collect}` first.")
 
 
-def _holes(store: Store, connection: Connection) -> set[str]:
+def _channel_gaps(store: Store, connection: Connection) -> set[str]:
     gaps = Judge(store, connection).named_by_runs()
     return {gap.id for gap in gaps if gap.channel_id}
 
 
-def _proven(connection: Connection, holes: set[str]) -> int:
+def _proven(connection: Connection, gaps: set[str]) -> int:
     with Store(connection.store, "read") as store:
         result = audit.audit(store, connection, None)
-        forgotten = holes - _holes(store, connection)
+        forgotten = gaps - _channel_gaps(store, connection)
     if result.absent or result.outdated:
         see = connection.command("audit")
         raise Error(f"After compacting, the store differs from the archives. See `{see}`.")

@@ -15,6 +15,11 @@ from runner.store import Store
 from runner.store.runs import Run
 
 
+def turn_lock(connection: Connection) -> str:
+    """The name of the lock that `watch` holds for all of a connection's turn."""
+    return f"watch {connection.id}"
+
+
 async def execute(
     connection: Connection,
     plan: RunPlan,
@@ -24,7 +29,10 @@ async def execute(
     def let_lapse() -> None:
         # The run has committed. If the store fails now, the next run does this.
         with suppress(StoreError), Store(connection.store) as store:
-            Acknowledgements(store, connection).let_lapse()
+            acknowledgements = Acknowledgements(store, connection)
+            if plan.full:
+                acknowledgements.drop_damaged()
+            acknowledgements.let_lapse()
 
     run = await runs.execute(connection, plan, operator, task_status)
     if not run.failure:

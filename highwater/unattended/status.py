@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from connector.interface import Layout, timestamps
 from highwater.connection import Connection
@@ -12,6 +13,7 @@ from highwater.coverage.judge import Judge
 from highwater.coverage.verdicts import Verdict, worst
 from highwater.dates import Period
 from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
+from runner.errors import DamagedRow
 from runner.store import Store
 from runner.store.runs import Run
 
@@ -30,6 +32,8 @@ class ConnectionInfo(Struct):
     messages: int
     # In seconds; None if its data may be of any age.
     max_age: int | None
+    # What is damaged in the store, if the rest cannot be told because of it.
+    damage: str | None
 
 
 class ConnectionStatus(ConnectionInfo):
@@ -40,7 +44,8 @@ class ConnectionStatus(ConnectionInfo):
     is_too_old: bool
     last_run: Run | None
     gaps: list[OpenGap]
-    # Its last run failed, it has no data, or a gap is not acknowledged.
+    warnings: list[str]
+    # A run failed and nothing has made up for it, it has no data, or a gap is not acknowledged.
     needs_attention: bool
 
 
@@ -62,29 +67,47 @@ class Status(Struct):
 def info(store: Store, connection: Connection, judge: Judge) -> ConnectionInfo:
     messages = sum(judge.tally(channel).documents for channel in judge.channels(None))
     sources = list(_origins(store, connection))
-    return ConnectionInfo(connection.id, sources, messages, judge.max_age)
+    return ConnectionInfo(connection.id, sources, messages, judge.max_age, None)
 
 
 def status(store: Store, connection: Connection, judge: Judge) -> ConnectionStatus:
     known = info(store, connection, judge)
     summary = judge.summary(judge.channels(None), Period())
     gaps = Acknowledgements(store, connection).open_gaps(judge)
-    finished = (run for run in store.runs.latest(connection.id, 2) if run.status != "active")
-    has_failed = any(run.failure for run in list(finished)[:1])
     return ConnectionStatus(
         id=known.id,
         sources=known.sources,
         messages=known.messages,
         max_age=known.max_age,
+        damage=None,
         verdict=summary.verdict,
         message=summary.message,
         as_of=timestamps.iso(judge.newest_fetch),
         is_too_old=any(gap.cause == "too_old" for gap in gaps),
         last_run=next(iter(store.runs.latest(connection.id, 1)), None),
         gaps=gaps,
-        needs_attention=has_failed
+        warnings=summary.warnings,
+        needs_attention=judge.has_failed_runs
         or not summary.channel_count
         or not all(gap.acknowledged for gap in gaps),
+    )
+
+
+def damaged_info(connection: Connection, error: DamagedRow) -> ConnectionInfo:
+    return ConnectionInfo(connection.id, [], 0, None, str(error))
+
+
+def damaged_status(connection: Connection, error: DamagedRow) -> ConnectionStatus:
+    return ConnectionStatus(
+        **asdict(damaged_info(connection, error)),
+        verdict="unknown",
+        message=str(error),
+        as_of=None,
+        is_too_old=False,
+        last_run=None,
+        gaps=[],
+        warnings=[],
+        needs_attention=True,
     )
 
 

@@ -19,11 +19,12 @@ from connector.interface import CONNECTOR_KEY
 from highwater.collect import plans
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
+from highwater.errors import describe
 from highwater.unattended import changes, compacting, running
 from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
 from highwater.unattended.changes import Told
 from protocol.errors import Error
-from runner.errors import RunActive, StoreError
+from runner.errors import DamagedRow, RunActive, StoreError
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Failure, Run
@@ -32,7 +33,7 @@ LONGEST_BACKOFF = 6 * 3_600
 # How soon it looks again for new connections, and for a store that could not be reached.
 LONGEST_SLEEP, STORE_RETRY = 60, 10
 HEALS_A_TURN, HEAL_TRIES = 3, 3
-SMALLEST_COMPACTED = 1_000_000
+SMALLEST_COMPACTED, COMPACT_RETRY = 1_000_000, 86_400
 _NOTE = "watch"
 
 
@@ -64,10 +65,11 @@ class _Memory(Struct):
     last_turn: float | None = None
     failures: int = 0
     told: Told = Told()
-    # How often healing was tried, by channel and cause.
+    # How often healing was tried, by gap.
     tries: dict[str, int] = {}
     # The archives' size after they were last compacted.
     compacted_bytes: int = 0
+    compacting_failed_at: float | None = None
 
 
 class Watcher:
@@ -76,6 +78,7 @@ class Watcher:
         # Whoever restarts it has probably mended something, so a first turn does not back off.
         self._had_a_turn: set[str] = set()
         self._told_of_store = Told()
+        self._waiting_for: set[str] = set()
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -85,14 +88,14 @@ class Watcher:
                 ids = await to_thread.run_sync(self._connections)
                 times = [await self._turn_if_due(replace(self._own, id=id)) for id in ids]
                 pause = min(times, default=self._clock.now() + pause) - self._clock.now()
-            except StoreError as error:
-                failure = Failure(error.code, str(error))
+            except Exception as error:  # nothing may end the watching unheard
+                failure = _failure_of(error)
             await self._tell_of_store(failure)
             await self._clock.sleep(min(max(pause, 0), LONGEST_SLEEP))
 
     def _connections(self) -> list[str]:
         with Store(self._own.store, "read") as store:
-            ids = list(store.connections(CONNECTOR_KEY))
+            ids = store.connections(CONNECTOR_KEY)
         return [id for id in ids if id == self._own.id] if self._watch.only_its_connection else ids
 
     async def _turn_if_due(self, connection: Connection) -> float:
@@ -100,16 +103,23 @@ class Watcher:
         soon = self._clock.now() + min(self._watch.every, LONGEST_SLEEP)
         with await to_thread.run_sync(Store, connection.store) as store:
             # Closing the store frees the lock.
-            if not await to_thread.run_sync(store.db.try_lock, f"{_NOTE} {connection.id}"):
+            if not await to_thread.run_sync(store.db.try_lock, running.turn_lock(connection)):
                 return soon
-            json = await to_thread.run_sync(store.notes.get, connection.id, _NOTE)
-            memory = msgspec.json.decode(json, type=_Memory) if json else _Memory()
+            if connection.id not in await to_thread.run_sync(store.connections, CONNECTOR_KEY):
+                return soon  # it was removed during the turns before its own
+            await to_thread.run_sync(store.notes.drop_damaged, connection.id, _NOTE, _Memory)
+            memory = await to_thread.run_sync(store.notes.get, connection.id, _NOTE, _Memory)
+            memory = memory or _Memory()
             if self._due(connection, memory) > self._clock.now():
                 return self._due(connection, memory)
             try:
                 await _Turn(store, connection, self._watch, memory).take()
             except RunActive:  # the owner's own
+                if connection.id not in self._waiting_for:
+                    self._watch.on_notice(f"{connection.id}: waiting for another run to end.")
+                self._waiting_for.add(connection.id)
                 return soon
+            self._waiting_for.discard(connection.id)
             self._had_a_turn.add(connection.id)
             return self._due(connection, memory)
 
@@ -117,8 +127,10 @@ class Watcher:
         every = self._watch.every
         if memory.last_turn is None or memory.last_turn > self._clock.now() + every:
             return 0  # the second is a clock that was wrong
-        doublings = min(memory.failures - 1, 20) if connection.id in self._had_a_turn else 0
-        return memory.last_turn + max(min(every * 2 ** max(doublings, 0), LONGEST_BACKOFF), every)
+        if memory.failures < 2 or connection.id not in self._had_a_turn:
+            return memory.last_turn + every
+        backoff = min(every * 2.0 ** min(memory.failures - 1, 20), LONGEST_BACKOFF)
+        return memory.last_turn + max(backoff, every)
 
     async def _tell_of_store(self, failure: Failure | None) -> None:
         change, told = changes.since(self._told_of_store, None, [], failure)
@@ -153,11 +165,8 @@ class _Turn:
         """A failure is of a run that could not begin."""
         try:
             run = await running.execute(self._connection, plan, Operator())
-        except (RunActive, StoreError):
-            raise
-        except Error as error:
-            self._notice(str(error))
-            return Failure(getattr(error, "code", "failed"), str(error))
+        except Exception as error:
+            return self._failed(error)
         self._watch.on_run(run)
         return run
 
@@ -175,12 +184,12 @@ class _Turn:
     def _open_gaps(self) -> list[OpenGap]:
         try:
             return Acknowledgements(self._store, self._connection).open_gaps()
-        except interface.ConnectorError:  # a damaged cursor, for which the run has failed
+        except (interface.ConnectorError, DamagedRow):  # for which the run has failed
             return list(self._memory.told.gaps)
 
     async def _heal(self, gaps: list[OpenGap]) -> None:
         mendable = {
-            f"{gap.channel_id} {gap.cause}": gap.remedy.channel_id
+            gap.id: gap.remedy.channel_id
             for gap in gaps
             if gap.remedy.action == "backfill" and gap.remedy.channel_id
             if not (gap.remedy.needs_archive or gap.acknowledged)
@@ -196,7 +205,7 @@ class _Turn:
             )
             run = await self._run(msgspec.structs.replace(plan, unattended=True))
             left = await self._tell(None, run.run_id if isinstance(run, Run) else None)
-            still_open = {f"{gap.channel_id} {gap.cause}" for gap in left}.intersection(its_keys)
+            still_open = {gap.id for gap in left}.intersection(its_keys)
             if any(tries[key] == HEAL_TRIES for key in still_open):
                 self._notice(f"{HEAL_TRIES} backfills did not mend {channel}. No more are tried.")
 
@@ -205,25 +214,41 @@ class _Turn:
             layout = compacting.layout_of(self._store, self._connection)
             return interface.fetched_size(layout) if layout else 0
 
-        if await to_thread.run_sync(size) < max(
-            2 * self._memory.compacted_bytes, SMALLEST_COMPACTED
-        ):
+        memory, now = self._memory, self._watch.clock.now()
+        failed_at = memory.compacting_failed_at
+        if failed_at is not None and 0 <= now - failed_at < COMPACT_RETRY:
+            return
+        if await to_thread.run_sync(size) < max(2 * memory.compacted_bytes, SMALLEST_COMPACTED):
             return
         try:
             done = await compacting.compact(self._connection, Operator())
+        except Exception as error:
+            change = changes.Change(
+                self._connection.id, ["compacting_failed"], [], [], self._failed(error)
+            )
+            await _was_told(self._watch, change)
+            memory.compacting_failed_at = now
+        else:
             self._notice(f"Compacted from {done.bytes_before:,} to {done.bytes_after:,} bytes.")
-        except (RunActive, StoreError):
-            raise
-        except Error as error:
-            self._notice(str(error))
-        self._memory.compacted_bytes = await to_thread.run_sync(size)
+            memory.compacted_bytes = await to_thread.run_sync(size)
         await self._save()
+
+    def _failed(self, error: Exception) -> Failure:
+        """What is no failure of this connection is raised again."""
+        if isinstance(error, RunActive | StoreError) and not isinstance(error, DamagedRow):
+            raise error
+        self._notice(describe(error))
+        return _failure_of(error)
 
     async def _save(self) -> None:
         await to_thread.run_sync(self._store.notes.put, self._connection.id, _NOTE, self._memory)
 
     def _notice(self, text: str) -> None:
         self._watch.on_notice(f"{self._connection.id}: {text}")
+
+
+def _failure_of(error: Exception) -> Failure:
+    return Failure(getattr(error, "code", "failed"), describe(error))
 
 
 async def _was_told(watch: Watch, change: changes.Change) -> bool:

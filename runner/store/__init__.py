@@ -1,18 +1,19 @@
 """The store: records, cursors and runs, in a SQLite file or in Postgres."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
 from runner.errors import StoreError
 from runner.store import migrations
-from runner.store.database import Access, Database
+from runner.store.database import Access, Database, decoded
 from runner.store.notes import Notes
 from runner.store.records import Records
 from runner.store.runs import Runs
 from runner.store.sqlite import Sqlite
 
+T = TypeVar("T")
 # Deleting a record adds to `removed_records`, so that comes after.
 _TABLES_BY_CONNECTION = (
     *("records", "removed_records", "record_changes", "runs"),
@@ -53,19 +54,35 @@ class Store:
 
     def state(self, connection: str) -> dict[str, str]:
         """Each stream's cursor, as JSON."""
-        sql = """
-            SELECT stream, CAST(state_json AS TEXT) FROM connector_state
+        cursors = self.unchecked_state(connection)
+        for stream, json in cursors.items():
+            decoded(json, dict[str, msgspec.Raw] | None, "connector_state", stream, connection)
+        return {stream: json.decode() for stream, json in cursors.items()}
+
+    def unchecked_state(self, connection: str) -> dict[str, bytes]:
+        sql = f"""
+            SELECT stream, {self.db.dialect["bytes"].format("state_json")} FROM connector_state
             WHERE connector_instance_id = ?
         """
         return dict(self.db.query(sql, [connection]))
 
-    def connections(self, connector: str) -> dict[str, dict[str, Any]]:
-        """Each connection of a connector, with the source that it remembers."""
-        sql = """
-            SELECT connector_instance_id, CAST(source_binding_json AS TEXT)
-            FROM connector_instances WHERE connector_id = ? ORDER BY 1
-        """
-        return {name: msgspec.json.decode(json) for name, json in self.db.query(sql, [connector])}
+    def replace_cursor(self, connection: str, stream: str, json: str) -> None:
+        sql = """UPDATE connector_state SET state_json = ?
+            WHERE connector_instance_id = ? AND stream = ?"""
+        self.db.query(sql, [json, connection, stream])
+
+    def connections(self, connector: str) -> list[str]:
+        sql = """SELECT connector_instance_id FROM connector_instances
+            WHERE connector_id = ? ORDER BY 1"""
+        return [name for (name,) in self.db.query(sql, [connector])]
+
+    def source(self, connection: str, shape: type[T]) -> T:
+        """What a connection remembers; for an unknown one, nothing."""
+        sql = f"""SELECT {self.db.dialect["bytes"].format("source_binding_json")}
+            FROM connector_instances WHERE connector_instance_id = ?"""
+        [(json,)] = self.db.query(sql, [connection]) or [(b"{}",)]
+        source: T = decoded(json, shape, "connector_instances", connection)
+        return source
 
     def remember(self, connector: str, connection: str, source: dict[str, Any]) -> None:
         sql = """

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol
 
-from protocol.scope import Row
+import msgspec
 
-# `read` writes only to upgrade the schema or to record a killed run. `inspect` never writes, and
-# so may also look at a database that Highwater did not create.
+from protocol.scope import Row
+from runner.errors import DamagedRow
+
+# `read` writes only to upgrade the schema or, if it may, to record a killed run.
+# `inspect` never writes, and so may also look at a database that Highwater did not create.
 Access = Literal["write", "read", "inspect"]
 
 
@@ -51,9 +54,19 @@ class Database(Protocol):
     def try_lock(self, connection: str) -> bool:
         """The lock is freed by `unlock`, by closing, or by the death of this process."""
 
+    def is_locked(self, connection: str) -> bool:
+        """By someone else. It writes nothing."""
+
     def unlock(self, connection: str) -> None: ...
 
     def close(self) -> None: ...
+
+
+def decoded(json: bytes, shape: Any, table: str, key: str, connection: str | None = None) -> Any:
+    try:
+        return msgspec.json.decode(json.decode(), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise DamagedRow(table, key, connection) from None
 
 
 def for_each(

@@ -4,35 +4,47 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import msgspec
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction, UniqueViolation
 
 from protocol.redaction import without_password
 from protocol.scope import Row
-from runner.errors import StoreError, StoreReadOnly
+from runner.errors import StoreError, StoreReadOnly, StoreUnreachable
 from runner.store.database import COLUMNS, ON_CONFLICT, Access
 from runner.store.schema import KEEP_EARLIER_VERSION
 
 # Keepalives make the server notice a vanished host, and so free its run lock.
+# That session holds the lock while it is idle, for hours if slackdump takes them.
 _SETTINGS = """
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-    SET jit = off
+    SET jit = off; SET idle_in_transaction_session_timeout = 0;
+    SELECT set_config('idle_session_timeout', '0', false)
+    WHERE current_setting('idle_session_timeout', true) IS NOT NULL
 """
 # Readers repeat a few index look-ups for each channel. Planning each anew costs more than it
 # runs, and a bitmap scan would read a whole channel to return its newest message.
 _READING = "SET plan_cache_mode = force_generic_plan; SET enable_bitmapscan = off"
-_STAGING = """
-    CREATE TEMPORARY TABLE IF NOT EXISTS staging (
-        connector text, connection text,
-        stream text, record_key text, emitted_at text, resource text, time text,
-        recency text, record_json jsonb
-    ) ON COMMIT DELETE ROWS
-"""
+# One parameter for all rows. A temporary table would need a privilege that a role may lack.
 _MERGE = f"""
-    INSERT INTO records ({COLUMNS}) SELECT * FROM staging
+    INSERT INTO records ({COLUMNS})
+    SELECT ?, ?, r ->> 0, r ->> 1, r ->> 2, r ->> 3, r ->> 4, r ->> 5, r -> 6
+    FROM jsonb_array_elements(CAST(? AS jsonb)) AS r
     {ON_CONFLICT.format(differs="records.record_json <> excluded.record_json")}
 """
+_CREATE_UTF8 = "Use a database made with `CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0`."
+# By SQLSTATE, or by its class.
+_REMEDIES = {
+    "22P05": f"Slack's text does not fit this database's encoding. {_CREATE_UTF8}",
+    "25006": "The server or the role only allows reading. Write to the primary, as its owner.",
+    "42501": "Grant the role that privilege, or use the store's owner.",
+    "53100": "Free disk space on the server, and run again.",
+    "53300": "Close other sessions or raise the limit, and run again.",
+    "55P03": "Another session holds a lock. Run again, or raise the role's lock_timeout.",
+    "57014": "Run again, or raise the role's statement_timeout.",
+    "28": "Check the user and the password in the URL.",
+}
 _COPY_ESCAPES = (
     *((b"\\", b"\\\\"), (b"\t", b"\\t"), (b"\n", b"\\n"), (b"\r", b"\\r")),
     *((b"\0", b"\t"), (b"\xff", b"\n")),
@@ -63,6 +75,7 @@ class Postgres:
             "for_each": """json_array_elements_text(CAST(? AS json)) AS wanted (value),
                 LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0) AS found""",
             "field": "record_json ->> CAST(? AS text)",
+            "bytes": "convert_to(CAST({} AS text), 'UTF8')",
         }
         try:
             given = conninfo_to_dict(url)
@@ -70,13 +83,18 @@ class Postgres:
             form = "postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded"
             raise StoreError(f"The store's URL cannot be read. Write it as {form}.") from None
         options: Any = {"connect_timeout": 10, "keepalives_idle": 30, **given}
-        with self._errors("Check the URL, and that the server is running."):
+        with self._errors("Check the URL, and that the server is running.", StoreUnreachable):
             self._db = psycopg.connect(**options | {"client_encoding": "UTF8"}, autocommit=True)
             self._db.execute(_SETTINGS)
             if access != "write":
                 self._db.execute(_READING)
             if access == "inspect":
                 self._db.execute("SET default_transaction_read_only = on")
+        encoding = self._db.info.parameter_status("server_encoding")
+        if access == "write" and encoding != "UTF8" and not self.tables():
+            self.close()
+            message = f"{self.name} has the encoding {encoding}, which cannot hold Slack's text."
+            raise StoreError(f"{message} {_CREATE_UTF8}")
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self._errors():
@@ -123,18 +141,19 @@ class Postgres:
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
         """A connection's first load goes straight into the table, in half the time."""
-        data = _copy_text(connector, connection, rows)
         if connection not in self._first_load:
             self._first_load[connection] = not self.query(_ANY_RECORD, [connection])
         with self._errors():
             if self._first_load[connection]:
                 with suppress(UniqueViolation), self._db.transaction():
-                    self._copy(f"records ({COLUMNS})", data)
+                    self._copy(f"records ({COLUMNS})", _copy_text(connector, connection, rows))
                     return
                 self._first_load[connection] = False
-            self.query(_STAGING)
-            self._copy("staging", data)
-            self.query(_MERGE)
+        values = [
+            (r.stream, r.key, r.emitted_at, r.resource, r.time, r.recency, msgspec.Raw(r.json))
+            for r in rows
+        ]
+        self.query(_MERGE, [connector, connection, msgspec.json.encode(values).decode()])
 
     def refresh_statistics(self) -> None:
         """Without them the planner reads a new table wrongly until autovacuum comes by."""
@@ -145,6 +164,11 @@ class Postgres:
         """Held by the session that writes, so a run that has lost its lock cannot commit."""
         [(locked,)] = self.query("SELECT pg_try_advisory_lock(highwater_run_lock(?))", [connection])
         return bool(locked)
+
+    def is_locked(self, connection: str) -> bool:
+        if is_free := self.try_lock(connection):
+            self.unlock(connection)
+        return not is_free
 
     def unlock(self, connection: str) -> None:
         with suppress(StoreError):  # a broken session has let go already
@@ -158,14 +182,18 @@ class Postgres:
             copy.write(data)
 
     @contextmanager
-    def _errors(self, remedy: str = "Check the server and run again.") -> Iterator[None]:
+    def _errors(
+        self, remedy: str = "Check the server and run again.", usual: type[StoreError] = StoreError
+    ) -> Iterator[None]:
         """Only the primary message is told: the detail and the context quote records."""
         try:
             yield
         except psycopg.Error as error:
             cause = without_password(error.diag.message_primary or str(error), self._url)
             is_read_only = isinstance(error, InsufficientPrivilege | ReadOnlySqlTransaction)
-            kind = StoreReadOnly if is_read_only else StoreError
+            kind = StoreReadOnly if is_read_only else usual
+            state = error.sqlstate or ""
+            remedy = _REMEDIES.get(state) or _REMEDIES.get(state[:2], remedy)
             raise kind(f"{self.name} failed: {cause.rstrip('.')}. {remedy}") from None
 
 

@@ -118,10 +118,9 @@ class Records:
                 sql = f"UPDATE records SET recency = ? WHERE {_OF_STREAM} AND {is_one_of}"
                 self._db.query(sql, [recency, connection, stream, *part])
 
-    def without_recency(self, connection: str, stream: str, resource: str) -> list[str]:
-        """The JSON of the records that no run has sent since the store began to keep it."""
-        sql = f"SELECT CAST(record_json AS TEXT) FROM records WHERE {_OF_RESOURCE} AND recency = ''"
-        return [json for (json,) in self._db.query(sql, [connection, stream, resource])]
+    def without_recency(self, connection: str, stream: str, resource: str) -> list[Stored]:
+        """The records that no run has sent since the store began to keep it."""
+        return self._select(f"{_OF_RESOURCE} AND recency = ''", [connection, stream, resource])
 
     def removed(self, connection: str) -> list[tuple[str, str]]:
         """The stream and key of each row that something else removed, and that is not back."""
@@ -133,6 +132,27 @@ class Records:
             )
         """
         return self._db.query(sql, [connection])
+
+    def unchecked(self, connection: str) -> Iterator[tuple[str, str, bytes]]:
+        """Each row's stream, key and JSON, whatever state that is in."""
+        json = self._db.dialect["bytes"].format("record_json")
+        sql = f"""
+            SELECT stream, record_key, {json} FROM records
+            WHERE connector_instance_id = ? AND (stream, record_key) > (?, ?)
+            ORDER BY stream, record_key LIMIT {_PAGE_SIZES[-1]}
+        """
+        after = ("", "")
+        while page := self._db.query(sql, [connection, *after]):
+            yield from page
+            after = page[-1][:2]
+
+    def set_aside(self, connection: str, stream: str, key: str) -> None:
+        """It is kept among the earlier versions, and counts as removed until it is back."""
+        with self._db.transaction():
+            for change in ("UPDATE records SET version = version + 1", "DELETE FROM records"):
+                self._db.query(
+                    f"{change} WHERE {_OF_STREAM} AND record_key = ?", [connection, stream, key]
+                )
 
     def forget_removed(self, connection: str) -> None:
         self._db.query("DELETE FROM removed_records WHERE connector_instance_id = ?", [connection])

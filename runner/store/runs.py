@@ -3,7 +3,8 @@
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import msgspec
@@ -11,10 +12,12 @@ from msgspec import Struct
 
 from protocol import times
 from protocol.messages import Action, RecoveryHint, Scope
-from runner.errors import RunActive
-from runner.store.database import Database
+from runner.errors import DamagedRow, RunActive, StoreError
+from runner.store.database import Database, decoded
 
 Json = dict[str, Any]
+NOTED = "run.progress_reported"
+_KILLED = "The runner was killed or lost its store. Run again; nothing is lost."
 # A reader holds the lock for an instant while it checks on an active run.
 _LOCK_TRIES, _LOCK_PAUSE_SECONDS = 3, 0.03
 
@@ -78,7 +81,11 @@ class Runs:
         return run
 
     def finish(
-        self, run: Run, cursors: Mapping[str, str], interactions: Sequence[Json] = ()
+        self,
+        run: Run,
+        cursors: Mapping[str, str],
+        interactions: Sequence[Json] = (),
+        notes: Sequence[str] = (),
     ) -> None:
         """The cursors and the run's ending are committed together, after the records."""
         run.completed_at = times.now()
@@ -87,6 +94,8 @@ class Runs:
         with self._db.transaction():
             for interaction in interactions:
                 self._event(run, "run.interaction_completed", **interaction)
+            for note in notes:
+                self._event(run, NOTED, message=note)
             for gap in run.known_gaps:
                 self._event(run, "run.stream_skipped", **gap)
             for stream, json in cursors.items():
@@ -126,13 +135,11 @@ class Runs:
             self._db.unlock(connection)
 
     def get(self, run_id: str) -> Run | None:
-        self._fail_killed()
-        return next(iter(self._select("run_id = ?", [run_id])), None)
+        return next(iter(self._current("run_id = ?", [run_id])), None)
 
     def latest(self, connection: str, limit: int) -> list[Run]:
-        self._fail_killed()
         condition = "connector_instance_id = ? ORDER BY position DESC LIMIT ?"
-        return self._select(condition, [connection, limit])
+        return self._current(condition, [connection, limit])
 
     def newest_first(self, connection: str) -> Iterator[Run]:
         """All of them, for a reader that mostly needs only the first."""
@@ -142,12 +149,19 @@ class Runs:
             read, limit = len(runs), limit * 8
 
     def timeline(self, run_id: str) -> list[Event]:
-        sql = """
-            SELECT event_type, occurred_at, data_json FROM run_events
-            WHERE run_id = ? ORDER BY position
+        column = self._db.dialect["bytes"].format("data_json")
+        sql = f"""
+            SELECT position, event_type, occurred_at, {column}
+            FROM run_events WHERE run_id = ? ORDER BY position
         """
-        rows = self._db.query(sql, [run_id])
-        return [Event(kind, at, msgspec.json.decode(json)) for kind, at, json in rows]
+        events = []
+        for place, kind, at, json in self._db.query(sql, [run_id]):
+            try:
+                data = decoded(json, Json, "run_events", str(place))
+            except DamagedRow:
+                data = {"message": _lost("run_events", str(place))}
+            events.append(Event(kind, at, data))
+        return events
 
     def _lock(self, connection: str) -> None:
         for _ in range(_LOCK_TRIES):
@@ -157,24 +171,36 @@ class Runs:
             time.sleep(_LOCK_PAUSE_SECONDS)
         raise RunActive(connection)
 
-    def _fail_killed(self) -> None:
+    def _current(self, condition: str, values: Sequence[object]) -> list[Run]:
         """A run is active in name only if nobody holds its lock."""
-        for connection in {run.connection_id for run in self._select("status = 'active'", [])}:
-            if connection not in self._held and self._db.try_lock(connection):
-                try:
-                    self._fail_active(connection)
-                finally:
-                    self._db.unlock(connection)
+        runs = self._select(condition, values)
+        active = {run.connection_id for run in runs if run.status == "active"} - self._held
+        if not (unlocked := {c for c in active if not self._db.is_locked(c)}):
+            return runs
+        killed = {run.run_id for run in runs if run.connection_id in unlocked}
+        for connection in unlocked:
+            # A reader that may not write gives the same answer, and the next run records it.
+            with suppress(StoreError, RunActive), self.exclusive(connection):
+                pass
+        # Again, because one may have ended just before its lock was looked at.
+        runs = self._select(condition, values)
+        for run in runs:
+            if run.status == "active" and run.run_id in killed:
+                run.status, run.outcome = "failed", "failed"
+                run.failure = Failure("run_abandoned", _KILLED)
+        return runs
 
     def _fail_active(self, connection: str) -> None:
         for run in self._select("status = 'active' AND connector_instance_id = ?", [connection]):
-            message = "The runner was killed or lost its store. Run again; nothing is lost."
-            run.failure = Failure("run_abandoned", message)
+            run.failure = Failure("run_abandoned", _KILLED)
             self.finish(run, {})
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Run]:
-        rows = self._db.query(f"SELECT run_json FROM runs WHERE {condition}", values)
-        return [msgspec.json.decode(json, type=Run) for (json,) in rows]
+        columns = f"run_id, connector_instance_id, {self._db.dialect['bytes'].format('run_json')}"
+        return [
+            _run(*row)
+            for row in self._db.query(f"SELECT {columns} FROM runs WHERE {condition}", values)
+        ]
 
     def _event(self, run: Run, event_type: str, /, **data: object) -> None:
         self._db.query(
@@ -182,6 +208,26 @@ class Runs:
             VALUES (?, ?, ?, ?)""",
             [run.run_id, event_type, times.now(), _json(data)],
         )
+
+
+def _run(run_id: str, connection: str, json: bytes) -> Run:
+    """A damaged one counts as failed, since nothing shows that it succeeded."""
+    with suppress(DamagedRow):
+        run: Run = decoded(json, Run, "runs", run_id)
+        return run
+    milliseconds = run_id.removeprefix("run_").partition("_")[0]
+    began = datetime.fromtimestamp(int(milliseconds) / 1000 if milliseconds.isdecimal() else 0, UTC)
+    run = Run(run_id, "", connection, "unknown", Scope([]), "incremental", times.iso(began))
+    run.status, run.outcome = "failed", "failed"
+    run.failure = Failure("run_damaged", _lost("runs", run_id))
+    return run
+
+
+def _lost(table: str, key: str) -> str:
+    return (
+        f"The row {key} in the store's table `{table}` is damaged. It only told of a run, so "
+        "nothing else is lost. Collect again."
+    )
 
 
 def _json(value: object) -> str:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,8 +16,8 @@ from typing import Any
 import msgspec
 
 from protocol.scope import Row
-from runner.errors import StoreError, StoreReadOnly
-from runner.store.database import COLUMNS, ON_CONFLICT, Access
+from runner.errors import DamagedRow, StoreError, StoreReadOnly
+from runner.store.database import COLUMNS, ON_CONFLICT, Access, decoded
 from runner.store.schema import KEEP_EARLIER_VERSION
 
 BUSY_SECONDS = 30
@@ -26,9 +27,11 @@ _DIFFERS = (
     "records.record_json <> excluded.record_json "
     "AND NOT same_json(records.record_json, excluded.record_json)"
 )
+_BAD_TEXT = ("malformed JSON", "Could not decode to UTF-8", "user-defined function raised")
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some disk space and run again.",
     sqlite3.SQLITE_IOERR: "Check that the disk is not full, and run again.",
+    sqlite3.SQLITE_READONLY: "Allow writing to it and to its folder, for SQLite's side files.",
     sqlite3.SQLITE_BUSY: "Another program is writing to it; run again.",
     sqlite3.SQLITE_NOTADB: "It is not a Highwater store; give --store another file.",
     sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or collect into a new store.",
@@ -46,6 +49,7 @@ class Sqlite:
             "serial": "INTEGER PRIMARY KEY",
             "for_each": "(SELECT value FROM json_each(?)) CROSS JOIN {table} WHERE {condition}",
             "field": "json_extract(record_json, '$.' || ?)",
+            "bytes": "CAST({} AS BLOB)",
         }
         self._locks: dict[str, int] = {}
         with self._errors():
@@ -60,8 +64,8 @@ class Sqlite:
                 uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
             self._db.create_function("same_json", 2, _same_json, deterministic=True)
-            if access == "write" and not self.tables():
-                self._format()
+            if access == "write":
+                self._take_over()
             self._db.execute("PRAGMA cache_size = -32000")
             self._db.execute("PRAGMA wal_autocheckpoint = 4000")
 
@@ -115,9 +119,8 @@ class Sqlite:
         """SQLite picks the right indexes without any."""
 
     def try_lock(self, connection: str) -> bool:
-        name = sha256(connection.encode()).hexdigest()[:12]
         with self._errors():
-            lock = os.open(f"{self._path}-{name}.lock", os.O_CREAT | os.O_RDWR, 0o600)
+            lock = os.open(self._lock_file(connection), os.O_CREAT | os.O_RDWR, 0o600)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -126,6 +129,17 @@ class Sqlite:
         self._locks[connection] = lock
         return True
 
+    def is_locked(self, connection: str) -> bool:
+        with self._errors():
+            try:
+                with self._lock_file(connection).open("rb") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except FileNotFoundError:
+                return False
+            except (BlockingIOError, PermissionError):  # another user's run may well be going on
+                return True
+        return False
+
     def unlock(self, connection: str) -> None:
         os.close(self._locks.pop(connection))
 
@@ -133,6 +147,35 @@ class Sqlite:
         self._db.close()
         for connection in list(self._locks):
             self.unlock(connection)
+
+    def _lock_file(self, connection: str) -> Path:
+        return Path(f"{self._path}-{sha256(connection.encode()).hexdigest()[:12]}.lock")
+
+    def _take_over(self) -> None:
+        """A new store is for its owner alone. Later the owner may let a group in, but not all."""
+        if not (tables := self.tables()):
+            self._withhold(stat.S_IRWXG | stat.S_IRWXO)
+            self._format()
+        elif "highwater_schema" in tables:
+            self._withhold(stat.S_IRWXO)
+
+    def _withhold(self, permissions: int) -> None:
+        for file in (Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm")):
+            # It may be absent or another user's, or on a file system without permissions.
+            with suppress(OSError):
+                if file.is_file() and (mode := stat.S_IMODE(file.stat().st_mode)) & permissions:
+                    file.chmod(mode & ~permissions)
+
+    def _first_damaged_record(self) -> DamagedRow | None:
+        """SQLite does not say which row it could not read."""
+        sql = "SELECT connector_instance_id, record_key, CAST(record_json AS BLOB) FROM records"
+        with suppress(sqlite3.Error):
+            for connection, key, json in self._db.execute(sql):
+                try:
+                    decoded(json, msgspec.Raw, "records", key, connection)
+                except DamagedRow as damaged:
+                    return damaged
+        return None
 
     def _format(self) -> None:
         """Switching to WAL does not wait for a rival's lock as other statements do."""
@@ -152,6 +195,8 @@ class Sqlite:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             remedy = _REMEDIES.get(code, "Check the file and its permissions.")
             cause = str(error).partition(" with text ")[0]
+            if cause.startswith(_BAD_TEXT) and (damaged := self._first_damaged_record()):
+                raise damaged from None
             kind = StoreReadOnly if code == sqlite3.SQLITE_READONLY else StoreError
             raise kind(f"{self.name} failed: {cause}. {remedy}") from None
         except OSError as error:

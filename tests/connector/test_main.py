@@ -44,7 +44,8 @@ def test_the_manifest_agrees_with_the_reference(shared):
     reference = json.loads((shared / "pdpp" / "slack-streams.json").read_text())
     ours = msgspec.to_builtins(MANIFEST.streams)
     for stream in ours:
-        del stream["description"], stream["freshness_strategy"]
+        for own in ("description", "freshness_strategy", "display", "query", "relationships"):
+            del stream[own]
     assert ours[:-1] == reference
 
 

@@ -130,10 +130,18 @@ def test_a_valid_narrow_run_commits_its_last_cursor():
         (
             [
                 {"type": "DETAIL_GAP", "stream": "bodies", "record_key": "a"},
-                coverage(hydrated_keys=[]),
+                coverage(hydrated_keys=[], gap_keys=["a"]),
             ],
             done(),
             {"notes", "books"},
+        ),
+        (
+            [
+                {"type": "DETAIL_GAP", "stream": "bodies", "record_key": "a"},
+                coverage(hydrated_keys=[]),
+            ],
+            done(),
+            {"books"},
         ),
         ([coverage(), skip("tags")], done(code=FAILED), {"books"}),
         ([coverage()], done(code=FAILED), set()),

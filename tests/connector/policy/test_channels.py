@@ -84,15 +84,15 @@ def test_a_scoped_run_that_leaves_something_out_does_not_count_as_history():
 
 def test_a_lowered_timestamp_has_the_later_messages_sent_again():
     lowered = PublicState(observed=True, last_ts=50, start_after=50)
-    again, old = before_delivery(HEALTHY, lowered, RUN, has_older_messages=False).receipts
+    again, old = before_delivery(HEALTHY, lowered, RUN, []).receipts
     assert (again.basis.slice.since, again.basis.marks, old) == (51, None, RECEIPT)
-    assert before_delivery(HEALTHY, KNOWN, RUN, has_older_messages=False) == HEALTHY
+    assert before_delivery(HEALTHY, KNOWN, RUN, []) == HEALTHY
 
 
 @pytest.mark.parametrize(("observed", "causes"), [(True, ()), (False, ("withheld",))])
 def test_an_older_cursor_is_taken_on_trust(observed, causes):
     public = PublicState(observed, start_after=50, inherited=True, has_inventory=True)
-    assert before_delivery(ChannelState(), public, RUN, has_older_messages=False) == ChannelState()
-    state = before_delivery(ChannelState(), public, RUN, has_older_messages=True)
+    assert before_delivery(ChannelState(), public, RUN, []) == ChannelState()
+    state = before_delivery(ChannelState(), public, RUN, ["main"])
     assert (state.trusted, step(state, fetch(100, 10), public=public).causes) == (50, causes)
     assert step(state, fetch(100, 10), delivery=Delivery((RECEIPT,))).causes == ()

@@ -87,3 +87,19 @@ def test_watch_compacts_when_the_archive_has_doubled(api, monkeypatch, tmp_path)
     (watching := Watching(api, tmp_path))(Script(1), compact=True)
     assert [run.trigger for run in api.runs()] == ["watch", "compact", "watch"]
     assert "Compacted from" in watching.notices[0]
+
+
+def test_a_failure_is_told_and_the_watching_goes_on(api, slack, monkeypatch, tmp_path):
+    monkeypatch.setattr(watch, "SMALLEST_COMPACTED", 1)
+    api.collect(live=True)
+    (slack.main / ".compacting").touch()
+    (watching := Watching(api, tmp_path))(Script(1), compact=True)
+    assert (watching.events, len(watching.runs)) == (["compacting_failed"], 2)
+    assert "allow writing" in watching.told[0]["failure"]["message"]
+
+
+def test_variables_do_not_move_the_connection(api, monkeypatch):
+    api.collect(live=True)
+    monkeypatch.setenv("SLACK_WORKSPACE", "other")
+    api.compact()
+    assert api.settings().workspace == "acme"

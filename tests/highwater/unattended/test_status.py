@@ -94,7 +94,7 @@ def test_old_data_is_stale(cli, slack):
     assert cli.json("status", "--max-age", "2d", status=3)["verdict"] == "stale"
     assert "nothing newer than 14 November 2023" in cli("collect", "--max-age", "2d", status=3)
     assert cli.json("collect", "--archive", slack.main, status=3)["outcome"] == "partial"
-    assert "may be 2 days old" in cli("status", status=3)
+    assert "limit: 2 days" in cli("status", status=3)
     api = Highwater(cli.store)
     verdicts = [api.search(q).coverage.verdict for q in ("zebra", "zebra before:2023-11-14")]
     assert verdicts == ["stale", "complete"]
@@ -144,3 +144,54 @@ def test_more_archives_than_files_may_be_open(cli, slack):
     assert cli.json("search", "message", preexec_fn=limit)["total"] == 81
     assert cli.json("audit", preexec_fn=limit)["absent"] == 0
     assert cli.json("collect", preexec_fn=limit)["records"] == 0
+
+
+def test_accepting_one_thread_does_not_accept_another_within_its_time(cli, slack):
+    api = Highwater(cli.store)
+    with_thread(slack.main, 100)
+    api.collect(slack.main)
+    api.acknowledge(api.gaps()[0].id)
+    fetch(slack.main, C1=thread(50, 51)[:1])
+    assert api.needs_the_owner(api.collect())
+    assert [gap.acknowledged for gap in api.gaps()] == [True, False]
+
+
+def test_one_fresh_channel_does_not_make_the_workspace_fresh(cli, slack, tmp_path):
+    with Archive(slack.main, "archive", at=T0 + 10) as archive:
+        archive.channel("C1", [msg(1)])
+        archive.channel("C2", [msg(1)])
+    cli("collect", "--archive", slack.main, "--max-age", "2d", status=3)
+    fetch(tmp_path / "fresh", C2=[1, 2])
+    cli("backfill", "C2", "--from", tmp_path / "fresh", status=3)
+    fetch(slack.main, "archive|C2", C2=[1, 2])
+    cli("collect", status=3)
+    assert cli.json("status", status=3)["connections"][0]["is_too_old"]
+
+
+def test_a_backfill_does_not_hide_a_failed_collect(cli, slack, world, monkeypatch):
+    for name, value in slack.environment.items():
+        monkeypatch.setenv(name, value)
+    api = Highwater(cli.store)
+    api.collect(live=True)
+    world.fail(resume=4)
+    assert api.collect(max_age="2d").failure
+    assert api.backfill("C1").outcome == "clean"
+    [status] = api.status().connections
+    assert (status.needs_attention, status.max_age, len(status.warnings)) == (True, 172_800, 1)
+
+
+def test_a_damaged_connection_hides_no_other_and_can_be_removed(cli, slack):
+    fetch(slack.main, C1=[1])
+    for name in ("a", "b"):
+        Highwater(cli.store, name).collect(slack.main)
+    with Store(cli.store) as store:
+        store.db.query(
+            "UPDATE connector_state SET state_json = '{' WHERE connector_instance_id = 'b'"
+        )
+    found = cli.json("status", status=3)["connections"]
+    assert [(c["verdict"], bool(c["damage"])) for c in found] == [
+        ("complete", False),
+        ("unknown", True),
+    ]
+    cli("connections", "remove", "b", "--yes")
+    assert "--connection a" in cli("coverage", status=3)

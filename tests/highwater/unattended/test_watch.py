@@ -192,3 +192,40 @@ def test_history_is_interrupted_the_hook_fires_and_healing_closes_the_gap(cli, l
     assert (watching.events, process.returncode) == (["gap_opened", "gap_closed"], 0)
     assert watching.told[0]["opened"][0]["cause"] == "interrupted"
     assert cli.json("search", "message")["total"] == 7
+
+
+def test_a_gap_that_widens_is_told_again_even_if_it_was_just_accepted(watching, slack):
+    api = watching.api
+    fetch(slack.main, C1=thread(1, 2)[:1])
+    api.collect(slack.main)
+
+    def accept_and_widen():
+        api.acknowledge(api.gaps()[0].id)
+        fetch(slack.main, C1=thread(1, 2, 3, 4)[:1])
+
+    watching(Script(3, {1: accept_and_widen}))
+    assert watching.events == ["gap_opened", "gap_opened"]
+
+
+def test_a_connection_that_is_removed_during_a_round_stays_removed(watching, slack):
+    fetch(slack.main, C1=[1])
+    for name in ("a", "b"):
+        Highwater(watching.api._connection.store, name).collect(slack.main)
+    removing = Watch(on_run=lambda _: watching.api.existing("b").remove(), clock=Script(0))
+    with suppress(Finished):
+        anyio.run(watching.api.watch, removing)
+    assert watching.api.connection_ids() == ["a"]
+
+
+def test_variables_for_a_named_connection_make_no_default_one(cli, live):
+    Highwater(cli.store, "club").collect(live=True)
+    (api := Highwater(cli.store)).set_up()
+    assert api.connection_ids() == ["club"]
+
+
+def test_a_new_gap_gets_its_own_tries(watching, live):
+    live.set("C1", thread(1, 2)[:1])
+    watching.api.set_up()
+    another = {4: lambda: live.set("C1", [*thread(1, 2)[:1], *thread(20, 21)[:1]])}
+    watching(Script(4, another), heal=True)
+    assert [hour for hour, _, trigger, _ in watching.runs if trigger == "heal"] == [0, 1, 2, 4]

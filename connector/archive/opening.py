@@ -1,4 +1,4 @@
-"""Connections to archives, read only. There can be more archives than files may be open."""
+"""Opening archives, read only. There can be more archives than files may be open."""
 
 import resource
 import sqlite3
@@ -35,7 +35,7 @@ def file_state(path: Path) -> tuple[int, ...]:
     return tuple(state)
 
 
-class Turn:
+class SharedConnection:
     """The archives that do not stay open take turns with one connection."""
 
     def __init__(self) -> None:
