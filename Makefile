@@ -3,14 +3,18 @@ BIN := .venv/bin
 READY := .venv/ready
 CHANGE := fix-slack-channel-coverage-highwater
 
-.PHONY: demo test lint replay soak bench spec repair-dry-run postgres slackdump compiled
+.PHONY: demo demo-web test lint replay soak bench spec repair-dry-run
+.PHONY: postgres chromium slackdump compiled
 
 demo: $(READY)
 	@$(BIN)/python -m scripts.demo
 
-test: compiled postgres
+demo-web: $(READY)
+	@$(BIN)/python -m scripts.demo_web $(if $(PORT),--port $(PORT))
+
+test: compiled postgres chromium
 	@$(BIN)/python -m scripts.slackdump --if-possible
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -40,6 +44,9 @@ compiled: $(READY)
 
 postgres: $(READY)
 	@$(BIN)/python -m scripts.postgres
+
+chromium: $(READY)
+	@$(BIN)/python -m scripts.chromium
 
 slackdump: $(READY)
 	@$(BIN)/python -m scripts.slackdump

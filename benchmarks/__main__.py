@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import searches, workload
+from benchmarks import aged, pages, searches, workload
 from fixtures.archive import Archive, msg
 from repair.database import dry_run
 from scripts import postgres
@@ -141,6 +141,8 @@ class Bench:
         mixed, rare = map(Timing, json.loads(timed))
         row(f"In a running process: 95th percentile, {kind}", mixed, base)
         row(f"In a running process: a rare word, {kind}", rare, base)
+        for view, seconds in pages.seconds_by_view(stores[-1], self.repeats).items():
+            row(f"The web page: {view}, {kind}", Timing(seconds), base)
 
     def export(self, size, new, base):
         workload.export(path := self.folder / "export.zip", size)
@@ -161,6 +163,35 @@ class Bench:
             for label, words in self.connectors.items():
                 timing, _, _ = self.connector(words, name, states[label])
                 row(f"One new message, {channels:,} channels{label}", timing)
+
+    def years(self, channels=50):
+        """Ratios are to the same command on an archive that is two hours old."""
+        heading(f"Hourly resumes of {channels} channels")
+        fresh = self.after_resumes(2, channels)
+        for label, hours in (("Half a year", 4_380), ("A year", 8_760)):
+            for what, timing in self.after_resumes(hours, channels).items():
+                row(f"{label}: {what}", timing, None if "first" in what else fresh[what])
+
+    def after_resumes(self, hours, channels):
+        archive, store = self.archive(f"hours{hours}"), self.folder / f"hours{hours}.sqlite"
+        aged.write(archive, hours, channels)
+        later = iter(range(hours, 2 * hours + self.repeats))
+
+        def highwater(*words):
+            return self.command([*HIGHWATER, *words, "--store", store])
+
+        def next_run():
+            aged.resume(archive, next(later), channels)
+            return highwater("collect")
+
+        timings = {
+            "the first `collect`": highwater("collect", "--archive", archive),
+            "the next `collect`": self.best(next_run),
+            "`coverage`": self.best(lambda: highwater("coverage")),
+            "`search`": self.best(lambda: highwater("search", "message")),
+        }
+        shutil.rmtree(archive)
+        return timings
 
     def one_fetch(self, workspace, channels, messages):
         with Archive(self.archive(workspace)) as archive:
@@ -222,6 +253,7 @@ def main():
         for size in options.sizes:
             bench.workspace(size, server)
         bench.shapes(max(options.sizes))
+        bench.years()
         if server:
             bench.repair(server, min(5 * max(options.sizes), 1_000_000))
         else:

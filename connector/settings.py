@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from connector.archive.layout import Layout, is_export, scope_digest
+from connector.archive.layout import Layout, is_export
 from connector.errors import ConnectorError
 from connector.policy.cursor import CHANNEL_ID, MessagesCursor
 from connector.policy.receipts import tag
@@ -82,28 +82,28 @@ class Settings:
         if self.archive:
             return Layout(self.archive, imports)
         archive = self._live_archive(remembered, is_ours=not cursor.foreign)
-        stands_in = self.allowlist and Layout(archive).fetched_for(self.allowlist)
+        # Offline, an allowlisted channel that the scoped archives lack is a gap like any other.
+        found = Layout(archive)
+        stands_in = self.allowlist and (
+            found.fetched_for(self.allowlist) if self.live else found.scoped()
+        )
         return Layout(archive, imports, needs_main=not stands_in)
 
     def _live_archive(self, remembered: Path | None, *, is_ours: bool) -> Path:
         """One that exists comes first, so that no run begins a second beside it."""
-        if remembered and not is_ours and remembered.name == scope_digest(self.allowlist):
+        # The reference names a scoped archive if that is all that it has fetched.
+        is_scoped = remembered and remembered.parent.name == "archive-scoped" and not is_ours
+        if remembered and is_scoped and (self.live or self.allowlist):
             remembered = remembered.parent.with_name("archive")
-        if remembered and not self._exists(remembered):
+        if remembered and not _has_archives(remembered):
             remembered = None
         if remembered and not self._text("SLACK_WORKSPACE"):
             return remembered
         usual = [root / "slack" / self.workspace / "archive" for root in self._roots_in_use]
         if remembered and any(remembered == path.absolute() for path in usual):
             return remembered
-        found = next(filter(self._exists, usual), remembered)
+        found = next(filter(_has_archives, usual), remembered)
         return found or self._root / "slack" / self.workspace / "archive"
-
-    def _exists(self, archive: Path) -> bool:
-        layout = Layout(archive)
-        return layout.database.exists() or bool(
-            self.allowlist and layout.fetched_for(self.allowlist)
-        )
 
     @property
     def _root(self) -> Path:
@@ -263,6 +263,11 @@ class Settings:
             message = f"{name} holds a space or an unprintable character. Copy it again."
             raise ConnectorError("credentials_invalid", message, "refresh_credentials")
         return text
+
+
+def _has_archives(archive: Path) -> bool:
+    layout = Layout(archive)
+    return layout.database.exists() or bool(layout.scoped())
 
 
 def _stored_path(text: str | None) -> Path | None:

@@ -4,18 +4,26 @@
 """
 
 from connector.interface import SharedFile, Source, __version__
-from highwater.answers import Hit, MessagesAnswer, MessageStream, SearchAnswer, ThreadAnswer
+from highwater.answers import (
+    ChannelPage,
+    Hit,
+    MessagesAnswer,
+    MessageStream,
+    SearchAnswer,
+    ThreadAnswer,
+)
 from highwater.api import Highwater, RecordsAnswer
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
 from highwater.coverage.audit import Audit
+from highwater.coverage.grid import CoverageGrid
 from highwater.coverage.listing import ChannelInfo, ChannelsAnswer
 from highwater.coverage.months import CoverageMap
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary, Gap
 from highwater.errors import InvalidRequest
 from highwater.export.formats import Exported
-from highwater.search.messages import Message, Reaction
+from highwater.search.messages import MarkedUp, Message, Reaction
 from highwater.search.threads import Missing
 from highwater.unattended.acknowledgements import Acknowledgement, OpenGap
 from highwater.unattended.reports import Compaction
@@ -28,11 +36,13 @@ __all__ = [
     "Acknowledgement",
     "Audit",
     "ChannelInfo",
+    "ChannelPage",
     "ChannelVerdict",
     "ChannelsAnswer",
     "Compaction",
     "ConnectionInfo",
     "ConnectionStatus",
+    "CoverageGrid",
     "CoverageMap",
     "CoverageReport",
     "CoverageSummary",
@@ -43,6 +53,7 @@ __all__ = [
     "Hit",
     "ImportRun",
     "InvalidRequest",
+    "MarkedUp",
     "Message",
     "MessageStream",
     "MessagesAnswer",

@@ -6,13 +6,15 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from connector.interface import Gap
+from connector.interface import Gap, timestamps
 from highwater.connection import Connection
+from highwater.coverage import listing
 from highwater.coverage.judge import Judge
+from highwater.coverage.listing import ChannelInfo
 from highwater.coverage.reports import CoverageSummary
-from highwater.dates import Period, spoken_span
+from highwater.dates import Period, exactly, spoken_span
 from highwater.errors import Refused
-from highwater.search import snippets, threads
+from highwater.search import snippets, stretches, threads
 from highwater.search.doubts import Doubts
 from highwater.search.finder import Finder, Match, Sort
 from highwater.search.grep import Grep
@@ -67,13 +69,26 @@ class ThreadAnswer(Struct):
     missing: list[Missing]
 
 
+class ChannelPage(Struct):
+    channel: ChannelInfo
+    # Oldest first: the messages outside threads, and replies whose parent is missing.
+    data: list[Message]
+    # The `until` for the page before, and the `since` for the page after; None where it ends.
+    older: str | None
+    newer: str | None
+    # Its `since` and `until` are those of the page.
+    coverage: CoverageSummary
+
+
 class Answers:
     """For one answer, while the store is open."""
 
-    def __init__(self, store: Store, connection: Connection, judge: Judge) -> None:
+    def __init__(
+        self, store: Store, connection: Connection, judge: Judge, *, with_markup: bool = False
+    ) -> None:
         self._store, self._connection, self._judge = store, connection.id, judge
         self._index = Index(store, connection.id)
-        self._reader = MessageReader(store, connection.id, judge.names)
+        self._reader = MessageReader(store, connection.id, judge.names, with_markup=with_markup)
 
     def messages(
         self,
@@ -138,6 +153,24 @@ class Answers:
             message_id=key,
             kind="thread" if is_thread else "around",
             missing=[mark for mark in missing if mark.after in places],
+        )
+
+    def channel(self, given: str, period: Period, around: str | None, limit: int) -> ChannelPage:
+        [channel] = self._judge.channels([given])
+        if around:
+            sent = threads.target(around).sent
+            stretch = stretches.beginning_at(self._index, channel, sent, limit, threads.AROUND)
+        elif period.since:
+            stretch = stretches.beginning_at(self._index, channel, period.since, limit)
+        else:
+            stretch = stretches.ending_at(self._index, channel, period.until, limit)
+        data = list(self._reader.read(stretch.keys))
+        lost = [timestamps.parse(message.ts) or 0 for message in data if message.lost_blocks]
+        doubts = Doubts([Gap(channel, "words_lost", min(lost), max(lost) + 1)] if lost else [])
+        coverage = self._coverage([channel], stretch.period, doubts)
+        older, newer = map(exactly, astuple(stretch.period))
+        return ChannelPage(
+            listing.info(self._judge, channel, coverage.verdict), data, older, newer, coverage
         )
 
     def message(self, message: str) -> MessagesAnswer:

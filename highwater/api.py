@@ -13,7 +13,14 @@ from msgspec import Struct
 
 from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS, is_export
 from highwater import dates
-from highwater.answers import Answers, MessagesAnswer, MessageStream, SearchAnswer, ThreadAnswer
+from highwater.answers import (
+    Answers,
+    ChannelPage,
+    MessagesAnswer,
+    MessageStream,
+    SearchAnswer,
+    ThreadAnswer,
+)
 from highwater.collect import environment, imports, plans
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
@@ -27,8 +34,9 @@ from highwater.connection import (
     existing_connection,
     store_location,
 )
-from highwater.coverage import audit, listing, remedies
+from highwater.coverage import audit, grid, listing, remedies
 from highwater.coverage.audit import Audit
+from highwater.coverage.grid import CoverageGrid
 from highwater.coverage.judge import Judge
 from highwater.coverage.listing import ChannelsAnswer
 from highwater.coverage.months import MAX_MONTHS, CoverageMap, coverage_map
@@ -345,6 +353,23 @@ class Highwater:
             ids, period = judge.channels(_listed(channels)), dates.period(since, until)
             return coverage_map(store, self.connection, judge, ids, period, complete_rows, months)
 
+    def coverage_grid(
+        self,
+        containing: str | None = None,
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> CoverageGrid:
+        """A verdict for each month, for a page of the channels whose name or id has some text."""
+        rows, period = (
+            range(max(offset, 0), max(offset, 0) + _page(limit)),
+            dates.period(since, until),
+        )
+        with self._indexed() as (store, judge):
+            return grid.grid(store, self.connection, judge, period, containing or "", rows)
+
     def open_gaps(self) -> OpenGaps:
         """The channels that make runs `partial`."""
         with self._judging() as (_, judge):
@@ -463,10 +488,32 @@ class Highwater:
         with self._indexed() as (store, judge):
             return Answers(store, self._connection, judge).search(query, sort, _page(limit), cursor)
 
-    def thread(self, message: str, *, limit: int = 500, cursor: str | None = None) -> ThreadAnswer:
+    def thread(
+        self, message: str, *, limit: int = 500, cursor: str | None = None, markup: bool = False
+    ) -> ThreadAnswer:
         """Of a message's id or permalink. For one that is in no thread, the messages around it."""
         with self._indexed() as (store, judge):
-            return Answers(store, self._connection, judge).thread(message, _page(limit), cursor)
+            answers = Answers(store, self._connection, judge, with_markup=markup)
+            return answers.thread(message, _page(limit), cursor)
+
+    def read_channel(
+        self,
+        channel: str,
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        around: str | None = None,
+        limit: int = 50,
+    ) -> ChannelPage:
+        """As Slack shows it: from a time, up to one, around a message, or else its end."""
+        if sum(place is not None for place in (since, until, around)) > 1:
+            raise InvalidRequest("Give only one of since, until and around.")
+        period = dates.period(since, until)
+        if since is not None and not period.since:  # before 1970, and so the channel's beginning
+            period = Period(since=1)
+        with self._indexed() as (store, judge):
+            answers = Answers(store, self._connection, judge, with_markup=True)
+            return answers.channel(channel, period, around, _page(limit))
 
     def message(self, message: str) -> MessagesAnswer:
         """Just that one, by its id or permalink."""

@@ -64,6 +64,11 @@ def day(micros: int) -> date:
     return timestamps.moment(micros).date()
 
 
+def exactly(micros: int) -> str | None:
+    """An instant with all its microseconds; None for an open end."""
+    return f"{timestamps.moment(micros):%Y-%m-%dT%H:%M:%S.%f}Z" if 0 < micros < END else None
+
+
 def spoken(micros: int) -> str:
     """`3 March 2026`."""
     return f"{day(micros).day} {day(micros):%B %Y}"

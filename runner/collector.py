@@ -1,6 +1,6 @@
 """One run from end to end: lock, record, converse, commit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -49,6 +49,7 @@ async def collect(
     mode: Mode = "incremental",
     operator: Operator | None = None,
     hooks: Hooks | None = None,
+    notes: Sequence[str] = (),
     task_status: TaskStatus[Run] = anyio.TASK_STATUS_IGNORED,
 ) -> Run:
     """Raises only before the run is recorded. After that, the run itself says how it ended.
@@ -69,6 +70,7 @@ async def collect(
         store.records.write(kind, connection, hooks.sift(rows), hooks.around)
 
     conversation = Conversation(connector, operator, write, hooks.prepare)
+    conversation.notes += notes
     run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
     cursors: dict[str, str] = {}
     run.failure = Failure("cancelled", "The run was interrupted. Run again; nothing is lost.")
@@ -105,7 +107,7 @@ def _finish(store: Store, run: Run, cursors: dict[str, str], conversation: Conve
         run.failure = run.failure or Failure(error.code, str(error))
         # If this fails too, whoever next opens the store finds the lock free and records it.
         with suppress(StoreError):
-            store.runs.finish(run, {}, conversation.interactions)
+            store.runs.finish(run, {}, conversation.interactions, conversation.notes)
     finally:
         store.runs.release(run)
 

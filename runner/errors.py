@@ -27,9 +27,10 @@ class DamagedRow(StoreError):
 
     def __init__(self, table: str, key: str, connection: str | None = None) -> None:
         owner = f" of connection {connection}" if connection else ""
+        source = " with --archive or --live" if table == "connector_instances" else ""
         super().__init__(
             f"The row {quoted(key)}{owner} in the store's table `{table}` is damaged. Restore the "
-            "store from a backup, or run `highwater collect --full`, which replaces the row."
+            f"store from a backup, or run `highwater collect --full`{source} to go on without it."
         )
 
 

@@ -12,6 +12,8 @@ from urllib.parse import quote
 
 import psycopg
 
+from scripts import apt
+
 INSTALL = "Install the Postgres server (on Debian or Ubuntu: apt-get install postgresql)."
 
 
@@ -73,12 +75,8 @@ def throwaway(*settings):
 
 
 def _install():
-    """Where it can be done without asking: as root, or with sudo that needs no password."""
-    apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-    apt = apt if os.geteuid() == 0 else ["sudo", "-n", *apt]
-    if not binaries() and shutil.which("apt-get") and shutil.which(apt[0]):
-        subprocess.run([*apt, "update"], check=False)
-        subprocess.run([*apt, "install", "-y", "postgresql"], check=False)
+    if not binaries():
+        apt.install("postgresql")
     if not binaries():
         print(
             f"\n*** NO POSTGRES: everything that needs it is SKIPPED. {INSTALL}\n", file=sys.stderr

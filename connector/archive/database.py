@@ -137,6 +137,10 @@ class Archive:
             return int(self.value(queries.LAST_TAKEN))
         return self.believable(*self.row(queries.LAST_FETCH_TIME) or (0, 0))
 
+    @property
+    def last_session_finished(self) -> bool:
+        return bool(self.session(self.value(queries.LAST_SESSION)).finished)
+
     def believable(self, time: int, session: int) -> int:
         """A chunk's time, unless it lies in the future. Then all that is known of its session is
         that it ran after its newest message was written."""

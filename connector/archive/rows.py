@@ -10,6 +10,7 @@ import msgspec
 
 from connector.archive import payloads, queries
 from connector.archive.database import NO_CHUNK, Chunk
+from connector.archive.layout import MAIN
 from connector.archive.sources import Sources
 from connector.errors import Unreadable
 from connector.policy.copies import ARCHIVE, CHUNK, KEY, ArchiveRow, FetchTime
@@ -81,8 +82,13 @@ class MessageRows:
                     contested.add(key)
         return contested
 
-    def archives_with_message_until(self, until: int) -> list[str]:
-        return [a.name for a in self._archives if a.has_message(self._channel, until=until)]
+    def delivered_from(self, until: int) -> list[str]:
+        """The archives from which another connector can have sent its messages up to a time.
+
+        If the main archive has some of them, those that it lacks were never there to deliver.
+        """
+        names = [a.name for a in self._archives if a.has_message(self._channel, until=until)]
+        return [MAIN] if MAIN in names else names
 
     def fetch_time(self, row: ArchiveRow) -> FetchTime:
         return self._chunk_of(row).fetch_time

@@ -58,7 +58,10 @@ def _send(request: Request, output: Output, kind: type[Data], readers: list[Read
             for record in _checked(read):
                 listed.add(record.id)
                 mark = tag([record, shape])
-                wanted = not keys or record.id in keys
+                channel = getattr(record, "channel_id", None)
+                wanted = (not keys or record.id in keys) and (
+                    not channel or request.allows(channel)
+                )
                 if wanted and (request.resend or sent.get(record.id) != mark):
                     output.send([record])
                     sent[record.id] = mark

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from connector.archive.layout import MAIN
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
 from connector.policy import channels
@@ -42,11 +41,7 @@ class Deliverer:
         feed = MessageFeed(self._sources, channel, state.incomplete_threads, self._render(state))
         if state.recheck and self.sends_all and not self.goal.resend:
             self._follower.correct(feed)  # which also counts every thread's replies again
-        older = (
-            feed.rows.archives_with_message_until(public.start_after) if public.inherited else []
-        )
-        # What the main archive lacks of a channel that it has was never there to deliver.
-        read_from = [MAIN] if MAIN in older else older
+        read_from = feed.rows.delivered_from(public.start_after) if public.inherited else []
         state = channels.before_delivery(state, public, self._everything, read_from)
         receipts = self._follower.deliver(feed, state.receipts)
         return state, Delivery(receipts, feed.incomplete_threads)

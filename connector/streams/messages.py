@@ -72,6 +72,8 @@ class MessagesRun:
             self._channels = sorted(filter(self._request.allows, known))
             for channel in sorted(known.difference(self._channels)):
                 cursor.remember(channel, channels.left_out(cursor.state(channel)), present=False)
+            if unsent := len(observer.with_messages.difference(self._channels)):
+                self._output.note(skips.not_allowed(unsent))
         self._report_progress()
         for channel in self._channels:
             if channel not in observer.with_messages:
@@ -106,7 +108,9 @@ class MessagesRun:
             self._conclude(channel, *self._deliverer.deliver(channel, *self._known(channel)))
 
     def _known(self, channel: str) -> tuple[ChannelState, PublicState]:
-        public = self._cursor.public_state(channel, scoped=bool(self._request.channels))
+        # The reference makes a scoped run of an allowlist, in which `last_ts` does not count.
+        scoped = bool(self._request.channels or self._request.allowed)
+        public = self._cursor.public_state(channel, scoped=scoped)
         return self._cursor.state(channel), public
 
     def _conclude(self, channel: str, state: ChannelState, delivery: Delivery | None) -> None:
@@ -149,8 +153,7 @@ class MessagesRun:
                 self._output.message(closed)
         cursor.fetched_at = self._output.now
         self._send_state()
-        main = self._sources.archives.get(MAIN)
-        if scoped and not (main.with_messages if main else frozenset()).issuperset(trusted):
+        if scoped and not all(map(self._main_backs_trust, trusted)):
             # No archive shows what the older cursor's connector had, so no count would be true.
             self._output.coverage("messages", None, None)
         elif self._stream == "messages":
@@ -158,6 +161,10 @@ class MessagesRun:
             lacking = sum(gaps.messages_lacking(cursor.state(channel)) or 1 for channel in causes)
             lacking += cursor.ledger.partly_listed + len(cursor.ledger.unlisted)
             self._output.coverage("messages", covered + lacking, covered)
+
+    def _main_backs_trust(self, channel: str) -> bool:
+        until = self._cursor.state(channel).trusted
+        return MAIN in MessageRows(self._sources, channel).delivered_from(until)
 
     def _after_batch(self) -> None:
         if self._helper:

@@ -6,6 +6,7 @@ It names each by the archive's folder. Highwater's own gaps need no closing: run
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePath
 
+from connector.archive.layout import scope_digest
 from connector.archive.sources import Sources
 from connector.policy.channels import RunCause
 from connector.streams.request import Request
@@ -28,8 +29,9 @@ def gaps(
         is_pending = gap.stream == "messages" and gap.status == "pending"
         if not (gap.gap_id and is_pending and folder.parent.name.endswith("-scoped")):
             continue
-        if (archive := archives.get(folder.name)) and archive.channels:
-            is_closed = archive.channels <= whole
+        archive = archives.get(folder.name)
+        if archive and scope_digest(archive.channels) == folder.name:
+            is_closed = archive.channels <= whole and archive.last_session_finished
         else:
             # It was to hold channels that were missing, and which those were is not recorded.
             is_closed = not (request.channels or request.allowed) and whole.issuperset(delivered)

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from threading import Thread
 from typing import Annotated
 
 from highwater import Highwater, InvalidRequest
@@ -43,6 +44,7 @@ def mcp(
 def serve(
     host: Annotated[str, option("--host", "HOST", "Default: 127.0.0.1.")] = "127.0.0.1",
     port: Annotated[int, option("--port", "N", "Default: 7670.", min=0, max=65535)] = 7670,
+    opens: Annotated[bool, option("--open", None, "Open the web page, signed in.")] = False,
     hosts: Annotated[
         list[str] | None, option("--allow-host", "NAME", "A proxy's name. May be repeated.")
     ] = None,
@@ -58,8 +60,10 @@ def serve(
     connection: ConnectionOption = DEFAULT,
     json: JsonOption = False,
 ) -> None:
-    """Serve HTTP and MCP, behind a token."""
-    from highwater.http.server import Server
+    """Serve the web page, HTTP and MCP, behind a token."""
+    import webbrowser
+
+    from highwater.server import Server
 
     with opened(store, connection, json) as highwater, ExitStack() as stack:
         if every is None and (heal or compact or on_change):
@@ -75,11 +79,19 @@ def serve(
             terminal.say(
                 "Warning: other machines can connect, and HTTP is not encrypted.", error=True
             )
+        # Unasked, a link is printed only for a person to see, and never into a log.
+        link = server.sign_in_link() if opens or sys.stdout.isatty() else None
         if json:
-            terminal.say_json({"url": server.url, "token": server.token_origin})
+            terminal.say_json({"url": server.url, "token": server.token_origin, "link": link})
         else:
             terminal.say(f"Serving on {server.url} with the bearer token in {server.token_origin}")
+            if link:
+                terminal.say("To sign in to the web page, open this within 10 minutes:")
+                terminal.say(f"  {link}", hang=None)
         sys.stdout.flush()
+        if opens:
+            # A browser in the terminal would not return, and the server has yet to run.
+            Thread(target=webbrowser.open, args=[server.sign_in_link()], daemon=True).start()
         server.run()
 
 

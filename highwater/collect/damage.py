@@ -5,21 +5,50 @@ import msgspec
 from connector import interface
 from connector.interface import ConnectorError, Cursor, MessagesCursor, PublicFields
 from highwater.connection import Connection, ConnectionSettings
+from highwater.wording import count
+from protocol.messages import NOTE
 from runner.errors import DamagedRow
 from runner.store import Store
+from runner.store.records import Window
+
+_SET_ASIDE = "set aside"
 
 
-def clear(store: Store, connection: Connection) -> None:
-    for stream, key, json in store.records.unchecked(connection.id):
-        if not interface.is_intact(stream, json):
-            store.records.set_aside(connection.id, stream, key)
-    for stream, json in store.unchecked_state(connection.id).items():
-        if not _is_cursor(stream, json):
-            store.replace_cursor(connection.id, stream, _new_cursor(store, connection, stream))
+def clear(store: Store, connection: Connection, *, names_source: bool) -> list[str]:
+    """Returns what the run has to say of it. Lost settings need the owner to name the source."""
+    told = []
     try:
         connection.settings(store)
     except DamagedRow:
-        connection.remember(store, _settings_in(connection.cursor(store)))
+        if not names_source:
+            raise
+        connection.remember(store, ConnectionSettings())
+        told.append("The connection's settings were damaged. Give any --max-age again.")
+    rows = store.records.unchecked(connection.id)
+    if damaged := [(s, key) for s, key, json in rows if not interface.is_intact(s, json)]:
+        store.notes.append(connection.id, _SET_ASIDE, damaged)
+        for stream, key in damaged:
+            store.records.set_aside(connection.id, stream, key)
+        told.append(
+            f"Moved {count(len(damaged), 'damaged record')} to the table `record_changes`. "
+            "Any that no archive has stays a gap in every answer."
+        )
+    for stream, json in store.unchecked_state(connection.id).items():
+        if not _is_cursor(stream, json):
+            store.replace_cursor(connection.id, stream, _new_cursor(store, connection, stream))
+            told.append(
+                f"The {stream} cursor was damaged, and is replaced. Holes that the archives no "
+                "longer show are forgotten."
+            )
+    return [f"{NOTE}{text}" for text in told]
+
+
+def forget_removed(store: Store, connection: Connection) -> None:
+    """After a full run, what someone removed is no longer to be had. What we set aside is lost."""
+    store.notes.drop_damaged(connection.id, _SET_ASIDE, tuple[str, str])
+    set_aside = set(store.notes.log(connection.id, _SET_ASIDE, tuple[str, str]))
+    lost = set_aside.intersection(store.records.removed(connection.id))
+    store.records.forget_removed(connection.id, but=lost)
 
 
 def _is_cursor(stream: str, json: bytes) -> bool:
@@ -38,11 +67,6 @@ def _new_cursor(store: Store, connection: Connection, stream: str) -> str:
     if stream != "messages":
         return "{}"
     known = store.records.resources(connection.id, stream)
-    return msgspec.json.encode(PublicFields(observed_channel_ids=known)).decode()
-
-
-def _settings_in(cursor: MessagesCursor) -> ConnectionSettings:
-    """A connection that was live reads its archive until `collect --live` is run again."""
-    imports = cursor.ledger.imports
-    archive = None if cursor.archive_dir == imports else cursor.archive_dir
-    return ConnectionSettings(archive=archive, imports=imports)
+    newest = (store.records.extent(connection.id, stream, c, Window()).last_key for c in known)
+    last_ts = dict(key.split(":", 1) for key in newest if key)
+    return msgspec.json.encode(PublicFields(None, last_ts, known)).decode()

@@ -28,20 +28,26 @@ def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def of_connection(
-    variables: Mapping[str, str], connection: str, stored: ConnectionSettings, *, unattended: bool
+    variables: Mapping[str, str],
+    connection: str,
+    stored: ConnectionSettings,
+    *,
+    unattended: bool,
+    keeps_source: bool = False,
 ) -> dict[str, str]:
     """`SLACK_TOKEN_ACME` is the token of the connection `acme`, and no other gets to see it."""
     suffix = re.sub(r"[^A-Z0-9]", "_", connection.upper())
     own = {n: variables[f"{n}_{suffix}"] for n in _CREDENTIALS if f"{n}_{suffix}" in variables}
     shared = {name: variables[name] for name in _CREDENTIALS if name in variables}
     found = without_credentials(variables) | (own or shared)
-    if not unattended:
+    if not (unattended or keeps_source):
         return found
     # One process serves all connections, so its variables must not move any of them.
     remembered = {WORKSPACE: stored.workspace, ROOT: stored.root}
     if stored.workspace:
         found.pop(ROOT, None)
-    return _UNATTENDED | found | {name: value for name, value in remembered.items() if value}
+    defaults = _UNATTENDED if unattended else {}
+    return defaults | found | {name: value for name, value in remembered.items() if value}
 
 
 def settings_for_run(

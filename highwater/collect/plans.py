@@ -32,8 +32,10 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     settings: ConnectionSettings | None = None
     # In seconds: how old the data may be from now on. Zero for any age, and None for as before.
     max_age: int | None = None
-    # Whether `watch` or `compact` makes it, so that variables must not move the connection.
+    # Whether it is one of the frequent runs that `watch` makes of every connection.
     unattended: bool = False
+    # Whether variables are kept from moving the connection, as they are in those runs too.
+    keeps_source: bool = False
     # What was imported for this run.
     sources: Sequence[Source] = ()
 

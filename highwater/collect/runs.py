@@ -30,12 +30,18 @@ async def execute(
         interface.manifest(),
     )
     with await to_thread.run_sync(Store, connection.store) as store:
-        if plan.full and not plan.resources:
-            await to_thread.run_sync(damage.clear, store, connection)
+        is_whole_resend, notes = plan.full and not plan.resources, list[str]()
+        if is_whole_resend:
+            clear = partial(damage.clear, store, connection, names_source=bool(plan.settings))
+            notes = await to_thread.run_sync(clear)
         await to_thread.run_sync(writer.bring_up_to_date, store, operator)
         stored = await to_thread.run_sync(connection.settings, store)
         own = environment.of_connection(
-            os.environ, connection.id, stored, unattended=plan.unattended
+            os.environ,
+            connection.id,
+            stored,
+            unattended=plan.unattended,
+            keeps_source=plan.keeps_source,
         )
         settings = environment.settings_for_run(stored, plan.settings, own)
         max_age = stored.max_age if plan.max_age is None else plan.max_age or None
@@ -62,15 +68,15 @@ async def execute(
             hooks=collector.Hooks(
                 index.prepare, sift, index.following, partial(freshness.known_gaps, max_age)
             ),
+            notes=notes,
             task_status=task_status,
         )
         if not run.failure:
             await to_thread.run_sync(index.finish)
             settings = replace(settings, workspace=listener.workspace or settings.workspace)
             await to_thread.run_sync(connection.remember, store, settings)
-            # Whatever is still absent now is in no archive, and so is no longer to be had.
-            if plan.full and not plan.resources:
-                await to_thread.run_sync(store.records.forget_removed, connection.id)
+            if is_whole_resend:
+                await to_thread.run_sync(damage.forget_removed, store, connection)
         return run
 
 

@@ -260,9 +260,9 @@ class Judge:
         return sorted(judged, key=lambda j: (-SEVERITY[j.verdict], j.name or "", j.channel_id))
 
     def _judge(self, channel: str, period: Period) -> ChannelVerdict:
-        name, as_of = self.names.channel(channel), self._as_of(channel)
+        name, as_of = self.names.channel(channel), self.as_of(channel)
         gaps = [self._explained(gap, subject(channel, name)) for gap in self.gaps(channel, period)]
-        since = period.since or self._beginning(channel)
+        since = period.since or self.beginning(channel)
         until = period.until if period.until < timestamps.END else as_of if as_of > since else 0
         return ChannelVerdict(
             channel_id=channel,
@@ -275,7 +275,7 @@ class Judge:
             until=timestamps.iso(until),
         )
 
-    def _beginning(self, channel: str) -> int:
+    def beginning(self, channel: str) -> int:
         """The day on which it was created, or of its first message if that is earlier."""
         began = self._created(channel) or self._first_message(channel)
         return began // timestamps.DAY * timestamps.DAY
@@ -306,7 +306,7 @@ class Judge:
             cause=gap.cause,
             reason=gap.reason,
             verdict=verdicts.verdict_of(gap),
-            message=f"{about} {verdicts.describe(gap, self._as_of(gap.channel or ''))}",
+            message=f"{about} {verdicts.describe(gap, self.as_of(gap.channel or ''))}",
             since=timestamps.iso(gap.since) if gap.since > 1 else None,
             until=timestamps.iso(gap.until),
             remedy=remedy,
@@ -314,7 +314,7 @@ class Judge:
             size=gap.size,
         )
 
-    def _as_of(self, channel: str) -> int:
+    def as_of(self, channel: str) -> int:
         return self._cursor.state(channel).reach.history.as_of
 
 

@@ -36,22 +36,22 @@ def channels(judge: Judge, containing: str, limit: int, cursor: str | None) -> C
     by_name = {f"{fold(names.label(channel))[:80]} {channel}": channel for channel in everything}
     wanted = sorted(name for name in by_name if fold(containing) in fold(name))
     page, next_cursor = paging.page(wanted, limit, cursor)
-
-    def info(channel: str) -> ChannelInfo:
-        record = names.record(channel)
-        topic, purpose = (
-            names.readable(text) if text else None for text in (record.topic, record.purpose)
-        )
-        return ChannelInfo(
-            channel,
-            names.channel(channel),
-            record.kind(channel),
-            bool(record.is_archived),
-            topic,
-            purpose,
-            judge.tally(channel).documents,
-            verdicts.get(channel, "complete"),
-        )
-
-    data = [info(by_name[name]) for name in page]
+    data = [info(judge, c, verdicts.get(c, "complete")) for c in map(by_name.__getitem__, page)]
     return ChannelsAnswer(data, next_cursor is not None, next_cursor, coverage)
+
+
+def info(judge: Judge, channel: str, verdict: Verdict) -> ChannelInfo:
+    names, record = judge.names, judge.names.record(channel)
+    topic, purpose = (
+        names.readable(text) if text else None for text in (record.topic, record.purpose)
+    )
+    return ChannelInfo(
+        channel,
+        names.channel(channel),
+        record.kind(channel),
+        bool(record.is_archived),
+        topic,
+        purpose,
+        judge.tally(channel).documents,
+        verdict,
+    )

@@ -57,7 +57,7 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     "export_damaged": ("incomplete", "is damaged in its export from {since} to {until}"),
     "folder_unlisted": ("incomplete", "was not imported, because no index lists it"),
     "missing": ("missing", "has been missing since {as_of_day}"),
-    "left_out": ("unknown", "is left out of the archive on purpose"),
+    "left_out": ("unknown", "is left out of the archive on purpose, or by SLACK_CHANNEL_ALLOWLIST"),
     "never_observed": ("unknown", "has never been collected"),
     "not_offered": ("unknown", "is not offered by Slack to this plan or token"),
     "not_vouched_for": ("unknown", "is in the store, but no run has vouched for it"),

@@ -37,10 +37,7 @@ class Guard:
 
     def admit(self, method: str, path: str, headers: Mapping[str, str]) -> Role:
         """Raises Refused."""
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (
-            role := self.role_of(given.strip().encode("latin-1"))
-        ):
+        if not (role := self.bearer_role(headers)):
             message = "Send the owner's token or the read token as `Authorization: Bearer TOKEN`."
             raise Refused(401, "authentication_error", message)
         self.check_site(headers, any_name=role == "owner" and bool(_UNDER_ANY_NAME.fullmatch(path)))
@@ -50,6 +47,10 @@ class Guard:
         if role == "reader" and self.withholds_channels and not _keeps_channels_apart(path):
             raise _denied("This could tell of withheld channels, and needs the owner's token.")
         return role
+
+    def bearer_role(self, headers: Mapping[str, str]) -> Role | None:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        return self.role_of(given.strip().encode("latin-1")) if scheme.lower() == "bearer" else None
 
     def role_of(self, token: bytes) -> Role | None:
         known: dict[Role, str | None] = {"owner": self.owner_token, "reader": self.read_token}

@@ -7,6 +7,7 @@ from litestar import Request
 from litestar.datastructures import State
 
 from highwater import Highwater, InvalidRequest
+from highwater.http.background import Background
 from protocol.errors import quoted
 
 AnyRequest = Request[Any, Any, Any]
@@ -15,6 +16,11 @@ AnyRequest = Request[Any, Any, Any]
 def highwater_of(state: State) -> Highwater:
     highwater: Highwater = state.highwater
     return highwater
+
+
+def background_of(state: State) -> Background:
+    background: Background = state.background
+    return background
 
 
 def only(request: AnyRequest, *names: str, repeatable: Collection[str] = ()) -> None:

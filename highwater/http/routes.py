@@ -15,10 +15,10 @@ from highwater import Highwater, __version__
 from highwater.collect import resources
 from highwater.errors import Refused
 from highwater.http import errors, reads, runs
+from highwater.http.background import Background
 from highwater.http.guard import MCP_PATH, Guard
 from highwater.http.requests import AnyRequest
 from highwater.mcp.server import server
-from highwater.unattended.watch import Watch
 
 
 @get("/openapi.json", include_in_schema=False)
@@ -29,7 +29,7 @@ async def openapi(request: AnyRequest) -> dict[str, Any]:
 HANDLERS = [*runs.HANDLERS, *reads.HANDLERS, openapi]
 
 
-def application(highwater: Highwater, guard: Guard, watch: Watch | None = None) -> ASGIApp:
+def application(highwater: Highwater, guard: Guard, background: Background) -> ASGIApp:
     agents = StreamableHTTPSessionManager(
         server(highwater),
         json_response=True,
@@ -40,8 +40,8 @@ def application(highwater: Highwater, guard: Guard, watch: Watch | None = None) 
     bearer = spec.SecurityScheme(type="http", scheme="bearer", description=about)
     routes = Litestar(
         HANDLERS,
-        state=State({"highwater": highwater, "watch": watch}),
-        lifespan=[runs.in_background, agents.run()],
+        state=State({"highwater": highwater, "background": background}),
+        lifespan=[background.running(), agents.run()],
         exception_handlers={Exception: errors.response_to},
         request_max_body_size=resources.MAX_BODY_BYTES,
         logging_config=None,

@@ -1,15 +1,10 @@
 """The routes that start runs, and tell of them."""
 
-import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import anyio
 from anyio import to_thread
-from anyio.abc import TaskStatus
-from litestar import Litestar, get, post
+from litestar import get, post
 from litestar.datastructures import State
 from litestar.openapi import spec
 from msgspec import Struct
@@ -17,13 +12,11 @@ from msgspec import Struct
 from connector.interface import CONNECTOR_KEY
 from highwater import RunPlan
 from highwater.collect import resources
-from highwater.errors import Refused, describe
+from highwater.errors import Refused
 from highwater.http.errors import RESPONSES
-from highwater.http.requests import AnyRequest, highwater_of
+from highwater.http.requests import AnyRequest, background_of, highwater_of
 from protocol.errors import quoted
 from runner.store.runs import Event, Run
-
-_log = logging.getLogger(__name__)
 
 
 class Started(Struct):
@@ -89,35 +82,13 @@ def run_timeline(state: State, run_id: str) -> Timeline:
     return Timeline(run_id, highwater_of(state).timeline(run_id))
 
 
-@asynccontextmanager
-async def in_background(app: Litestar) -> AsyncIterator[None]:
-    async with anyio.create_task_group() as app.state.runs:
-        if app.state.watch:
-            app.state.runs.start_soon(highwater_of(app.state).watch, app.state.watch)
-        yield
-        app.state.runs.cancel_scope.cancel()
-
-
 async def _start(request: AnyRequest, state: State, named: str | None) -> Started:
     wanted = resources.from_body(await request.body())
 
     highwater = await to_thread.run_sync(highwater_of(state).existing, named)
     trigger = "reference_api" if request.url.path.startswith("/_ref/") else "owner_api"
     plan = RunPlan(trigger=trigger, resources=wanted, only_named_streams=True)
-
-    async def run(task_status: TaskStatus[Run | Exception]) -> None:
-        """An error must not escape into the task group, where it would stop every other run."""
-        try:
-            await highwater.execute(plan, task_status=task_status)
-        except Exception as error:
-            try:
-                task_status.started(error)
-            except RuntimeError:  # the request has had its answer
-                _log.error("A run of %s ended badly: %s", highwater.connection, describe(error))
-
-    started = await state.runs.start(run)
-    if isinstance(started, Exception):
-        raise started
+    started = await background_of(state).start(highwater, plan)
     return Started(started.run_id, highwater.connection)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from connector import interface
 from connector.interface import Content, Gap, SharedFile
@@ -52,6 +52,14 @@ class Message(interface.Message):
         return self.thread_ts not in (None, self.ts)
 
 
+class MarkedUp(Message):
+    """For showing it as Slack does. Links, mentions and dates all have their labels."""
+
+    # In Slack's markup: its text and then its blocks, and each of its attachments.
+    markup: tuple[str, ...] = ()
+    attachment_markup: tuple[str, ...] = ()
+
+
 class _Reacted(Struct, gc=False):
     message_id: str
     user_id: str
@@ -71,7 +79,10 @@ _decode_address = stored.decoder(_Addressed)
 
 
 class MessageReader:
-    def __init__(self, store: Store, connection: str, names: Names) -> None:
+    def __init__(
+        self, store: Store, connection: str, names: Names, *, with_markup: bool = False
+    ) -> None:
+        self._with_markup = with_markup
         self._store, self._connection, self._names = store, connection, names
         # One for each channel in which a message that was asked for has no record any more.
         self.gaps: set[Gap] = set()
@@ -95,7 +106,7 @@ class MessageReader:
             is_bot = bool(message.bot_id or message.subtype == "bot_message")
             texts = list(filter(None, [message.text, *content.block_texts]))
             links = (a for t in (*texts, *content.attachment_texts) for a in link_addresses(t))
-            yield replace(
+            completed = replace(
                 message,
                 text=message.text and self._names.masked(message.text),
                 channel_name=self._names.channel(message.channel_id),
@@ -108,6 +119,13 @@ class MessageReader:
                 reactions=tuple(Reaction(*pair) for pair in reactions[message.id].items()),
                 permalink=self._permalink(message),
             )
+            if self._with_markup:
+                completed = MarkedUp(*astuple(completed))
+                completed.markup = tuple(map(self._names.marked_up, texts))
+                completed.attachment_markup = tuple(
+                    map(self._names.marked_up, content.attachment_texts)
+                )
+            yield completed
 
     def _reactions(self, keys: Sequence[str]) -> defaultdict[str, dict[str, list[str]]]:
         """By message and then by emoji."""

@@ -124,6 +124,9 @@ class Names:
     def readable(self, text: str) -> str:
         return markup.readable(text, self.behind_mention)
 
+    def marked_up(self, text: str) -> str:
+        return markup.with_names(self.masked(text), self.behind_mention)
+
     def record(self, channel: str) -> _Channel:
         return self.channels.get(channel, _UNNAMED)
 

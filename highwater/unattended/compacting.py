@@ -28,7 +28,7 @@ async def compact(connection: Connection, operator: Operator) -> Compaction:
 
     archives, gaps = await to_thread.run_sync(_compact, connection, report)
     # The cursor's marks no longer fit. A run renews them, and checks the store by its digests.
-    plan = RunPlan(trigger="compact", offline=True, unattended=True)
+    plan = RunPlan(trigger="compact", offline=True, keeps_source=True)
     run = await running.execute(connection, plan, operator)
     if run.failure:
         raise Error(f"The archives are compacted, but the run after failed. {run.failure.message}")

@@ -1,6 +1,6 @@
 """Writing and reading records."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, pairwise, repeat
 from typing import Any
@@ -154,8 +154,14 @@ class Records:
                     f"{change} WHERE {_OF_STREAM} AND record_key = ?", [connection, stream, key]
                 )
 
-    def forget_removed(self, connection: str) -> None:
-        self._db.query("DELETE FROM removed_records WHERE connector_instance_id = ?", [connection])
+    def forget_removed(self, connection: str, but: Iterable[tuple[str, str]] = ()) -> None:
+        """`but` holds the streams and keys of those that are to stay noted."""
+        with self._db.transaction():
+            self._db.query(
+                "DELETE FROM removed_records WHERE connector_instance_id = ?", [connection]
+            )
+            for row in but:
+                self._db.query("INSERT INTO removed_records VALUES (?, ?, ?)", [connection, *row])
 
     def newest_first(
         self, connection: str, stream: str, resource: str, window: Window, field: str
@@ -209,6 +215,22 @@ class Records:
         sql = ", ".join([f"(SELECT count(*) FROM records WHERE {_IN_WINDOW})"] * len(spans))
         values = [value for span in spans for value in (connection, stream, resource, *span)]
         return list(self._db.query(f"SELECT {sql}", values)[0])
+
+    def monthly_counts(self, connection: str, stream: str, resource: str) -> dict[str, int]:
+        """By months like `2024-03`. Hopping from one to the next is quicker than grouping."""
+        first = f"SELECT min(semantic_time) FROM records WHERE {_OF_RESOURCE} AND semantic_time >"
+        sql = f"""
+            WITH RECURSIVE hop(month) AS (
+                SELECT substr(({first} ''), 1, 7)
+                UNION ALL
+                SELECT substr(({first} hop.month || '~'), 1, 7) FROM hop WHERE month IS NOT NULL
+            )
+            SELECT month, (
+                SELECT count(*) FROM records WHERE {_OF_RESOURCE}
+                AND semantic_time >= month AND semantic_time < month || '~'
+            ) FROM hop WHERE month IS NOT NULL
+        """
+        return dict(self._db.query(sql, [connection, stream, resource] * 3))
 
     def count_by(self, connection: str, stream: str, field: str) -> dict[str | None, int]:
         """Reads the payloads and no index of ours, so it works on a reference database too."""

@@ -32,8 +32,9 @@ def test_what_the_main_archive_never_had_is_sent(slack, limits):
     assert notes(slack.run(mode="full_refresh", **limits)) == []
 
 
-def test_trust_that_no_archive_backs_is_not_counted_as_covered(slack):
-    fetch(slack.main, C2=[1])
+@pytest.mark.parametrize("main", [{"C2": [1]}, {"C1": [4]}])
+def test_trust_that_no_archive_backs_is_not_counted_as_covered(slack, main):
+    fetch(slack.main, **main)
     fetch(slack.scoped("C1"), C1=[1, 2, 3, 4])
     slack.state["messages"] = THEIR_CURSOR
     result = slack.run(resources=["C1"])
@@ -223,3 +224,43 @@ def test_a_mistyped_allowlist_entry_is_a_gap_without_slackdump_too(slack):
     assert slack.run().gaps == {INCOMPLETE: ["C9"]}
     shutil.rmtree(slack.main)
     assert slack.run(ok=False).error["code"] == "archive_not_found"
+
+
+@pytest.mark.parametrize("allowlist", ["C1,C2", ""])
+def test_its_allowlisted_archive_is_kept_when_the_allowlist_changes(
+    slack, world, tmp_path, allowlist
+):
+    del slack.environment["PDPP_CONNECTOR_ARTIFACT_ROOT"]
+    slack.home = tmp_path / "home/.pdpp/connector-artifacts/slack/acme"
+    fetch(slack.scoped("C1"), "archive|C1", C1=[0])
+    world.set("C2", [3])
+    slack.environment["SLACK_CHANNEL_ALLOWLIST"] = allowlist
+    assert slack.run().sent == {"C1": [0, 1, 2], "C2": [3]}
+    assert slack.cursor["archive_dir"] == str(slack.home / "archive")
+
+
+def test_with_an_allowlist_a_channel_without_a_cursor_is_sent_whole(slack):
+    fetch(slack.main, C1=[3], C2=[1], C3=[1])
+    slack.state["messages"], slack.environment["SLACK_CHANNEL_ALLOWLIST"] = THEIR_CURSOR, "C1,C2"
+    result = slack.run()
+    assert (result.sent, result.gaps) == ({"C2": [1]}, {})
+    assert "SLACK_CHANNEL_ALLOWLIST leaves out 1 " in notes(result)[0]
+
+
+def test_no_star_of_another_channel_is_sent(slack, api):
+    fetch(slack.main, C1=[1])
+    items = [{"type": "message", "channel": c, "message": {"ts": ts(1)}} for c in ("C1", "C2")]
+    api.answers["stars.list"] = lambda _: {"ok": True, "items": items}
+    slack.environment |= {"SLACK_TOKEN": "xoxp-1", "SLACK_CHANNEL_ALLOWLIST": "C1"}
+    assert [star["channel_id"] for star in slack.run(["stars"]).data("stars").values()] == ["C1"]
+
+
+def test_a_pending_gap_stays_while_its_archive_is_unfinished_or_lacks_a_channel(slack):
+    fetch(slack.main, C1=[1])
+    slack.state["messages"] = {"observed_channel_ids": ["C1", "C2", "C3"]}
+    fetch(slack.scoped("C2", "C3"), C2=[1])
+    fetch(slack.scoped("C2"), C2=[1])
+    with Archive(slack.scoped("C2"), finished=False):
+        pass
+    assert closed_gaps(slack, slack.scoped("C2", "C3")) == []
+    assert closed_gaps(slack, slack.scoped("C2")) == []

@@ -10,9 +10,9 @@ from functools import cache
 NameOf = Callable[[str, str], str | None]
 
 _TOKEN = r"<(?:[@#!]|[A-Za-z][A-Za-z0-9+.-]*:)[^<>]+>"
-_TOKENS = re.compile(_TOKEN)
+TOKENS = re.compile(_TOKEN)
 # Emphasis does not reach into code, a link or a mention.
-_PROTECTED = re.compile(rf"```(.+?)```|`([^`\n]+)`|{_TOKEN}", re.DOTALL)
+PROTECTED = re.compile(rf"```(.+?)```|`([^`\n]+)`|{_TOKEN}", re.DOTALL)
 # A mark inside a word is no emphasis, except in scripts that put no spaces between words.
 _LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
 _INSIDE_MARKS = {"_": r"(?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))", "*": r"[^*\n]", "~": r"[^~\n]"}
@@ -37,13 +37,23 @@ def readable(text: str, name_of: NameOf = no_names) -> str:
         held.append(_without_tokens(code.strip("\n") if code else match[0], name_of))
         return "\0"
 
-    text = _PROTECTED.sub(hold, plain_spaces(text).replace("\0", "\ufffd"))
+    text = PROTECTED.sub(hold, plain_spaces(text).replace("\0", "\ufffd"))
     # Twice, because emphasis nests in any order.
     for mark in [*_INSIDE_MARKS] * 2:
         if mark in text:
-            text = _emphasis(mark).sub(r"\1", text)
+            text = emphasis(mark).sub(r"\1", text)
     first, *rest = unescaped(text).split("\0")
     return first + "".join(piece + after for piece, after in zip(held, rest, strict=True))
+
+
+def with_names(text: str, name_of: NameOf) -> str:
+    """Still markup, in which each link, mention and date has what it shows as its label."""
+
+    def labelled(match: re.Match[str]) -> str:
+        token = match[0][1:-1]
+        return f"<{token.partition('|')[0]}|{_token(token, name_of)}>"
+
+    return TOKENS.sub(labelled, text)
 
 
 def plain_spaces(text: str) -> str:
@@ -60,14 +70,14 @@ def unescaped(text: str) -> str:
 
 
 @cache
-def _emphasis(mark: str) -> re.Pattern[str]:
+def emphasis(mark: str) -> re.Pattern[str]:
     """Slow to compile, so a run that meets no mark does not."""
     inside = _INSIDE_MARKS[mark]
     return re.compile(rf"(?<!{_LETTER})\{mark}(?=\S)({inside}+)(?<=\S)\{mark}(?!{_LETTER})")
 
 
 def _without_tokens(text: str, name_of: NameOf) -> str:
-    return unescaped(_TOKENS.sub(lambda match: _token(match[0][1:-1], name_of), text))
+    return unescaped(TOKENS.sub(lambda match: _token(match[0][1:-1], name_of), text))
 
 
 def _token(token: str, name_of: NameOf) -> str:

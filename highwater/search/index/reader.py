@@ -22,11 +22,21 @@ NEIGHBOURS = 3
 _PAGE = 1_000
 _TEN_DIGITS = 10**9 * timestamps.SECOND
 # A channel's timeline also has the replies that were sent to the channel too.
-Which = Literal["all", "top_level", "timeline"]
+# `readable` adds the replies whose parent is missing, to which nothing else would lead.
+Which = Literal["all", "top_level", "timeline", "readable"]
+_IN_TIMELINE = f"parent = 0 OR {{find}}(terms, ' {tags.BROADCAST} ') > 0"
+# The parent's key is made of its seconds, and of its microseconds with their leading zeros.
+_HAS_NO_PARENT = """(
+    SELECT 1 FROM search_documents AS other
+    WHERE other.connector_instance_id = document.connector_instance_id
+    AND other.record_key = document.channel_id || ':' || CAST(document.parent / 1000000 AS TEXT)
+        || '.' || substr(CAST(document.parent AS TEXT), length(CAST(document.parent AS TEXT)) - 5)
+) IS NULL"""
 _WHICH = {
     "all": "TRUE",
     "top_level": "parent = 0",
-    "timeline": f"(parent = 0 OR {{find}}(terms, ' {tags.BROADCAST} ') > 0)",
+    "timeline": f"({_IN_TIMELINE})",
+    "readable": f"({_IN_TIMELINE} OR {_HAS_NO_PARENT})",
 }
 _NOTHING = Sql("")
 _IN_CHANNEL = (
@@ -187,7 +197,7 @@ class Index:
             after = page[-1].parent, page[-1].sent
 
     def _entries(self, where: str, values: Sequence[object]) -> list[Entry]:
-        sql = f"""SELECT parent, sent, record_key FROM search_documents
+        sql = f"""SELECT parent, sent, record_key FROM search_documents AS document
             WHERE connector_instance_id = ? AND {where}"""
         return [Entry(*row) for row in self._query(sql, [self._connection, *values])]
 

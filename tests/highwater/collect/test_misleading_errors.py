@@ -126,18 +126,36 @@ def test_damaged_json_is_named_and_a_full_collect_mends_it(location, slack, plac
             except Error as error:
                 told = str(error)
             assert not told or re.search(rf"row .* `{table}` is damaged.*collect --full", told)
-        assert api.collect(full=True).outcome == "partial"
+        assert (
+            api.collect(slack.main if place == "settings" else None, full=True).outcome == "partial"
+        )
         assert (api.messages().data, api.search("message").total) == (whole, 2)
         assert [gap.cause for gap in api.coverage().channels[0].gaps] == ["replies_missing"]
 
 
 def test_a_new_cursor_still_misses_a_channel_that_has_dropped_out(cli, slack):
-    fetch(slack.main, C1=[1], C2=[1])
+    fetch(slack.main, C1=[1], C2=[1], C3=[1])
     cli("collect", "--archive", slack.main)
     with Store(cli.store) as store:
         store.db.query("UPDATE connector_state SET state_json = '{'")
-    fetch(rebuilt := slack.home / "rebuilt", C1=[1])
-    assert "#c2 is missing" in cli("collect", "--full", "--archive", rebuilt, status=3)
+    fetch(rebuilt := slack.home / "rebuilt", C1=[1], C3=[])
+    told = cli("collect", "--full", "--archive", rebuilt, status=3)
+    assert all(words in told for words in ("#c2 is missing", "#c3 has lost", "is replaced"))
+
+
+def test_a_damaged_message_that_no_archive_has_stays_a_gap(cli, slack):
+    fetch(slack.main, C1=[msg(1, "precious"), 2])
+    (api := Highwater(cli.store)).collect(slack.main)
+    fetch(newer := slack.home / "newer", C1=[2])
+    api.collect(newer)
+    with Store(cli.store) as store:
+        store.db.query("UPDATE records SET record_json = '{' WHERE record_json LIKE '%precious%'")
+    assert "Moved 1 damaged record" in cli("collect", "--full")
+    api.collect(full=True)
+    assert api.search("precious").coverage.verdict == "incomplete"
+    api.backfill("c1", slack.main)
+    found = api.search("precious")
+    assert (found.total, found.coverage.verdict) == (1, "complete")
 
 
 def test_a_store_file_that_was_there_is_closed_to_others(cli, slack):

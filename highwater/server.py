@@ -13,8 +13,11 @@ import uvicorn
 from connector.interface import data_folder
 from highwater import Error, Highwater, InvalidRequest
 from highwater.http import routes
+from highwater.http.background import Background
 from highwater.http.guard import Guard, host_name
 from highwater.unattended.watch import Watch
+from highwater.web import application
+from highwater.web.sessions import SIGN_IN, Sessions
 
 TOKEN_VARIABLE, READ_TOKEN_VARIABLE = "HIGHWATER_OWNER_TOKEN", "HIGHWATER_READ_TOKEN"
 
@@ -41,13 +44,22 @@ class Server:
         self.is_loopback = ipaddress.ip_address(address).is_loopback
         names = frozenset(filter(None, map(host_name, hosts)))
         guard = Guard(token, read_token, names, self.is_loopback, highwater.withholds_channels)
-        self._application = routes.application(highwater, guard, watch)
+        background, self._sessions = Background(highwater, watch), Sessions(guard, port)
+        for_programs = routes.application(highwater, guard, background)
+        self._application = application.in_front_of(
+            for_programs, highwater, self._sessions, background
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._listener.close()
+
+    def sign_in_link(self) -> str:
+        """It signs the owner in to the web page, once."""
+        here = self.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+        return f"{here}{SIGN_IN}?code={self._sessions.new_code()}"
 
     def run(self) -> None:
         config = uvicorn.Config(self._application, log_level="warning", timeout_graceful_shutdown=5)

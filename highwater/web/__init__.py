@@ -1,0 +1,1 @@
+"""The web page: rendered on the server, from what `Highwater` answers. See docs/web.md."""

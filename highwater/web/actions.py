@@ -1,0 +1,68 @@
+"""What the owner's buttons do. Each leads to a page, so that reloading repeats nothing."""
+
+from collections.abc import Callable, Mapping
+
+from anyio import to_thread
+from litestar import post
+from litestar.datastructures import State
+from litestar.response import Redirect
+from msgspec.structs import replace
+
+from highwater import Highwater, RunPlan
+from highwater.http.requests import AnyRequest, background_of, highwater_of
+from highwater.web import links
+from highwater.web.visitors import denied, is_owner, signed_fields_of
+
+Fields = Mapping[str, str]
+
+
+@post(f"{links.OF_CONNECTION}/collect")
+async def collect(request: AnyRequest, state: State, connection: str) -> Redirect:
+    def plan(highwater: Highwater, fields: Fields) -> RunPlan:
+        return highwater.plan_collect(full=bool(fields["full"]), trigger="web")
+
+    return await _start(request, state, connection, plan)
+
+
+@post(f"{links.OF_CONNECTION}/backfill")
+async def backfill(request: AnyRequest, state: State, connection: str) -> Redirect:
+    def plan(highwater: Highwater, fields: Fields) -> RunPlan:
+        return highwater.plan_backfill(fields["channel"], fields["path"].strip() or None)
+
+    return await _start(request, state, connection, plan)
+
+
+@post(f"{links.OF_CONNECTION}/import")
+async def import_(request: AnyRequest, state: State, connection: str) -> Redirect:
+    def plan(highwater: Highwater, fields: Fields) -> RunPlan:
+        return highwater.plan_import(fields["path"].strip())
+
+    return await _start(request, state, connection, plan)
+
+
+@post(f"{links.OF_CONNECTION}/ack")
+async def acknowledge(request: AnyRequest, state: State, connection: str) -> Redirect:
+    highwater, fields = await _admitted(request, state, connection)
+    note, undo = fields["note"].strip() or None, bool(fields["undo"])
+    [gap] = await to_thread.run_sync(lambda: highwater.acknowledge(fields["gap"], note, undo=undo))
+    place = links.to(connection, "gaps", page=fields["page"])
+    return Redirect(f"{place}#{gap.id}", status_code=303)
+
+
+async def _start(
+    request: AnyRequest, state: State, connection: str, plan: Callable[[Highwater, Fields], RunPlan]
+) -> Redirect:
+    highwater, fields = await _admitted(request, state, connection)
+    planned = await to_thread.run_sync(plan, highwater, fields)
+    run = await background_of(state).start(highwater, replace(planned, keeps_source=True))
+    return Redirect(links.to(connection, "runs", run.run_id), status_code=303)
+
+
+async def _admitted(request: AnyRequest, state: State, connection: str) -> tuple[Highwater, Fields]:
+    if not is_owner(request):
+        raise denied("The read token can only read. This needs the owner's token.")
+    fields = await signed_fields_of(request)
+    return await to_thread.run_sync(highwater_of(state).existing, connection), fields
+
+
+HANDLERS = [collect, backfill, import_, acknowledge]

@@ -1,0 +1,27 @@
+"""The addresses of the views."""
+
+from urllib.parse import quote, urlencode
+
+from connector.interface import timestamps
+from protocol import times
+
+OF_CONNECTION = "/ui/c/{connection:str}"
+
+
+def to(connection: str, *parts: str, **parameters: object) -> str:
+    """Parameters that are empty are left out."""
+    path = "/".join(quote(part, safe=":@") for part in (connection, *parts))
+    query = urlencode({name: value for name, value in parameters.items() if value}, safe=":")
+    return f"/ui/c/{path}?{query}" if query else f"/ui/c/{path}"
+
+
+def to_gap(connection: str, channel: str, since: str | None) -> str:
+    """With the messages that come before it."""
+    if not since:
+        return f"{to(connection, 'channels', channel, since='1970')}#gap"
+    around = f"{channel}:{timestamps.text(timestamps.of(times.parse(since)))}"
+    return f"{to(connection, 'channels', channel, around=around)}#gap"
+
+
+def anchor(message_id: str) -> str:
+    return f"m{message_id.partition(':')[2]}"

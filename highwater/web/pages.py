@@ -1,0 +1,214 @@
+"""The views. Each asks `Highwater`, and hands the answer to its template."""
+
+from typing import Annotated
+
+from litestar import Response, get
+from litestar.datastructures import State
+from litestar.params import QueryParameter
+from litestar.response import Redirect
+
+from highwater import Highwater, InvalidRequest, ThreadAnswer
+from highwater.coverage.verdicts import SEVERITY
+from highwater.errors import UnknownRun
+from highwater.http.requests import AnyRequest, background_of, highwater_of, only
+from highwater.search.finder import Sort
+from highwater.web import links, timeline
+from highwater.web.rendering import page
+from highwater.web.visitors import denied, sees_runs
+
+Page = Response[str]
+_Number = Annotated[int, QueryParameter(name="page", ge=1, le=1_000_000)]
+MAP_ROWS, GAPS, CHANNELS, REPLIES, RUNS = 50, 50, 150, 200, 50
+# The fields of the search form that stand for a filter of the query language.
+_FILTERS = ("in", "from", "after", "before", "has")
+
+
+def _view(path: str) -> get:
+    return get(f"{links.OF_CONNECTION}/{path}", sync_to_thread=True)
+
+
+@get("/", sync_to_thread=True)
+def overview(request: AnyRequest, state: State) -> Page:
+    highwater = highwater_of(state)
+    connections = sorted(
+        highwater.status().connections, key=lambda c: (not c.needs_attention, -SEVERITY[c.verdict])
+    )
+    only_one = connections[0].id if len(connections) == 1 else None
+    return page(request, "overview", only_one, connections=connections, command=highwater.command)
+
+
+@_view("map")
+def coverage_map(
+    request: AnyRequest,
+    state: State,
+    connection: str,
+    name: str = "",
+    year: str = "",
+    number: _Number = 1,
+) -> Page:
+    only(request, "name", "year", "page")
+    if year and not (year.isascii() and year.isdecimal() and 1970 < int(year) < 2200):
+        raise InvalidRequest("The year must be like 2024.")
+    since, until = (year, str(int(year) + 1)) if year else (None, None)
+    offset = (number - 1) * MAP_ROWS
+    grid = _of(state, connection).coverage_grid(
+        name.strip(), since=since, until=until, limit=MAP_ROWS, offset=offset
+    )
+    return page(
+        request, "map", connection, grid=grid, name=name, year=year, number=number, offset=offset
+    )
+
+
+@_view("search")
+def search(
+    request: AnyRequest,
+    state: State,
+    connection: str,
+    sort: Sort = "relevance",
+    cursor: str | None = None,
+) -> Page:
+    only(request, "q", "sort", "cursor", *_FILTERS)
+    highwater = _of(state, connection)
+    given = {name: request.query_params.get(name, "").strip() for name in ("q", *_FILTERS)}
+    # The filters go first, where an unclosed quote or a last OR in the words cannot take them in.
+    filters = [f'{name}:"{given[name].replace(chr(34), "")}"' for name in _FILTERS if given[name]]
+    words = given["q"].removeprefix("OR ") if filters else given["q"]
+    answer = fault = None
+    try:
+        if query := " ".join([*filters, words]).strip():
+            answer = highwater.search(query, sort=sort, cursor=cursor)
+    except InvalidRequest as error:
+        fault = str(error)
+    return page(
+        request,
+        "search",
+        connection,
+        status=400 if fault else 200,
+        answer=answer,
+        fault=fault,
+        given=given,
+        has_filters=bool(filters) or sort != "relevance",
+        sort=sort,
+        cursor=cursor,
+    )
+
+
+@_view("channels")
+def channels(
+    request: AnyRequest, state: State, connection: str, name: str = "", cursor: str | None = None
+) -> Page:
+    only(request, "name", "cursor")
+    answer = _of(state, connection).channels(name.strip(), limit=CHANNELS, cursor=cursor)
+    return page(request, "channels", connection, answer=answer, name=name)
+
+
+@_view("channels/{channel:str}")
+def channel(
+    request: AnyRequest,
+    state: State,
+    connection: str,
+    channel: str,
+    since: str | None = None,
+    until: str | None = None,
+    around: str | None = None,
+) -> Page:
+    only(request, "since", "until", "around")
+    highwater = _of(state, connection)
+    answer = highwater.read_channel(
+        channel, since=since or None, until=until or None, around=around or None
+    )
+    return page(
+        request,
+        "channel",
+        connection,
+        answer=answer,
+        items=timeline.of_channel(answer),
+        others=highwater.channels(limit=CHANNELS),
+        around=around,
+        since=since,
+    )
+
+
+@_view("messages/{message:str}")
+def message(request: AnyRequest, state: State, connection: str, message: str) -> Redirect:
+    """Every message's link. It leads to its thread, or to its place in the channel."""
+    [found] = _of(state, connection).message(message).data
+    if found.is_reply or found.reply_count:
+        place = links.to(connection, "threads", found.id)
+    else:
+        place = links.to(connection, "channels", found.channel_id, around=found.id)
+    return Redirect(f"{place}#{links.anchor(found.id)}", status_code=303)
+
+
+@_view("threads/{message:str}")
+def thread(
+    request: AnyRequest, state: State, connection: str, message: str, cursor: str | None = None
+) -> Page:
+    only(request, "cursor")
+    highwater = _of(state, connection)
+    answer = highwater.thread(message, limit=REPLIES, cursor=cursor, markup=True)
+    is_first_page = cursor is None
+    while cursor is None and answer.next_cursor and not _shows_what_was_asked(answer):
+        is_first_page = False
+        answer = highwater.thread(message, limit=REPLIES, cursor=answer.next_cursor, markup=True)
+    items = timeline.of_thread(answer)
+    return page(
+        request, "thread", connection, answer=answer, items=items, is_first_page=is_first_page
+    )
+
+
+@_view("gaps")
+def gaps(request: AnyRequest, state: State, connection: str, number: _Number = 1) -> Page:
+    only(request, "page")
+    highwater = _of(state, connection)
+    found = highwater.gaps()
+    return page(
+        request,
+        "gaps",
+        connection,
+        gaps=found[(number - 1) * GAPS : number * GAPS],
+        total=len(found),
+        number=number,
+        has_more=len(found) > number * GAPS,
+        coverage=highwater.coverage_summary(),
+        is_live=not highwater.settings().archive,
+    )
+
+
+@_view("runs")
+def runs(request: AnyRequest, state: State, connection: str, number: _Number = 1) -> Page:
+    only(request, "page")
+    _check_sees_runs(request)
+    found = _of(state, connection).runs(min(number * RUNS + 1, 100_000))[(number - 1) * RUNS :]
+    return page(
+        request, "runs", connection, runs=found[:RUNS], number=number, has_more=len(found) > RUNS
+    )
+
+
+@_view("runs/{run_id:str}")
+def run(request: AnyRequest, state: State, connection: str, run_id: str) -> Page:
+    _check_sees_runs(request)
+    highwater = _of(state, connection)
+    if (found := highwater.run(run_id)).connection_id != connection:
+        raise UnknownRun("That run is of another connection.")
+    latest = background_of(state).progress.get(run_id)
+    return page(
+        request, "run", connection, run=found, events=highwater.timeline(run_id), latest=latest
+    )
+
+
+def _of(state: State, connection: str) -> Highwater:
+    return highwater_of(state).existing(connection)
+
+
+def _shows_what_was_asked(answer: ThreadAnswer) -> bool:
+    """Or has come past it, if it is missing. Ids of one channel sort by their time."""
+    return answer.data[-1].id >= answer.message_id if answer.data else True
+
+
+def _check_sees_runs(request: AnyRequest) -> None:
+    if not sees_runs(request):
+        raise denied("Runs could tell of withheld channels, and need the owner's token.")
+
+
+HANDLERS = [overview, coverage_map, search, channels, channel, message, thread, gaps, runs, run]

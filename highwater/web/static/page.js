@@ -1,0 +1,50 @@
+// Every view works without this script. It adds live progress, and keys for the map.
+"use strict";
+
+async function followRun() {
+  let shown = document.getElementById("run");
+  while (shown?.hasAttribute("data-active")) {
+    await new Promise((resolve) => setTimeout(resolve, 700));
+    let text;
+    try {
+      text = await (await fetch(location.href)).text();
+    } catch {
+      shown.querySelector("p").textContent = "The server does not answer. Trying again…";
+      continue;
+    }
+    const latest = new DOMParser().parseFromString(text, "text/html").getElementById("run");
+    if (!latest) return location.reload();
+    if (latest.innerHTML !== shown.innerHTML) shown.replaceChildren(...latest.childNodes);
+    shown.toggleAttribute("data-active", latest.hasAttribute("data-active"));
+  }
+}
+
+const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+
+// Tab goes from channel to channel, and the arrows from cell to cell, passing over blank ones.
+function moveInMap(event) {
+  const step = STEPS[event.key];
+  const cell = event.target.closest("tbody td, tbody th");
+  if (!step || !cell || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const rows = event.currentTarget.tBodies[0].rows;
+  let [row, column] = [cell.parentElement.sectionRowIndex, cell.cellIndex];
+  for (let next; (next = rows[(row += step[0])]?.cells[(column += step[1])]); ) {
+    if (next.querySelector("a")) return next.querySelector("a").focus();
+  }
+}
+
+function tellOfCell(event) {
+  const channel = event.target.closest("tbody tr")?.cells[0].textContent;
+  if (channel && event.target.matches(".cell")) {
+    document.getElementById("pointed").textContent = `${channel}, ${event.target.title}`;
+  }
+}
+
+followRun();
+const map = document.querySelector(".map table");
+map?.addEventListener("keydown", moveInMap);
+map?.addEventListener("focusin", tellOfCell);
+map?.addEventListener("mouseover", tellOfCell);
+// On a narrow screen, the latest months are the ones to see first.
+map?.parentElement.scrollTo(map.scrollWidth, 0);

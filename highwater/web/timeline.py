@@ -1,0 +1,69 @@
+"""The order of what a reader shows: days, messages, and gaps where their messages would be."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from connector.interface import timestamps
+from highwater import ChannelPage, Gap, Message, Missing, ThreadAnswer
+from protocol import times
+
+# A message that comes this soon after another of the same author goes without its heading.
+_SAME_BREATH = 5 * 60 * timestamps.SECOND
+
+
+class Item(Struct):
+    kind: Literal["day", "message", "gap", "missing"]
+    value: str | Message | Gap | Missing
+    continues: bool = False
+
+
+def of_channel(answer: ChannelPage) -> list[Item]:
+    coverage, shown = answer.coverage, {message.sent_at for message in answer.data}
+    gaps = [*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps)]
+    # A thread's missing replies belong below its first message, on whichever page that is.
+    gaps = [gap for gap in gaps if gap.cause != "replies_missing" or gap.since in shown]
+    waiting = sorted(gaps, key=_place)
+    found: list[Message | Gap] = []
+    for message in answer.data:
+        while waiting and _place(waiting[0]) <= (message.sent_at, 0):
+            found.append(waiting.pop(0))
+        found.append(message)
+    return list(_with_days([*found, *waiting]))
+
+
+def of_thread(answer: ThreadAnswer) -> list[Item]:
+    found: list[Message | Missing] = [mark for mark in answer.missing if mark.after is None]
+    for message in answer.data:
+        found += message, *(mark for mark in answer.missing if mark.after == message.id)
+    return list(_with_days(found))
+
+
+def _place(gap: Gap) -> tuple[str, int]:
+    """Most gaps begin with the last message that is known, and so follow it."""
+    return gap.since or "", 0 if gap.cause in ("words_lost", "words_unread", "words_gone") else 1
+
+
+def _with_days(found: Sequence[Message | Gap | Missing]) -> Iterator[Item]:
+    day, before = "", None
+    for value in found:
+        if not isinstance(value, Message):
+            before = None
+            yield Item("gap" if isinstance(value, Gap) else "missing", value)
+            continue
+        if value.sent_at[:10] != day:
+            day, before = value.sent_at[:10], None
+            yield Item("day", value.sent_at)
+        yield Item("message", value, before is not None and _continues(before, value))
+        before = value
+
+
+def _continues(before: Message, message: Message) -> bool:
+    pause = timestamps.of(times.parse(message.sent_at)) - timestamps.of(times.parse(before.sent_at))
+    is_alike = (before.author, before.thread_ts, before.subtype) == (
+        message.author,
+        message.thread_ts,
+        message.subtype,
+    )
+    return is_alike and pause < _SAME_BREATH and not before.reply_count

@@ -1,0 +1,200 @@
+"""The demo's workspace in Chromium."""
+
+import os
+import re
+from types import SimpleNamespace
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from fixtures.archive import Archive, msg, ts
+from highwater import Highwater
+from scripts import chromium, demo_web
+from tests import support
+
+# One worker takes them all, so that the workspace is built once.
+pytestmark = pytest.mark.xdist_group("browser")
+HOSTILE = "<img src=//other.test/a onerror=alert(1)>\"'</script>{{7*7}}"
+ACME = "/ui/c/acme"
+expect.set_options(timeout=30_000)
+
+
+def hostile_archive(folder):
+    text = f"{HOSTILE} <javascript:alert(1)|click> <https://other.test/a.png>"
+    parts = {
+        "username": HOSTILE,
+        "attachments": [
+            {
+                "title": HOSTILE,
+                "title_link": "javascript:alert(1)",
+                "image_url": "https://other.test/a",
+            }
+        ],
+        "files": [{"id": "F1", "name": HOSTILE, "preview": HOSTILE}],
+        "reactions": [{"name": HOSTILE, "count": 1, "users": ["U0001"]}],
+    }
+    with Archive(folder) as archive:
+        archive.channel("C1", [msg(1, text, **parts)], name=HOSTILE, topic={"value": HOSTILE})
+    return folder
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    if not chromium.binary():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"NO CHROMIUM. {chromium.INSTALL}")
+    folder = tmp_path_factory.mktemp("demo")
+    store = demo_web.build(folder)
+    Highwater(store, "hostile").collect(hostile_archive(folder / "hostile"))
+    with support.serving(support.Highwater(str(store))) as client, sync_playwright() as playwright:
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(
+            executable_path=chromium.binary(), args=[only_loopback]
+        )
+        yield SimpleNamespace(browser=browser, url=client.told["url"], folder=folder, store=store)
+        browser.close()
+
+
+@pytest.fixture
+def page(site):
+    """Signed in. It may ask no other host, run no script of a message's, and break no policy."""
+    faults = []
+    with site.browser.new_context(base_url=site.url) as context:
+        page = context.new_page()
+        page.on("request", lambda r: r.url.startswith((site.url, "data:")) or faults.append(r.url))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+        page.goto("/")
+        page.get_by_label("Token").fill("sesame")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        yield page
+    assert faults == []
+
+
+def test_the_demo_has_each_kind_of_gap(site):
+    reports = (Highwater(site.store, name).coverage() for name in ("acme", "club"))
+    assert {gap.cause for report in reports for c in report.channels for gap in c.gaps} == {
+        *("missing", "never_fetched", "interrupted", "replies_missing", "unreadable", "stale"),
+        *("before_archive", "bounds_unknown", "not_exported"),
+    }
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])
+def test_every_view_is_accessible_and_fits(site, page, width, scheme):
+    api = Highwater(site.store, "acme")
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    views = ["map?name=s", "search", "search?q=expired", "search?q=zebra", "channels", "gaps"]
+    views += ["channels/C0PRODUCT", f"messages/{api.search('outage').data[0].id}", "runs"]
+    views += [f"runs/{api.runs()[0].run_id}", "nowhere"]
+    for place in ("/", *(f"{ACME}/{view}" for view in views), "signed out"):
+        if place == "signed out":
+            page.context.clear_cookies()
+        page.goto("/" if place == "signed out" else place)
+        results = Axe().run(page)
+        assert results.violations_count == 0, f"{place}: {results.generate_report()}"
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, place
+
+
+def test_from_the_map_to_a_gap_in_the_timeline_and_back(page):
+    page.goto(f"{ACME}/map")
+    kinds = ("incomplete", "stale", "unverified", "complete")
+    style = "cell => getComputedStyle(cell).backgroundImage.replace(/rgba?\\(.*?\\)/g, '')"
+    assert len({page.locator(f"td .is-{kind}").first.evaluate(style) for kind in kinds}) == 4
+    page.get_by_role("row", name="#ops").locator(".is-incomplete").first.click()
+    gap = page.get_by_role("note")
+    expect(gap).to_contain_text("#ops lacks history")
+    expect(gap).to_be_in_viewport()
+    page.get_by_role("link", name="Older messages").click()
+    expect(page.get_by_role("note")).to_have_count(0)
+    page.go_back()
+    page.go_back()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Coverage map")
+
+
+def test_a_gap_stands_between_the_messages_on_either_side(site, page):
+    [hole] = Highwater(site.store, "acme").coverage("ops").channels[0].gaps
+    page.goto(f"{ACME}/channels/C0OPS?until={hole.until[:10]}T23:59:59Z")
+    before, after = (
+        page.locator(f"{side} time").evaluate_all("all => all.map((time) => time.dateTime)")
+        for side in ("article:has(~ #gap)", "#gap ~ article")
+    )
+    assert before[-1] <= hole.since < hole.until[:10] <= after[0]
+
+
+def test_the_keyboard_alone(page):
+    page.goto(f"{ACME}/map?name=engineering")
+    for key in ("Tab", "Enter"):  # past the navigation
+        page.keyboard.press(key)
+    while page.evaluate("document.activeElement.textContent") != "#engineering":
+        page.keyboard.press("Tab")
+    for key in ("ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator("#pointed")).to_contain_text(
+        re.compile("#engineering, .* messages, complete")
+    )
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("#engineering")
+
+
+def test_searching_paging_and_opening_a_hit(page):
+    page.goto(f"{ACME}/search")
+    page.get_by_role("searchbox").fill("certificates")
+    page.get_by_text("Filters").click()
+    page.get_by_label("In", exact=True).fill("#engineering")
+    page.keyboard.press("Enter")
+    coverage, hits = page.get_by_role("region", name="Coverage"), page.locator(".hits a")
+    expect(coverage).to_contain_text("#engineering is complete")
+    expect(page.locator("mark").first).to_have_text("certificate")
+    assert coverage.bounding_box()["y"] < hits.first.bounding_box()["y"]
+    first = hits.all_inner_texts()
+    page.get_by_role("link", name="Next").click()
+    page.wait_for_url("**cursor=*")
+    assert not set(first) & set(hits.all_inner_texts())
+    hits.first.click()
+    expect(page.locator("article:target")).to_contain_text("certificate")
+    page.goto(f"{ACME}/search?q=zebra")
+    expect(coverage.get_by_role("heading")).to_have_text("No matches, but that proves nothing here")
+
+
+def test_a_message_is_always_text(page):
+    for view in ("map", "channels", "search?q=click", f"messages/C1:{ts(1)}"):
+        page.goto(f"/ui/c/hostile/{view}")
+        expect(page.locator("main")).to_contain_text("</script>{{7*7}}")
+        assert page.locator("main img, main script, a[href^='javascript' i]").count() == 0
+
+
+def test_acknowledging_backfilling_and_collecting(site, page):
+    page.goto(f"{ACME}/gaps")
+    design = page.get_by_role("region").filter(has_text="#design").last
+    design.get_by_text("Accept it").click()
+    design.get_by_label("Note").fill(HOSTILE)
+    design.get_by_role("button", name="Acknowledge").click()
+    expect(design).to_contain_text(f"acknowledged {HOSTILE}")
+    design.get_by_text("Mend it").click()
+    design.get_by_label("A backup").fill(str(site.folder / "backup"))
+    design.get_by_role("button", name="Backfill").click()
+    expect(page.get_by_role("region", name="Outcome")).to_contain_text("partial")
+    page.get_by_role("link", name="The gaps").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("5 open gaps")
+    page.get_by_role("button", name="Collect now").click()
+    expect(page.get_by_role("region", name="Outcome")).to_contain_text("partial")
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".listing .tag")).to_have_text(["web", "backfill", "python", "python"])
+
+
+def test_progress_is_live(site, page, cli, world, slack):
+    world.fail(archive="work slowly")
+    environment = slack.environment | {"SLACKDUMP_PROGRESS_INTERVAL_MS": "100"}
+    with support.serving(cli, **environment) as client:
+        live = site.browser.new_page(extra_http_headers={"Authorization": "Bearer sesame"})
+        live.goto(client.told["url"])
+        live.get_by_role("button", name="Collect now").click()
+        outcome = live.get_by_role("region", name="Outcome")
+        expect(outcome).to_contain_text("Running slackdump")
+        live.evaluate("window.isSamePage = true")
+        expect(outcome).to_contain_text("no gaps")
+        assert live.evaluate("window.isSamePage")
+        live.close()

@@ -1,0 +1,193 @@
+"""Signing in, who may do what, and the pages on both stores."""
+
+import re
+
+import httpx
+import pytest
+
+from fixtures.archive import T0, Archive, fetch, msg, thread, ts
+from highwater import Highwater
+from highwater.http.guard import Guard
+from highwater.web import sessions
+from tests.support import Highwater as Command
+from tests.support import serving
+
+HOME = "/ui/c/default"
+DAY = 86_400
+VIEWS = ("map", "search?q=message", "channels", "channels/C1", f"threads/C1:{ts(1)}", "gaps")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """It shows only public channels."""
+    folder = tmp_path_factory.mktemp("web")
+    with Archive(folder / "archive") as archive:
+        archive.channel("C1", [*thread(1, 2)[:1], msg(3, "see <#G1|secret-name>")])
+        archive.channel(
+            "G1", thread(1, 2, text="secret words")[:1], name="secret-name", is_private=True
+        )
+    command = Command(str(folder / "store.sqlite"))
+    Highwater(command.store).collect(folder / "archive")
+    with serving(
+        command, "--public-only", "--open", BROWSER="true", HIGHWATER_READ_TOKEN="read"
+    ) as client:
+        yield client
+
+
+@pytest.fixture
+def visitor(server):
+    with httpx.Client(base_url=server.base_url, trust_env=False) as client:
+        yield client
+
+
+def sign_in(client, token):
+    assert client.post("/ui/sign-in", data={"token": token}).status_code == 303
+    return re.search(r'name="form_token" value="([^"]+)"', client.get("/").text)[1]
+
+
+def test_the_link_signs_in_once(server, visitor):
+    answer = visitor.get(server.told["link"])
+    cookie = answer.headers["set-cookie"].lower()
+    assert ("httponly" in cookie, "samesite=lax" in cookie, "sesame" in cookie) == (
+        True,
+        True,
+        False,
+    )
+    assert "Collect now" in visitor.get("/").text
+    visitor.cookies.clear()
+    assert (visitor.get(server.told["link"]).status_code, visitor.get("/").status_code) == (
+        401,
+        401,
+    )
+
+
+def test_links_and_sessions_expire(monkeypatch):
+    known = sessions.Sessions(Guard("owner"), 1)
+    code, cookies = known.new_code(), {known.cookie: known.open_by_token("owner")}
+    later = sessions.time.time() + sessions.SESSION_SECONDS + 1
+    assert known.visitor({}, cookies)
+    monkeypatch.setattr(sessions.time, "time", lambda: later)
+    assert (known.open_by_code(code), known.visitor({}, cookies)) == (None, None)
+
+
+@pytest.mark.parametrize("view", ["../../..", *VIEWS, "runs"])
+def test_nothing_is_shown_before_signing_in(visitor, view):
+    answer = visitor.get(f"{HOME}/{view}")
+    assert (answer.status_code, "Sign in" in answer.text, "message 1" in answer.text) == (
+        401,
+        True,
+        False,
+    )
+    assert "default-src 'none'" in answer.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    ("then", "place"), [(f"{HOME}/map?name=a", f"{HOME}/map?name=a"), ("//other.test", "/")]
+)
+def test_signing_in_leads_only_to_our_own_pages(visitor, then, place):
+    assert visitor.post("/ui/sign-in", data={"token": "wrong", "then": then}).status_code == 401
+    answer = visitor.post("/ui/sign-in", data={"token": "sesame", "then": then})
+    assert answer.headers["location"] == place
+
+
+def test_the_cookie_opens_no_route_and_ends_with_signing_out(visitor):
+    token = sign_in(visitor, "sesame")
+    for method, path in (("GET", "coverage"), ("POST", "run")):
+        answer = visitor.request(method, f"/v1/owner/connections/default/{path}")
+        assert answer.json()["error"]["code"] == "authentication_error"
+    kept = dict(visitor.cookies)
+    visitor.post("/ui/sign-out", data={"form_token": token})
+    visitor.cookies.update(kept)
+    assert visitor.get("/").status_code == 401
+
+
+@pytest.mark.parametrize("action", ["collect", "backfill", "import", "ack"])
+def test_no_other_site_and_no_reader_can_act(visitor, action):
+    place, fields = f"{HOME}/{action}", {"channel": "C1", "path": "x", "gap": "x"}
+    own = fields | {"form_token": sign_in(visitor, "sesame")}
+    refused = [
+        visitor.post(place, data=fields),
+        visitor.post(place, data=fields | {"form_token": "güessed"}),
+        visitor.post(place, data=own, headers={"Origin": "http://127.0.0.1:1"}),
+        visitor.post(place, data=own, headers={"Host": "other.test"}),
+        visitor.post(place, data=fields | {"form_token": sign_in(visitor, "read")}),
+    ]
+    assert [answer.status_code for answer in refused] == [403] * 5
+
+
+def test_a_reader_sees_no_action_and_nothing_that_is_withheld(visitor):
+    sign_in(visitor, "read")
+    for place in ("/", *(f"{HOME}/{view}" for view in VIEWS)):
+        text = (answer := visitor.get(place)).text
+        assert answer.status_code == 200
+        assert re.findall(r'method="post" action="([^"]+)', text) == ["/ui/sign-out"]
+        assert not re.search(r"secret|G1\b", re.sub(r'value="[^"]*"', "", text))
+    assert visitor.get(f"{HOME}/runs").status_code == 403
+    assert "secret" not in visitor.get(f"{HOME}/channels/G1").text
+
+
+@pytest.mark.parametrize(
+    ("view", "status", "told"),
+    [
+        ("search?q=a&in=c2", 400, "No channel is named"),
+        ("search?q=a&after=someday", 400, "is not a date"),
+        ("search?q=a&channel=c1", 400, "Unknown parameter"),
+        ("search?q=message&cursor=x", 400, "cursor"),
+        ("channels/C1?since=1&until=2", 400, "only one"),
+        ("channels/%00", 400, "No channel"),
+        ("messages/nonsense", 400, "is no message"),
+        (f"messages/C1:{ts(9)}", 404, "has no message"),
+        ("map?year=99999", 400, "like 2024"),
+        ("map?page=0", 400, "page"),
+        ("runs/none", 404, "no run"),
+        ("nowhere", 404, "no such page"),
+        ("../other/map", 404, "no connection"),
+    ],
+)
+def test_a_mistake_is_explained(server, view, status, told):
+    answer = server.get(f"{HOME}/{view}")
+    assert (answer.status_code, told in answer.text, "<html" in answer.text) == (status, True, True)
+
+
+def test_an_empty_store_says_how_to_get_data_in(cli):
+    with serving(cli) as client:
+        assert f"highwater import EXPORT.zip --store {cli.store}" in client.get("/").text
+
+
+def test_a_channels_pages_hold_every_message_once_and_leave_no_time_out(location, slack):
+    orphan = msg(15, thread_ts=ts(-5))
+    fetch(slack.main, C1=[*range(10), *thread(10, 11), orphan, 20])
+    with Archive(slack.main) as archive:
+        archive.thread("C1", [orphan])
+    (api := Highwater(location)).collect(slack.main)
+    wanted = [ts(n) for n in (*range(11), 15, 20)]
+    forwards = [api.read_channel("c1", since="1970", limit=4)]
+    backwards = [api.read_channel("c1", limit=4)]
+    while forwards[-1].newer:
+        forwards.append(api.read_channel("c1", since=forwards[-1].newer, limit=4))
+    while backwards[0].older:
+        backwards.insert(0, api.read_channel("c1", until=backwards[0].older, limit=4))
+    for pages in (forwards, backwards):
+        assert [message.ts for page in pages for message in page.data] == wanted
+        assert [page.newer for page in pages[:-1]] == [page.older for page in pages[1:]]
+    around = api.read_channel("c1", around=f"C1:{ts(7)}", limit=2)
+    assert [message.ts for message in around.data] == wanted[2:9]
+    assert api.read_channel("c1", since="2030", limit=4) == backwards[-1]
+
+
+def test_each_month_has_its_count_and_its_verdict(location, slack):
+    with Archive(slack.main, "archive|C1|C2", at=T0 + 25 * DAY) as archive:
+        archive.channel("C1", [0, 1, 20 * DAY])
+        archive.channel("C2", [20 * DAY], created=T0 + 19 * DAY)
+    with Archive(slack.main, "archive|C1", at=T0 + 110 * DAY, finished=False) as archive:
+        archive.channel("C1", [80 * DAY, 109 * DAY], final=False)
+    (api := Highwater(location)).collect(slack.main)
+    grid = api.coverage_grid()
+    assert grid.months == ["2023-11", "2023-12", "2024-01", "2024-02", "2024-03"]
+    assert [[(month.messages, month.verdict) for month in row.months] for row in grid.rows] == [
+        [(2, "complete"), (1, "incomplete"), (0, "incomplete"), (1, "incomplete"), (1, "complete")],
+        [(0, None), (1, "complete"), (0, "stale"), (0, "stale"), (0, "stale")],
+    ]
+    second = api.coverage_grid(limit=1, offset=1)
+    assert ([row.channel.id for row in second.rows], second.total) == (["C2"], 2)
+    assert api.coverage_grid("C2", since="2024").months == ["2024-01"]
