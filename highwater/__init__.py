@@ -12,7 +12,8 @@ from highwater.answers import (
     SearchAnswer,
     ThreadAnswer,
 )
-from highwater.api import Highwater, RecordsAnswer
+from highwater.api import Highwater
+from highwater.api.reading import RecordsAnswer
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
 from highwater.coverage.audit import Audit

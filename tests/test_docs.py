@@ -10,12 +10,14 @@ from typing import get_args
 import pytest
 import typer
 
+import fixtures.text
 import highwater
 from connector import settings
 from connector.policy import gaps
 from highwater.cli import commands
 from highwater.coverage import verdicts
 from highwater.http import routes
+from tests.highwater.mcp.test_tools import call
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -92,8 +94,18 @@ def test_each_promise_names_functions_and_tests_that_exist():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.M)
+        text = (page.parent / file if file else page).read_text(errors="replace")
+        headings = re.findall(r"^#+ (.*)", text, re.M)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_shows_what_an_agent_is_told(tmp_path):
+    api = highwater.Highwater()
+    for name in ("acme", "acme-rebuilt"):
+        fixtures.text.build(name, tmp_path / name)
+        api.collect(tmp_path / name)
+    told, _ = call(api, "search_messages", query="outage")
+    assert " ".join(told.split()) in " ".join((ROOT / "README.md").read_text().split())
 
 
 def test_the_readme_shows_what_the_demo_prints():

@@ -10,7 +10,7 @@ import pytest
 from fixtures.archive import fetch
 from scripts import replay
 from tests.stand_ins import COOKIE, TOKEN
-from tests.support import HIGHWATER, ROOT
+from tests.support import HIGHWATER, ROOT, serving
 
 
 @pytest.mark.parametrize("name", replay.CASES)
@@ -36,6 +36,14 @@ def test_the_wheel_holds_all_that_a_collect_needs(wheel, tmp_path):
     fetch(tmp_path / "archive", C1=[1])
     command = [*HIGHWATER, "collect", "--archive", "archive"]
     assert subprocess.check_output(command, cwd=tmp_path, env=wheel).startswith(b"clean")
+
+
+def test_the_wheel_holds_the_web_page(wheel, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with serving(cli, PYTHONPATH=wheel["PYTHONPATH"]) as client:
+        assert "Nothing here yet" in client.get("/").text
+        for name in ("page.css", "page.js", "icon.svg"):
+            assert client.get(f"/ui/static/{name}").status_code == 200
 
 
 @pytest.mark.parametrize("world", ["real"], indirect=True)

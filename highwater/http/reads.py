@@ -18,7 +18,7 @@ from highwater import (
     SearchAnswer,
     ThreadAnswer,
 )
-from highwater.api import MAX_PAGE
+from highwater.api.arguments import MAX_PAGE
 from highwater.errors import InvalidRequest
 from highwater.http.errors import RESPONSES
 from highwater.http.requests import AnyRequest, highwater_of, only

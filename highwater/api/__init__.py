@@ -1,0 +1,13 @@
+"""`Highwater`: every operation, returning structs. docs/python.md describes it."""
+
+from highwater.api.checking import Checking
+from highwater.api.collecting import Collecting
+from highwater.api.reading import Reading
+from highwater.api.watching import Watching
+
+
+class Highwater(Collecting, Checking, Reading, Watching):
+    """One connection in one store. It keeps nothing open, so threads may share it.
+
+    What only some operations need is imported by them, so that answers come quickly.
+    """

@@ -1,0 +1,190 @@
+"""The operations that bring data in, and that tell of their runs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from connector.interface import CONNECTOR_KEY, is_export
+from highwater import dates
+from highwater.api.arguments import Channels, checked_limit, listed
+from highwater.api.connections import Connections
+from highwater.collect import environment, imports, plans
+from highwater.collect.imports import ImportRun
+from highwater.collect.plans import RunPlan
+from highwater.connection import (
+    AnyPath,
+    ConnectionSettings,
+    absolute,
+    existing_connection,
+)
+from highwater.coverage import remedies
+from highwater.coverage.remedies import Remedy
+from highwater.dates import When
+from highwater.errors import InvalidRequest, UnknownRun
+from highwater.search.index import writer
+from protocol.errors import quoted
+from runner.errors import StoreReadOnly
+from runner.operator import Operator
+from runner.store import Store
+from runner.store.runs import Event, Run
+
+if TYPE_CHECKING:
+    from anyio.abc import TaskStatus
+
+
+class Collecting(Connections):
+    def collect(
+        self,
+        archive: AnyPath | None = None,
+        *,
+        live: bool = False,
+        resources: Mapping[str, Sequence[str]] | None = None,
+        full: bool = False,
+        max_age: str | timedelta | None = None,
+        operator: Operator | None = None,
+    ) -> Run:
+        """Bring the store up to date. A run that fails is returned too: see `Run.failure`."""
+        plan = self.plan_collect(
+            archive, live=live, resources=resources, full=full, max_age=max_age
+        )
+        return self._execute_now(plan, operator)
+
+    def backfill(
+        self,
+        channels: Channels,
+        archive: AnyPath | None = None,
+        *,
+        operator: Operator | None = None,
+    ) -> Run:
+        """Fetch channels again from their beginning, or recover them from another archive."""
+        return self._execute_now(self.plan_backfill(channels, archive), operator)
+
+    def import_(
+        self,
+        paths: AnyPath | Sequence[AnyPath],
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        operator: Operator | None = None,
+    ) -> ImportRun:
+        """Add exports, or what slackdump wrote, to what the connection has."""
+        plan = self.plan_import(paths, since=since, until=until, operator=operator)
+        return ImportRun.of(self._execute_now(plan, operator), plan.sources)
+
+    def mend(
+        self, remedy: Remedy, archive: AnyPath | None = None, *, operator: Operator | None = None
+    ) -> Run:
+        """Carry out a gap's remedy. `archive` is for one that `needs_archive`."""
+        archive = archive or remedy.archive
+        if remedy.action in ("none", "archive_again"):
+            advice = remedies.command(remedy, self._connection)
+            raise InvalidRequest(f"Run `{advice}` first." if advice else "Nothing mends this gap.")
+        if remedy.needs_archive and not archive:
+            raise InvalidRequest("This remedy needs an archive that has the channel. Name one.")
+        if remedy.action == "import":
+            return self.import_(archive or (), operator=operator)
+        if remedy.action != "backfill":
+            return self.collect(archive, full=remedy.action == "resend", operator=operator)
+        return self.backfill(remedy.channel_id or (), archive, operator=operator)
+
+    def plan_collect(
+        self,
+        archive: AnyPath | None = None,
+        *,
+        live: bool = False,
+        resources: Mapping[str, Sequence[str]] | None = None,
+        full: bool = False,
+        max_age: str | timedelta | None = None,
+        trigger: str = "python",
+    ) -> RunPlan:
+        """What `collect` would do, for `execute`."""
+        if live and archive is not None:
+            raise InvalidRequest("--live fetches from Slack and --archive does not. Choose one.")
+        settings = ConnectionSettings() if live else None
+        if archive is not None:
+            path = absolute(archive)
+            folder = str(imports.folder(self._connection)) if is_export(Path(path)) else None
+            settings = ConnectionSettings(archive=path, imports=folder)
+        if not (settings or environment.names_a_source(os.environ)):
+            self._check_exists()
+        seconds = None
+        if max_age is not None:
+            seconds = 0 if max_age == "off" else dates.seconds_in("max-age", max_age)
+        resolved = plans.resolve_resources(self._connection, resources)
+        return RunPlan(
+            trigger=trigger, resources=resolved, full=full, settings=settings, max_age=seconds
+        )
+
+    def plan_backfill(self, channels: Channels, archive: AnyPath | None = None) -> RunPlan:
+        """What `backfill` would do, for `execute`. It copies the channels from `archive` now."""
+        if archive is None and not environment.names_a_source(os.environ):
+            self._check_exists()
+        backup = None if archive is None else absolute(archive)
+        return plans.plan_backfill(self._connection, listed(channels), backup, "backfill")
+
+    def plan_import(
+        self,
+        paths: AnyPath | Sequence[AnyPath],
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        operator: Operator | None = None,
+    ) -> RunPlan:
+        """What `import_` would do, for `execute`. It reads the inputs now."""
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        if not (named := list(dict.fromkeys(map(absolute, given)))):
+            raise InvalidRequest("Name at least one export to import.")
+        window = imports.stated(since, until)
+        sources = imports.take_in(self._connection, named, window, operator=operator)
+        return RunPlan(trigger="import", offline=True, sources=sources)
+
+    async def execute(
+        self,
+        plan: RunPlan,
+        operator: Operator | None = None,
+        *,
+        task_status: "TaskStatus[Run] | None" = None,
+    ) -> Run:
+        """Carry out a plan. anyio's `TaskGroup.start` returns the run as soon as it has begun."""
+        import anyio
+
+        from highwater.unattended import running
+
+        started = task_status or anyio.TASK_STATUS_IGNORED
+        return await running.execute(self._connection, plan, operator or Operator(), started)
+
+    def runs(self, limit: int = 50) -> list[Run]:
+        """The latest runs, newest first."""
+        with self._reading() as store:
+            # A role that may only read is told to have the owner run this, for any upgrade.
+            with suppress(StoreReadOnly):
+                writer.bring_up_to_date(store, self._operator)
+            return store.runs.latest(self.connection, checked_limit(limit))
+
+    def run(self, run_id: str) -> Run:
+        """A run of any connection of the store."""
+        with Store(self._connection.store, "read") as store:
+            return self._known_run(store, run_id)
+
+    def timeline(self, run_id: str) -> list[Event]:
+        with Store(self._connection.store, "read") as store:
+            return store.runs.timeline(self._known_run(store, run_id).run_id)
+
+    def _check_exists(self) -> None:
+        with Store(self._connection.store, "read") as store:
+            if store.connections(CONNECTOR_KEY):
+                existing_connection(store, self.connection)
+
+    def _known_run(self, store: Store, run_id: str) -> Run:
+        if not run_id.isprintable() or not (run := store.runs.get(run_id)):
+            listing = self.command("runs")
+            raise UnknownRun(f"There is no run {quoted(run_id)}. `{listing}` lists them.")
+        return run
+
+    def _execute_now(self, plan: RunPlan, operator: Operator | None) -> Run:
+        import anyio
+
+        return anyio.run(self.execute, plan, operator)
