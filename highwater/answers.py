@@ -73,6 +73,8 @@ class ChannelPage(Struct):
     channel: ChannelInfo
     # Oldest first: the messages outside threads, and replies whose parent is missing.
     data: list[Message]
+    # By id, how many replies a message has. Its own count can be older than some of them.
+    replies: dict[str, int]
     # The `until` for the page before, and the `since` for the page after; None where it ends.
     older: str | None
     newer: str | None
@@ -165,12 +167,21 @@ class Answers:
         else:
             stretch = stretches.ending_at(self._index, channel, period.until, limit)
         data = list(self._reader.read(stretch.keys))
-        lost = [timestamps.parse(message.ts) or 0 for message in data if message.lost_blocks]
+        stored = self._index.reply_counts(channel, stretch.period)
+        sent_at = {message.id: timestamps.parse(message.ts) or 0 for message in data}
+        counts = {m.id: max(m.reply_count or 0, stored.get(sent_at[m.id], 0)) for m in data}
+        replies = {key: count for key, count in counts.items() if count}
+        lost = [sent_at[message.id] for message in data if message.lost_blocks]
         doubts = Doubts([Gap(channel, "words_lost", min(lost), max(lost) + 1)] if lost else [])
         coverage = self._coverage([channel], stretch.period, doubts)
         older, newer = map(exactly, astuple(stretch.period))
         return ChannelPage(
-            listing.info(self._judge, channel, coverage.verdict), data, older, newer, coverage
+            listing.info(self._judge, channel, coverage.verdict),
+            data,
+            replies,
+            older,
+            newer,
+            coverage,
         )
 
     def message(self, message: str) -> MessagesAnswer:

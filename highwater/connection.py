@@ -29,6 +29,7 @@ from runner.store import Store, is_url
 
 DEFAULT = "default"
 AnyPath = str | PathLike[str]
+_LONGEST_PATH, _LONGEST_NAME = 4_000, 255
 _ID = re.compile(r"\w[\w.:@-]{0,127}")
 
 
@@ -126,6 +127,11 @@ def absolute(path: AnyPath) -> str:
         text.encode()
     except (UnicodeError, RuntimeError):
         raise InvalidRequest(f"The path {quoted(str(path))} cannot be used. Rename it.") from None
+    is_too_long = len(text) > _LONGEST_PATH or any(
+        len(p.encode()) > _LONGEST_NAME for p in Path(text).parts
+    )
+    if is_too_long or "\0" in text:
+        raise InvalidRequest(f"No file can have the path {quoted(text)}. Check it.")
     return text
 
 

@@ -13,6 +13,7 @@ from highwater.coverage.reports import CoverageSummary
 from highwater.coverage.verdicts import SEVERITY, Verdict
 from highwater.dates import END, Period, day
 from highwater.search.names import fold
+from protocol import times
 from runner.store import Store
 
 MAX_MONTHS = 240
@@ -22,7 +23,8 @@ class Month(Struct, gc=False):
     messages: int
     # None if the channel did not exist yet.
     verdict: Verdict | None
-    # When its worst gap begins, if that is within the month.
+    # The id of its worst gap, and when that begins. Time after the last fetch has neither.
+    gap_id: str | None = None
     gap_since: str | None = None
 
 
@@ -62,6 +64,14 @@ def grid(
         *(judge.as_of(c) - 1 for c in wanted if judge.as_of(c)),
         *(_period(max(c)).since for c in counts.values() if c),
     ]
+    # These two hold for every channel.
+    shared = [
+        Gap(None, g.cause, timestamps.of(times.parse(g.since)) if g.since else 0)
+        for g in coverage.gaps
+        if g.cause in ("too_old", "unchecked")
+    ]
+    if period.until < END or any(gap.cause == "too_old" for gap in shared):
+        ends.append(timestamps.now())
     first, last = (
         period.since or min(beginnings, default=0),
         min(period.until - 1, max(ends, default=0)),
@@ -71,7 +81,7 @@ def grid(
     rows = [
         GridRow(
             listing.info(judge, channel, judged.get(channel, "complete")),
-            list(_row(judge, channel, counts[channel], spans)),
+            list(_row(judge, channel, counts[channel], spans, shared)),
         )
         for channel in shown
     ]
@@ -79,24 +89,30 @@ def grid(
 
 
 def _row(
-    judge: Judge, channel: str, counts: dict[str, int], spans: dict[str, Period]
+    judge: Judge, channel: str, counts: dict[str, int], spans: dict[str, Period], shared: list[Gap]
 ) -> Iterator[Month]:
     began, as_of = judge.beginning(channel), judge.as_of(channel)
-    gaps = judge.gaps(channel, Period(until=END - 1))
+    # With an end, a period also has the time after the last fetch as a gap.
+    all_time = Period(until=END - 1)
+    gaps = verdicts.within(all_time, [*shared, *judge.gaps(channel, all_time)])
     for name, span in spans.items():
         worst = next((gap for gap in gaps if _marks(gap, span, as_of)), None)
         if span.until <= began and name not in counts:
             yield Month(0, None)
+        elif worst and worst.cause == "after_last_fetch":
+            yield Month(counts.get(name, 0), "stale")
         elif worst:
-            since = timestamps.iso(worst.since) if worst.since > span.since else None
-            yield Month(counts.get(name, 0), verdicts.verdict_of(worst), since)
+            since = timestamps.iso(worst.since) if worst.since > 1 else None
+            yield Month(counts.get(name, 0), verdicts.verdict_of(worst), worst.id, since)
         else:
             yield Month(counts.get(name, 0), "complete")
 
 
 def _marks(gap: Gap, month: Period, as_of: int) -> bool:
-    """The month of a channel's last fetch is judged up to that fetch, like any open period."""
-    is_only_unfinished = gap.cause == "after_last_fetch" and month.since < as_of
+    """The month that we are in is judged up to the channel's last fetch, like any open period."""
+    is_only_unfinished = (
+        gap.cause == "after_last_fetch" and month.since < as_of and timestamps.now() < month.until
+    )
     return month.overlaps(gap.since, gap.until) and not is_only_unfinished
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from connector.interface import Cause
 from highwater.coverage.remedies import Remedy
 from highwater.coverage.verdicts import Verdict
-from highwater.wording import label, subject
+from highwater.wording import count, label, subject
 
 _NAMED = 3
 PARTLY_LISTED = (
@@ -123,15 +123,17 @@ class OpenGaps(Struct):
 
 
 def in_few_lines(channels: Sequence[ChannelVerdict]) -> list[tuple[str, Gap, int]]:
-    """Each channel's worst gap in words. Where many share those, one line counts them."""
+    """Each channel's worst gap in words, and how many more it has. Where many channels share
+    those words, one line counts them."""
     alike = defaultdict(list)
     for channel in channels:
-        gap = channel.gaps[0]
-        alike[gap.message.removeprefix(channel.subject), gap.fix].append(channel)
+        gap, *others = channel.gaps
+        more = f", and has {count(len(others), 'more gap')}" if others else ""
+        alike[gap.message.removeprefix(channel.subject) + more, gap.fix].append(channel)
     lines = []
     for (words, _), group in alike.items():
         if len(group) <= _NAMED + 1:
-            lines += [(channel.gaps[0].message, channel.gaps[0], 1) for channel in group]
+            lines += [(channel.subject + words, channel.gaps[0], 1) for channel in group]
         else:
             named = ", ".join(channel.subject for channel in group[:_NAMED])
             text = f"each of {named} and {len(group) - _NAMED:,} more{words}"

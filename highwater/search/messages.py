@@ -16,6 +16,7 @@ from highwater.search.index.documents import link_addresses
 from highwater.search.names import Names, decode_person
 from runner.store import Store
 
+_IN_NO_LIST = {"USLACKBOT": "Slackbot"}
 _SITE = re.compile(r"https://[a-z0-9.-]+\.slack(?:-gov)?\.com(?=/|$)")
 
 
@@ -102,7 +103,7 @@ class MessageReader:
         for message in messages:
             content = contents.get(message.id) or _NO_CONTENT
             user = message.user_id or content.author_id
-            own_name = self._names.person(user) if user else None
+            own_name = (self._names.person(user) or _IN_NO_LIST.get(user)) if user else None
             is_bot = bool(message.bot_id or message.subtype == "bot_message")
             texts = list(filter(None, [message.text, *content.block_texts]))
             links = (a for t in (*texts, *content.attachment_texts) for a in link_addresses(t))

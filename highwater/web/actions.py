@@ -1,6 +1,7 @@
 """What the owner's buttons do. Each leads to a page, so that reloading repeats nothing."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from anyio import to_thread
 from litestar import post
@@ -8,7 +9,9 @@ from litestar.datastructures import State
 from litestar.response import Redirect
 from msgspec.structs import replace
 
-from highwater import Highwater, RunPlan
+from connector.interface import ConnectorError
+from highwater import Highwater, InvalidRequest, RunPlan
+from highwater.connection import absolute
 from highwater.http.requests import AnyRequest, background_of, highwater_of
 from highwater.web import links
 from highwater.web.visitors import denied, is_owner, signed_fields_of
@@ -27,7 +30,9 @@ async def collect(request: AnyRequest, state: State, connection: str) -> Redirec
 @post(f"{links.OF_CONNECTION}/backfill")
 async def backfill(request: AnyRequest, state: State, connection: str) -> Redirect:
     def plan(highwater: Highwater, fields: Fields) -> RunPlan:
-        return highwater.plan_backfill(fields["channel"], fields["path"].strip() or None)
+        return highwater.plan_backfill(
+            fields["channel"], _path(fields) if fields["path"].strip() else None
+        )
 
     return await _start(request, state, connection, plan)
 
@@ -35,7 +40,7 @@ async def backfill(request: AnyRequest, state: State, connection: str) -> Redire
 @post(f"{links.OF_CONNECTION}/import")
 async def import_(request: AnyRequest, state: State, connection: str) -> Redirect:
     def plan(highwater: Highwater, fields: Fields) -> RunPlan:
-        return highwater.plan_import(fields["path"].strip())
+        return highwater.plan_import(_path(fields))
 
     return await _start(request, state, connection, plan)
 
@@ -53,7 +58,10 @@ async def _start(
     request: AnyRequest, state: State, connection: str, plan: Callable[[Highwater, Fields], RunPlan]
 ) -> Redirect:
     highwater, fields = await _admitted(request, state, connection)
-    planned = await to_thread.run_sync(plan, highwater, fields)
+    try:
+        planned = await to_thread.run_sync(plan, highwater, fields)
+    except ConnectorError as error:  # the backup or the export cannot be used
+        raise InvalidRequest(str(error)) from None
     run = await background_of(state).start(highwater, replace(planned, keeps_source=True))
     return Redirect(links.to(connection, "runs", run.run_id), status_code=303)
 
@@ -63,6 +71,12 @@ async def _admitted(request: AnyRequest, state: State, connection: str) -> tuple
         raise denied("The read token can only read. This needs the owner's token.")
     fields = await signed_fields_of(request)
     return await to_thread.run_sync(highwater_of(state).existing, connection), fields
+
+
+def _path(fields: Fields) -> str:
+    if not Path(path := absolute(fields["path"].strip())).exists():
+        raise InvalidRequest(f"The server has no file or folder {path}. Check the path.")
+    return path
 
 
 HANDLERS = [collect, backfill, import_, acknowledge]

@@ -10,15 +10,15 @@ from litestar.exceptions import NotFoundException
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from highwater import Highwater
+from highwater.collect import resources
 from highwater.http import errors
 from highwater.http.background import Background
 from highwater.http.requests import AnyRequest
 from highwater.web import actions, pages, signing_in
-from highwater.web.rendering import page
+from highwater.web.rendering import render
 from highwater.web.sessions import SIGN_IN, Sessions
 from highwater.web.signing_in import NotSignedIn
 
-MAX_FORM_BYTES = 64 << 10
 _STATIC = "/ui/static/"
 _MEDIA_TYPES = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _HEADERS = {
@@ -43,7 +43,7 @@ def in_front_of(
         state=State({"highwater": highwater, "sessions": sessions, "background": background}),
         guards=[_admit],
         exception_handlers={Exception: _error_page},
-        request_max_body_size=MAX_FORM_BYTES,
+        request_max_body_size=resources.MAX_BODY_BYTES,
         logging_config=None,
         openapi_config=None,
     )
@@ -96,4 +96,4 @@ def _error_page(request: AnyRequest, error: Exception) -> Response[str]:
     status, message = answer.status_code or 500, answer.content.error.message
     if isinstance(error, NotFoundException):
         message = "There is no such page."
-    return page(request, "error", status=status, message=message)
+    return render(request, "error", status=status, message=message)

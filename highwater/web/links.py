@@ -15,12 +15,12 @@ def to(connection: str, *parts: str, **parameters: object) -> str:
     return f"/ui/c/{path}?{query}" if query else f"/ui/c/{path}"
 
 
-def to_gap(connection: str, channel: str, since: str | None) -> str:
+def to_gap(connection: str, channel: str, gap_id: str, since: str | None) -> str:
     """With the messages that come before it."""
     if not since:
-        return f"{to(connection, 'channels', channel, since='1970')}#gap"
+        return f"{to(connection, 'channels', channel, since='1970')}#{gap_id}"
     around = f"{channel}:{timestamps.text(timestamps.of(times.parse(since)))}"
-    return f"{to(connection, 'channels', channel, around=around)}#gap"
+    return f"{to(connection, 'channels', channel, around=around)}#{gap_id}"
 
 
 def anchor(message_id: str) -> str:

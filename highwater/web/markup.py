@@ -15,6 +15,17 @@ _EMPHASIS = {"*": "strong", "_": "em", "~": "del"}
 _QUOTE = re.compile(r"(?:&gt;|>) ?")
 # What is already HTML stands aside under a number, so that no later step can reach into it.
 _HELD = re.compile(r"\0(\d+)\0")
+# Where Slack's name is neither Unicode's nor GitHub's.
+_OTHER_NAMES = {
+    "face_palm": "person_facepalming",
+    "mostly_sunny": "sun_behind_small_cloud",
+    "rain_cloud": "cloud_with_rain",
+    "simple_smile": "slightly_smiling_face",
+    "smiling_face_with_3_hearts": "smiling_face_with_hearts",
+    "snow_cloud": "cloud_with_snow",
+    "spock_hand": "vulcan_salute",
+    "the_horns": "sign_of_the_horns",
+}
 ChannelLink = Callable[[str], str]
 
 
@@ -129,10 +140,14 @@ def _characters() -> dict[str, str]:
         for character, facts in EMOJI_DATA.items()
         if facts["status"] <= STATUS["fully_qualified"]
         for name in (facts["en"], *facts.get("alias", ()))
-    } | {"simple_smile": "\N{SLIGHTLY SMILING FACE}"}
+    }
 
 
 def _character(name: str) -> str | None:
     if country := re.fullmatch(r"flag-([a-z]{2})", name):
         return "".join(chr(0x1F1E6 + ord(letter) - ord("a")) for letter in country[1])
-    return _characters().get(name.replace("-", "_"))
+    name = name.replace("-", "_")
+    if found := _characters().get(_OTHER_NAMES.get(name, name)):
+        return found
+    usual = re.sub(r"^large_", "", re.sub(r"^male_", "man_", re.sub(r"^female_", "woman_", name)))
+    return _characters().get(usual)

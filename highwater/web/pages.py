@@ -1,5 +1,6 @@
 """The views. Each asks `Highwater`, and hands the answer to its template."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from litestar import Response, get
@@ -13,11 +14,11 @@ from highwater.errors import UnknownRun
 from highwater.http.requests import AnyRequest, background_of, highwater_of, only
 from highwater.search.finder import Sort
 from highwater.web import links, timeline
-from highwater.web.rendering import page
+from highwater.web.rendering import render
 from highwater.web.visitors import denied, sees_runs
 
 Page = Response[str]
-_Number = Annotated[int, QueryParameter(name="page", ge=1, le=1_000_000)]
+_Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
 MAP_ROWS, GAPS, CHANNELS, REPLIES, RUNS = 50, 50, 150, 200, 50
 # The fields of the search form that stand for a filter of the query language.
 _FILTERS = ("in", "from", "after", "before", "has")
@@ -34,7 +35,12 @@ def overview(request: AnyRequest, state: State) -> Page:
         highwater.status().connections, key=lambda c: (not c.needs_attention, -SEVERITY[c.verdict])
     )
     only_one = connections[0].id if len(connections) == 1 else None
-    return page(request, "overview", only_one, connections=connections, command=highwater.command)
+    return render(request, "overview", only_one, connections=connections, command=highwater.command)
+
+
+@get(links.OF_CONNECTION)
+async def home(connection: str) -> Redirect:
+    return Redirect(links.to(connection, "map"), status_code=303)
 
 
 @_view("map")
@@ -44,18 +50,20 @@ def coverage_map(
     connection: str,
     name: str = "",
     year: str = "",
-    number: _Number = 1,
+    page: _Number = 1,
 ) -> Page:
     only(request, "name", "year", "page")
     if year and not (year.isascii() and year.isdecimal() and 1970 < int(year) < 2200):
         raise InvalidRequest("The year must be like 2024.")
-    since, until = (year, str(int(year) + 1)) if year else (None, None)
-    offset = (number - 1) * MAP_ROWS
+    # A year that is not over is judged up to the last fetch.
+    since = year or None
+    until = str(int(year) + 1) if year and int(year) < datetime.now(UTC).year else None
+    offset = (page - 1) * MAP_ROWS
     grid = _of(state, connection).coverage_grid(
         name.strip(), since=since, until=until, limit=MAP_ROWS, offset=offset
     )
-    return page(
-        request, "map", connection, grid=grid, name=name, year=year, number=number, offset=offset
+    return render(
+        request, "map", connection, grid=grid, name=name, year=year, number=page, offset=offset
     )
 
 
@@ -79,7 +87,7 @@ def search(
             answer = highwater.search(query, sort=sort, cursor=cursor)
     except InvalidRequest as error:
         fault = str(error)
-    return page(
+    return render(
         request,
         "search",
         connection,
@@ -99,7 +107,7 @@ def channels(
 ) -> Page:
     only(request, "name", "cursor")
     answer = _of(state, connection).channels(name.strip(), limit=CHANNELS, cursor=cursor)
-    return page(request, "channels", connection, answer=answer, name=name)
+    return render(request, "channels", connection, answer=answer, name=name)
 
 
 @_view("channels/{channel:str}")
@@ -117,7 +125,7 @@ def channel(
     answer = highwater.read_channel(
         channel, since=since or None, until=until or None, around=around or None
     )
-    return page(
+    return render(
         request,
         "channel",
         connection,
@@ -132,8 +140,9 @@ def channel(
 @_view("messages/{message:str}")
 def message(request: AnyRequest, state: State, connection: str, message: str) -> Redirect:
     """Every message's link. It leads to its thread, or to its place in the channel."""
-    [found] = _of(state, connection).message(message).data
-    if found.is_reply or found.reply_count:
+    highwater = _of(state, connection)
+    [found] = highwater.message(message).data
+    if highwater.thread(message, limit=1).kind == "thread":
         place = links.to(connection, "threads", found.id)
     else:
         place = links.to(connection, "channels", found.channel_id, around=found.id)
@@ -152,36 +161,41 @@ def thread(
         is_first_page = False
         answer = highwater.thread(message, limit=REPLIES, cursor=answer.next_cursor, markup=True)
     items = timeline.of_thread(answer)
-    return page(
+    return render(
         request, "thread", connection, answer=answer, items=items, is_first_page=is_first_page
     )
 
 
 @_view("gaps")
-def gaps(request: AnyRequest, state: State, connection: str, number: _Number = 1) -> Page:
+def gaps(request: AnyRequest, state: State, connection: str, page: _Number = 1) -> Page:
     only(request, "page")
     highwater = _of(state, connection)
-    found = highwater.gaps()
-    return page(
+    found, coverage = highwater.gaps(), highwater.coverage_summary()
+    named, shown = {gap.id for gap in found}, slice((page - 1) * GAPS, page * GAPS)
+    every = (*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps))
+    quiet = [gap for gap in every if gap.id not in named]
+    return render(
         request,
         "gaps",
         connection,
-        gaps=found[(number - 1) * GAPS : number * GAPS],
+        gaps=found[shown],
+        quiet=quiet[shown],
+        quiet_total=len(quiet),
         total=len(found),
-        number=number,
-        has_more=len(found) > number * GAPS,
-        coverage=highwater.coverage_summary(),
+        number=page,
+        has_more=max(len(found), len(quiet)) > shown.stop,
+        coverage=coverage,
         is_live=not highwater.settings().archive,
     )
 
 
 @_view("runs")
-def runs(request: AnyRequest, state: State, connection: str, number: _Number = 1) -> Page:
+def runs(request: AnyRequest, state: State, connection: str, page: _Number = 1) -> Page:
     only(request, "page")
     _check_sees_runs(request)
-    found = _of(state, connection).runs(min(number * RUNS + 1, 100_000))[(number - 1) * RUNS :]
-    return page(
-        request, "runs", connection, runs=found[:RUNS], number=number, has_more=len(found) > RUNS
+    found = _of(state, connection).runs(min(page * RUNS + 1, 100_000))[(page - 1) * RUNS :]
+    return render(
+        request, "runs", connection, runs=found[:RUNS], number=page, has_more=len(found) > RUNS
     )
 
 
@@ -192,7 +206,7 @@ def run(request: AnyRequest, state: State, connection: str, run_id: str) -> Page
     if (found := highwater.run(run_id)).connection_id != connection:
         raise UnknownRun("That run is of another connection.")
     latest = background_of(state).progress.get(run_id)
-    return page(
+    return render(
         request, "run", connection, run=found, events=highwater.timeline(run_id), latest=latest
     )
 
@@ -211,4 +225,16 @@ def _check_sees_runs(request: AnyRequest) -> None:
         raise denied("Runs could tell of withheld channels, and need the owner's token.")
 
 
-HANDLERS = [overview, coverage_map, search, channels, channel, message, thread, gaps, runs, run]
+HANDLERS = [
+    overview,
+    home,
+    coverage_map,
+    search,
+    channels,
+    channel,
+    message,
+    thread,
+    gaps,
+    runs,
+    run,
+]

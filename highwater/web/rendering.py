@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from functools import partial
 from importlib.resources import files
+from itertools import chain
 from zlib import crc32
 
 import jinja2
@@ -22,7 +23,7 @@ SHADES, AVATAR_COLOURS = 5, 8
 _GROUP_NAME = re.compile(r"mpdm-(.+)-\d+")
 
 
-def page(
+def render(
     request: AnyRequest,
     template: str,
     connection: str | None = None,
@@ -113,6 +114,7 @@ _environment.filters |= {
     "counted": wording.count,
     "day": lambda iso: f"{times.parse(iso):%A}, {dates.spoken(_micros(iso))}",
     "emoji": markup.emoji,
+    "flat": lambda lists: list(chain.from_iterable(lists)),
     "minute": lambda iso: f"{dates.spoken(_micros(iso))} {iso[11:16]} UTC",
     "month": _month,
     "name": _name_of,

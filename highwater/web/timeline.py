@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from connector.interface import timestamps
-from highwater import ChannelPage, Gap, Message, Missing, ThreadAnswer
+from highwater import ChannelPage, CoverageSummary, Gap, Message, Missing, ThreadAnswer
 from protocol import times
 
 # A message that comes this soon after another of the same author goes without its heading.
@@ -17,27 +17,48 @@ class Item(Struct):
     kind: Literal["day", "message", "gap", "missing"]
     value: str | Message | Gap | Missing
     continues: bool = False
+    # How many replies its thread has, if the thread is not on this page.
+    replies: int = 0
 
 
 def of_channel(answer: ChannelPage) -> list[Item]:
-    coverage, shown = answer.coverage, {message.sent_at for message in answer.data}
-    gaps = [*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps)]
+    shown = {message.sent_at for message in answer.data}
     # A thread's missing replies belong below its first message, on whichever page that is.
-    gaps = [gap for gap in gaps if gap.cause != "replies_missing" or gap.since in shown]
-    waiting = sorted(gaps, key=_place)
-    found: list[Message | Gap] = []
-    for message in answer.data:
-        while waiting and _place(waiting[0]) <= (message.sent_at, 0):
-            found.append(waiting.pop(0))
-        found.append(message)
-    return list(_with_days([*found, *waiting]))
+    gaps = [g for g in _gaps(answer.coverage) if g.cause != "replies_missing" or g.since in shown]
+    items = list(_with_days(_merged(answer.data, gaps)))
+    for item in items:
+        if isinstance(item.value, Message):
+            item.replies = answer.replies.get(item.value.id, 0)
+    return items
 
 
 def of_thread(answer: ThreadAnswer) -> list[Item]:
-    found: list[Message | Missing] = [mark for mark in answer.missing if mark.after is None]
-    for message in answer.data:
-        found += message, *(mark for mark in answer.missing if mark.after == message.id)
+    """The thread's own marks say which of its replies are missing."""
+    first, last = (answer.data[end].sent_at if answer.data else "" for end in (0, -1))
+    gaps = [
+        gap
+        for gap in _gaps(answer.coverage)
+        if gap.cause != "replies_missing"
+        and (gap.until is None or gap.until > first)
+        and not (answer.has_more and (gap.since or "") > last)
+    ]
+    found: list[Message | Gap | Missing] = [mark for mark in answer.missing if mark.after is None]
+    for value in _merged(answer.data, gaps):
+        found += value, *(mark for mark in answer.missing if mark.after == value.id)
     return list(_with_days(found))
+
+
+def _gaps(coverage: CoverageSummary) -> list[Gap]:
+    return [*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps)]
+
+
+def _merged(messages: Sequence[Message], gaps: Sequence[Gap]) -> list[Message | Gap]:
+    waiting, found = sorted(gaps, key=_place), list[Message | Gap]()
+    for message in messages:
+        while waiting and _place(waiting[0]) <= (message.sent_at, 0):
+            found.append(waiting.pop(0))
+        found.append(message)
+    return [*found, *waiting]
 
 
 def _place(gap: Gap) -> tuple[str, int]:

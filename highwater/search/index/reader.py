@@ -196,6 +196,12 @@ class Index:
                 return
             after = page[-1].parent, page[-1].sent
 
+    def reply_counts(self, channel: str, period: Period) -> dict[int, int]:
+        """By parent, for the threads that begin in a period."""
+        sql = """SELECT parent, count(*) FROM search_documents WHERE connector_instance_id = ?
+            AND channel_id = ? AND parent > 0 AND parent >= ? AND parent < ? GROUP BY parent"""
+        return dict(self._query(sql, [self._connection, channel, *astuple(period)]))
+
     def _entries(self, where: str, values: Sequence[object]) -> list[Entry]:
         sql = f"""SELECT parent, sent, record_key FROM search_documents AS document
             WHERE connector_instance_id = ? AND {where}"""

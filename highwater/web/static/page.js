@@ -46,5 +46,5 @@ const map = document.querySelector(".map table");
 map?.addEventListener("keydown", moveInMap);
 map?.addEventListener("focusin", tellOfCell);
 map?.addEventListener("mouseover", tellOfCell);
-// On a narrow screen, the latest months are the ones to see first.
-map?.parentElement.scrollTo(map.scrollWidth, 0);
+// Of several years on a narrow screen, the latest months are the ones to see first.
+if (map?.querySelector(".year")) map.parentElement.scrollTo(map.scrollWidth, 0);

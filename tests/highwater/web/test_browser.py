@@ -119,7 +119,7 @@ def test_a_gap_stands_between_the_messages_on_either_side(site, page):
     page.goto(f"{ACME}/channels/C0OPS?until={hole.until[:10]}T23:59:59Z")
     before, after = (
         page.locator(f"{side} time").evaluate_all("all => all.map((time) => time.dateTime)")
-        for side in ("article:has(~ #gap)", "#gap ~ article")
+        for side in (f"article:has(~ #{hole.id})", f"#{hole.id} ~ article")
     )
     assert before[-1] <= hole.since < hole.until[:10] <= after[0]
 
@@ -178,7 +178,7 @@ def test_acknowledging_backfilling_and_collecting(site, page):
     design.get_by_role("button", name="Backfill").click()
     expect(page.get_by_role("region", name="Outcome")).to_contain_text("partial")
     page.get_by_role("link", name="The gaps").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("5 open gaps")
+    expect(page.get_by_role("heading", name="5 open gaps")).to_be_visible()
     page.get_by_role("button", name="Collect now").click()
     expect(page.get_by_role("region", name="Outcome")).to_contain_text("partial")
     page.get_by_role("link", name="Runs").click()

@@ -1,11 +1,13 @@
 """Signing in, who may do what, and the pages on both stores."""
 
 import re
+from datetime import UTC, datetime
 
 import httpx
 import pytest
 
 from fixtures.archive import T0, Archive, fetch, msg, thread, ts
+from fixtures.export import export_files, write_zip
 from highwater import Highwater
 from highwater.http.guard import Guard
 from highwater.web import sessions
@@ -138,7 +140,7 @@ def test_a_reader_sees_no_action_and_nothing_that_is_withheld(visitor):
         ("messages/nonsense", 400, "is no message"),
         (f"messages/C1:{ts(9)}", 404, "has no message"),
         ("map?year=99999", 400, "like 2024"),
-        ("map?page=0", 400, "page"),
+        ("map?page=0", 400, "`page`"),
         ("runs/none", 404, "no run"),
         ("nowhere", 404, "no such page"),
         ("../other/map", 404, "no connection"),
@@ -185,9 +187,39 @@ def test_each_month_has_its_count_and_its_verdict(location, slack):
     grid = api.coverage_grid()
     assert grid.months == ["2023-11", "2023-12", "2024-01", "2024-02", "2024-03"]
     assert [[(month.messages, month.verdict) for month in row.months] for row in grid.rows] == [
-        [(2, "complete"), (1, "incomplete"), (0, "incomplete"), (1, "incomplete"), (1, "complete")],
-        [(0, None), (1, "complete"), (0, "stale"), (0, "stale"), (0, "stale")],
+        [(2, "complete"), (1, "incomplete"), (0, "incomplete"), (1, "incomplete"), (1, "stale")],
+        [(0, None), (1, "stale"), (0, "stale"), (0, "stale"), (0, "stale")],
     ]
     second = api.coverage_grid(limit=1, offset=1)
     assert ([row.channel.id for row in second.rows], second.total) == (["C2"], 2)
     assert api.coverage_grid("C2", since="2024").months == ["2024-01"]
+    assert len(api.coverage_grid(since="2024", until="2025").months) == 12
+    api.collect(max_age="2d")
+    assert api.coverage_grid().months[-1] == f"{datetime.now(UTC):%Y-%m}"
+
+
+def test_exports_with_time_between_them(cli, tmp_path):
+    parent, late = msg(0, "no replies yet"), msg(200 * DAY, "late reply", thread_ts=ts(0))
+    for number, messages in enumerate([[parent], [100 * DAY], [late]]):
+        write_zip(tmp_path / f"{number}.zip", export_files([("C1", messages)]))
+    (api := Highwater(cli.store)).import_(sorted(tmp_path.glob("*.zip")))
+    gaps = api.coverage().channels[0].gaps
+    assert f"and has {len(gaps) - 1} more gaps" in cli("search", "zebra", status=3)
+    with serving(cli) as client:
+        for view in ("search?q=zebra", "search?q=reply", "gaps", "channels/C1"):
+            text = client.get(f"{HOME}/{view}").text
+            assert all(gap.message in text and gap.id in text for gap in gaps), view
+        assert "1 reply" in text
+        thread = client.get(f"{HOME}/messages/C1:{ts(0)}", follow_redirects=True).text
+        assert (
+            thread.index("no replies yet")
+            < thread.index('class="gap ')
+            < thread.index("late reply")
+        )
+
+
+@pytest.mark.parametrize("action", ["backfill", "import"])
+@pytest.mark.parametrize("path", ["/no/such.zip", "x" * 5_000, "a\0b", __file__], ids=range(4))
+def test_a_wrong_path_is_the_senders_mistake(server, action, path):
+    answer = server.post(f"{HOME}/{action}", data={"channel": "C1", "path": path})
+    assert (answer.status_code, "Unexpected" in answer.text) == (400, False)
