@@ -98,7 +98,9 @@ class MessagesRun:
 
     def _is_worth_a_helper(self, waiting: deque[str]) -> bool:
         unread = sum(self._request.resend or not self._cursor.state(c).receipts for c in waiting)
-        if unread < 2 or 2 * unread < len(waiting) or (os.cpu_count() or 1) < 2:
+        # A runtime that ranks copies is Highwater's, whose store and index keep two cores busy.
+        cores = (os.cpu_count() or 1) - 2 * self._output.sends_recency
+        if unread < 2 or 2 * unread < len(waiting) or cores < 2:
             return False
         return sum(archive.count(MessageRows.table) for archive in self._sources.own) >= HELPER_ROWS
 

@@ -7,9 +7,10 @@ each character is a term, and a word is asked for as a phrase.
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations
+from operator import itemgetter
 from typing import NamedTuple
 
 import Stemmer
@@ -71,9 +72,10 @@ def terms(texts: Iterable[str]) -> tuple[str, int]:
     in_order = others = ""
     for text in texts:
         if pieces := text.split():
-            its_own, its_others = zip(*map(_TERMS_OF.__getitem__, pieces), strict=True)
-            in_order += f" {''.join(its_own)}"
-            others += "".join(its_others)
+            # Of a single piece it gives a string, which joins to itself.
+            look_up = itemgetter(*pieces)
+            in_order += f" {''.join(look_up(_IN_ORDER))}"
+            others += "".join(look_up(_OTHERS))
     return in_order + others, in_order.count(" ")
 
 
@@ -86,26 +88,33 @@ def has_emoji(text: str) -> bool:
     return not text.isascii() and bool(re.search(f"[{_EMOJI}]", text))
 
 
-class _TermsOf(dict[str, tuple[str, str]]):
-    """For what lies between spaces: its terms in order, and its other terms.
+class _TermsOf(dict[str, str]):
+    """For what lies between spaces. Looking up its terms is far quicker than finding its words."""
 
-    Looking them up is several times as fast as finding its words.
-    """
+    def __init__(self, find: Callable[[list[Word]], str]) -> None:
+        self._find = find
 
-    def __missing__(self, piece: str) -> tuple[str, str]:
-        found = [word for *_, word in words(unicodedata.normalize("NFC", piece))]
-        in_order = "".join([f"{word.term} " for word in found])
-        others = "".join([f" {term} " for word in found for term in word.other_terms])
-        if others and len(found) > 1:
-            others += "".join(f" {phrase} " for phrase in _from_last_parts(found))
+    def __missing__(self, piece: str) -> str:
+        found = self._find([word for *_, word in words(unicodedata.normalize("NFC", piece))])
         if len(self) >= 60_000:
             self.clear()
         if len(piece) <= 32:
-            self[piece] = in_order, others
-        return in_order, others
+            self[piece] = found
+        return found
 
 
-_TERMS_OF = _TermsOf()
+def _in_order(found: list[Word]) -> str:
+    return "".join([f"{word.term} " for word in found])
+
+
+def _others(found: list[Word]) -> str:
+    others = "".join([f" {term} " for word in found for term in word.other_terms])
+    if others and len(found) > 1:
+        others += "".join(f" {phrase} " for phrase in _from_last_parts(found))
+    return others
+
+
+_IN_ORDER, _OTHERS = _TermsOf(_in_order), _TermsOf(_others)
 
 
 def _from_last_parts(found: Sequence[Word]) -> Iterator[str]:

@@ -105,6 +105,9 @@ class Fts5(Engine):
                 detail = none, columnsize = 0, tokenize = "ascii tokenchars '='"
             )"""
         )
+        # Each batch makes a segment. Merging sixteen at a time, and not four, rewrites less.
+        for setting in (("automerge", 16), ("crisismerge", 64)):
+            self.db.query("INSERT INTO search_terms (search_terms, rank) VALUES (?, ?)", setting)
         replace = f"{self._REMOVE}; {self._ADD} VALUES (NEW.id, NEW.terms)"
         self.db.create_trigger("replace_terms", "UPDATE", replace, TABLES[0])
         self.db.create_trigger("remove_terms", "DELETE", self._REMOVE, TABLES[0])
