@@ -22,7 +22,7 @@ from runner.store.records import Around
 from runner.store.runs import Failure, Json, Run
 
 Mode = Literal["incremental", "full_refresh"]
-_BINDINGS = ("filesystem", "network", RECENCY_BINDING)
+BINDINGS = ("filesystem", "network", RECENCY_BINDING)
 _MANY_RECORDS = 10_000
 
 
@@ -59,7 +59,7 @@ async def collect(
     """
     operator, manifest = operator or Operator(), connector.manifest
     hooks = hooks or Hooks()
-    bindings = [*_BINDINGS, "interactive"] if operator.interactive else _BINDINGS
+    bindings = [*BINDINGS, "interactive"] if operator.interactive else _BINDINGS
     if unmet := manifest.unmet_bindings(bindings):
         message = f"The connector requires bindings that this runner lacks: {', '.join(unmet)}."
         raise RunnerError("binding_unavailable", message)

@@ -18,9 +18,10 @@ from highwater import Highwater, InvalidRequest
 from highwater.collect.newest import keep_newest
 from highwater.search.index import writer
 from protocol import lines
-from protocol.messages import RECENCY_BINDING, Start
+from protocol.messages import Start
 from protocol.run import Run
 from runner import scopes
+from runner.collector import BINDINGS
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Failure
@@ -153,12 +154,15 @@ class Answers(RuleBasedStateMachine):
 
     def run_connector(self, store, scope, mode):
         state = {stream: json.loads(cursor) for stream, cursor in store.state("default").items()}
-        start = Start(scope, None, mode, state, {"filesystem": {}, RECENCY_BINDING: {}})
+        start = Start(scope, None, mode, state, {name: {} for name in BINDINGS})
         output, status = self.workspace.exchange(lines.encode(start))
         rules = Run(MANIFEST)
         rules.runtime_sent(start)
         rows = [rules.connector_sent(lines.decode(line)) for line in output.splitlines()]
-        return list(filter(None, rows)), rules.exited(status).cursors
+        ending = rules.exited(status)
+        # A run that fails commits no cursor, and then no answer would ever be checked.
+        assert ending.done.status == "succeeded", ending.done.error
+        return list(filter(None, rows)), ending.cursors
 
     def search(self, channel, words, since, until):
         """The verdict, and the keys that were found."""
