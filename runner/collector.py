@@ -59,7 +59,7 @@ async def collect(
     """
     operator, manifest = operator or Operator(), connector.manifest
     hooks = hooks or Hooks()
-    bindings = [*BINDINGS, "interactive"] if operator.interactive else _BINDINGS
+    bindings = [*BINDINGS, "interactive"] if operator.interactive else BINDINGS
     if unmet := manifest.unmet_bindings(bindings):
         message = f"The connector requires bindings that this runner lacks: {', '.join(unmet)}."
         raise RunnerError("binding_unavailable", message)

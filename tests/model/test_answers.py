@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from connector.policy.channels import ChannelState
@@ -45,23 +45,36 @@ def never_miss_a_removed_row(monkeypatch):
     monkeypatch.setattr(Records, "removed", lambda *_: [])
 
 
+def play(history):
+    """The steps in order, with the model's check after each, as a random history has them."""
+    model = Answers()
+    try:
+        for step, *arguments in [("begin",), *history]:
+            getattr(model, step)(*arguments)
+            model.complete_means_complete()
+    finally:
+        model.teardown()
+
+
+# Six posts in a row have their words in each of the six places.
+FETCH = ("resume", [("post", "C1", 0)] * 6, None)
+COLLECT = ("collect", "whole", 0)
+
+
 @pytest.mark.parametrize(
-    "sabotage",
+    ("sabotage", "history"),
     [
-        search_only_the_reference_streams,
-        search_the_raw_markup,
-        vouch_for_what_rides_on_messages,
-        never_look_at_the_archive,
-        never_miss_a_removed_row,
+        (search_only_the_reference_streams, [FETCH, COLLECT]),
+        (search_the_raw_markup, [FETCH, COLLECT]),
+        (vouch_for_what_rides_on_messages, [FETCH, ("collect", "messages", 0)]),
+        (never_look_at_the_archive, [FETCH]),
+        (never_miss_a_removed_row, [FETCH, COLLECT, ("remove_a_row", 0, "message_contents")]),
     ],
 )
-def test_the_model_catches_a_false_complete(sabotage, monkeypatch):
+def test_the_model_catches_a_false_complete(sabotage, history, monkeypatch):
+    # The model's clock chooses the words and the command of each check. Four rounds try each pair.
+    history = history * 4
+    play(history)
     sabotage(monkeypatch)
-    first_failure = settings(
-        max_examples=1000,
-        stateful_step_count=15,
-        phases=[Phase.generate],
-        report_multiple_bugs=False,
-    )
     with pytest.raises(AssertionError, match="false complete"):
-        run_state_machine_as_test(Answers, settings=first_failure)
+        play(history)
