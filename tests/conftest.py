@@ -22,6 +22,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, because tests often wait for a process or a timer."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.fixture(autouse=True)
 def _private_environment(tmp_path, monkeypatch):
     """No test sees the developer's Slack settings, data folder or proxy."""

@@ -19,6 +19,7 @@ from connector.archive.queries import MESSAGES, MESSAGES_BY_ID
 from connector.main import serve
 from protocol import lines
 from protocol.run import Run
+from tests import forked
 
 ROOT = Path(__file__).parents[1]
 CONNECTOR = [sys.executable, "-P", "-m", "connector"]
@@ -186,8 +187,12 @@ class Highwater:
         return json.loads(self._run([*words, "--json"], status, options).stdout)
 
     def _run(self, words, status, options):
-        options = {"stdin": subprocess.DEVNULL, "timeout": 120} | options
-        done = subprocess.run(self.words(*words), capture_output=True, text=True, **options)
+        command = self.words(*words)
+        if options:
+            options = {"stdin": subprocess.DEVNULL, "timeout": 120} | options
+            done = subprocess.run(command, capture_output=True, text=True, **options)
+        else:
+            done = forked.run(command[len(HIGHWATER) :], timeout=120)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done

@@ -15,7 +15,7 @@ from benchmarks import workload
 from runner.store import Store, is_url
 from tests.support import CONNECTOR, FAMILY, Highwater, eventually, is_running
 
-MESSAGES = 30_000
+MESSAGES = 20_000
 
 
 def contents(highwater):

@@ -115,7 +115,7 @@ def test_time_between_inferred_windows_is_unverified(api, export, slack, convert
     assert judged(api, "2023-12") == ("incomplete", "before_archive")
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_any_order_gives_the_same_store(api, export, order):
     def liked(*users):
         return msg(JAN, reactions=[{"name": "tada", "users": users}])
@@ -292,7 +292,7 @@ def test_an_export_made_during_its_last_day_counts_up_to_its_last_message(api, e
     assert verdict(api, "01-31T13:00", "02-01") == "unverified"
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["private", "public", "converted"]))
+@pytest.mark.parametrize("order", list(itertools.permutations(["private", "public", "converted"])))
 def test_private_stays_private_and_a_former_name_still_works(api, tmp_path, slack, order):
     paths = {"converted": slack.main}
     for name, index in (("private", "groups.json"), ("public", "channels.json")):
