@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -98,13 +99,17 @@ class Connection:
 
     def command(self, *words: str) -> str:
         """A `highwater` command for this connection, safe to print and ready to paste."""
+        return shlex.join(["highwater", *words, *self._options])
+
+    @cached_property
+    def _options(self) -> list[str]:
         options = [] if self.id == DEFAULT else ["--connection", self.id]
         if is_url(self.store):
             url = re.sub(r"(://[^:/]*):.*@", r"\1@", self.store)
             options += "--store", re.sub(r"password=[^&]*&?", "", url).rstrip("?&")
         elif self.store != default_store():
             options += "--store", self.store
-        return shlex.join(["highwater", *words, *options])
+        return options
 
 
 def default_store() -> str:

@@ -20,8 +20,8 @@ from runner.errors import RunnerError
 from runner.operator import Json, Operator
 from runner.process import Child, spawn
 
-BATCH_ROWS = 8_000
-BATCH_BYTES = 8 * 1024 * 1024
+BATCH_ROWS = 4_000
+BATCH_BYTES = 4 * 1024 * 1024
 MAX_GAPS = 200
 MAX_TEXT = 2_000
 MAX_DIAGNOSTICS_BYTES = 8_192

@@ -7,11 +7,11 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -19,6 +19,8 @@ from protocol.scope import Row
 from runner.errors import DamagedRow, StoreError, StoreReadOnly
 from runner.store.database import COLUMNS, ON_CONFLICT, Access, decoded
 from runner.store.schema import KEEP_EARLIER_VERSION
+
+T = TypeVar("T")
 
 BUSY_SECONDS = 30
 # Many rows to a statement: Python's lock is released once for each, and is slow to get back.
@@ -100,15 +102,13 @@ class Sqlite:
     def insert(
         self, table: str, columns: Sequence[str], first: str, rows: Sequence[Sequence[str | int]]
     ) -> None:
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            part = rows[start : start + _ROWS_PER_STATEMENT]
+        for part in _parts(rows):
             values = ",".join([f"(?1{',?' * len(part[0])})"] * len(part))
             sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values}"
             self.query(sql, [first, *chain.from_iterable(part)])
 
     def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            part = rows[start : start + _ROWS_PER_STATEMENT]
+        for part in _parts(rows):
             values: list[object] = [connector, connection]
             for row in part:
                 values += row.stream, row.key, row.emitted_at, row.resource, row.time
@@ -205,7 +205,17 @@ class Sqlite:
             ) from None
 
 
-@lru_cache(maxsize=4)
+def _parts(rows: Sequence[T]) -> Iterator[Sequence[T]]:
+    """In few sizes, because the connection keeps a statement for each, with its last values."""
+    start, size = 0, _ROWS_PER_STATEMENT
+    while start < len(rows):
+        while start + size > len(rows):
+            size //= 2
+        yield rows[start : start + size]
+        start += size
+
+
+@cache
 def _upsert(rows: int) -> str:
     values = ",".join(["(?,?,?,?,?,?,CAST(? AS TEXT))"] * rows)
     select = f"SELECT ?, ?, * FROM (VALUES {values}) WHERE TRUE"

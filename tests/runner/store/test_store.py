@@ -128,3 +128,17 @@ def test_errors_never_show_the_password(url):
     with pytest.raises(StoreError) as caught:
         Store(url)
     assert "hunter2" not in str(caught.value)
+
+
+def test_batches_of_any_size_are_written_whole_with_few_statements(tmp_path, monkeypatch):
+    """SQLite keeps each distinct statement, so one for every size would grow with the run."""
+    sizes, statements = [*range(1, 60), 999, 1_000, 2_345], set()
+    with Store(str(tmp_path / "store.sqlite")) as store:
+        query = store.db.query
+        monkeypatch.setattr(
+            store.db, "query", lambda sql, *values: statements.add(sql) or query(sql, *values)
+        )
+        for size in sizes:
+            store.records.write("toy", "c", [row(f"{size}-{n}") for n in range(size)])
+        assert query("SELECT count(*) FROM records") == [(sum(sizes),)]
+    assert sum(sql.startswith("INSERT INTO records") for sql in statements) == 10
