@@ -28,9 +28,9 @@ _MANY_RECORDS = 10_000
 
 @dataclass(frozen=True)
 class Hooks:
-    """What each batch of rows goes through, in this order, and then the run."""
+    """What the rows go through, in this order, and then the run."""
 
-    # Called while the batch before is being written, so it must leave the store alone.
+    # Called while earlier rows are being written, so it must leave the store alone.
     prepare: Callable[[list[Row]], None] = lambda _: None
     # Picks the rows that are written.
     sift: Callable[[list[Row]], list[Row]] = list

@@ -48,7 +48,7 @@ class Conversation:
         write: Callable[[list[Row]], None],
         prepare: Callable[[list[Row]], None],
     ) -> None:
-        """Each batch is given to `prepare` and then to `write`, on threads that overlap."""
+        """`prepare` gets the rows as they arrive, and `write` gets them in batches, on a thread."""
         self._prepare = prepare
         self.rules = Run(connector.manifest)
         self.gaps: list[Json] = []
@@ -109,7 +109,6 @@ class Conversation:
 
     async def _pass_on(self, batches: MemoryObjectSendStream[list[Row]]) -> None:
         rows, self._rows = self._rows, []
-        await anyio.to_thread.run_sync(self._prepare, rows)
         await batches.send(rows)
 
     async def _store(self, queue: MemoryObjectReceiveStream[list[Row]]) -> None:
@@ -127,18 +126,20 @@ class Conversation:
         return RunnerError("connector_stalled", message)
 
     def _hear(self, buffer: lines.LineBuffer, chunk: bytes) -> None:
-        check, keep = self.rules.connector_sent, self._rows.append
+        check, rows = self.rules.connector_sent, list[Row]()
         try:
             for line in buffer.feed(chunk):
                 self._line += 1
                 if line and not line.isspace():
                     message = lines.decode(line)
                     if row := check(message):
-                        keep(row)
+                        rows.append(row)
                     else:
                         self._note(message)
         except ProtocolError as error:
             raise ProtocolError(error.rule, f"{error.detail} (line {self._line})") from None
+        self._prepare(rows)
+        self._rows += rows
 
     def _note(self, message: m.Message) -> None:
         match message:

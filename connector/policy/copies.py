@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ FetchTime = tuple[int, bool]
 _RecordsByKey = dict[str, Data]
 
 
-class Recency(NamedTuple):
+class Recency(Struct, frozen=True, order=True, gc=False):
     """The one rule: the later edit wins, and of copies with the same edit, the later fetch."""
 
     edited: int = 0

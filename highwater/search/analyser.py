@@ -7,7 +7,7 @@ each character is a term, and a word is asked for as a phrase.
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations
 from operator import itemgetter
@@ -17,9 +17,12 @@ import Stemmer
 
 # An index that was made with another version is built again. Raise the first number whenever the
 # same message would get other terms.
-VERSION = f"1 {Stemmer.version()}"
+VERSION = f"2 {Stemmer.version()}"
 # A longer word is compared by its beginning.
 MAX_TERM_LENGTH = 100
+END_OF_TERMS = "/"
+# Most stems are a word less its ending, and some then get a letter: `making` and `make`.
+_SHORTEST_STEM, _LONGEST_ENDING, _LAST_LETTERS = 4, 7, ("", "e", "i")
 
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
@@ -64,19 +67,27 @@ def words(text: str) -> Iterator[tuple[int, int, Word]]:
             yield *match.span(1), word
 
 
-def terms(texts: Iterable[str]) -> tuple[str, int]:
+def terms(texts: Iterable[str], tags: Iterable[str] = ()) -> tuple[str, int]:
     """All that finds these texts, and the count of their words.
 
     Every term has a space on both sides. Only one space lies between those that make a phrase.
+    After `END_OF_TERMS` come the spellings that only a prefix needs, which no engine is given.
     """
-    in_order = others = ""
+    in_order = others = spellings = ""
     for text in texts:
         if pieces := text.split():
             # Of a single piece it gives a string, which joins to itself.
-            look_up = itemgetter(*pieces)
-            in_order += f" {''.join(look_up(_IN_ORDER))}"
-            others += "".join(look_up(_OTHERS))
-    return in_order + others, in_order.count(" ")
+            parts = "".join(itemgetter(*pieces)(_TERMS)).split("\0")
+            in_order += f" {''.join(parts[::3])}"
+            others += "".join(parts[1::3])
+            spellings += "".join(parts[2::3])
+    return f"{in_order}{others} {' '.join(tags)} {END_OF_TERMS}{spellings}", in_order.count(" ")
+
+
+def shorter_stems(prefix: str, shortest: int = _SHORTEST_STEM) -> list[str]:
+    """A word that begins so has a term that does too, or else one of these."""
+    cuts = range(max(len(prefix) - _LONGEST_ENDING, shortest), len(prefix))
+    return [prefix[:cut] + letter for cut in cuts for letter in _LAST_LETTERS]
 
 
 def is_unspaced(term: str) -> bool:
@@ -88,33 +99,40 @@ def has_emoji(text: str) -> bool:
     return not text.isascii() and bool(re.search(f"[{_EMOJI}]", text))
 
 
-class _TermsOf(dict[str, str]):
-    """For what lies between spaces. Looking up its terms is far quicker than finding its words."""
+class _TermsOfPieces(dict[str, str]):
+    """For what lies between spaces. Looking up its terms is far quicker than finding its words.
 
-    def __init__(self, find: Callable[[list[Word]], str]) -> None:
-        self._find = find
+    A value is one text, because each further object costs a wait for memory. It has the terms in
+    order, the other terms and the spellings, each ended by a NUL.
+    """
 
     def __missing__(self, piece: str) -> str:
-        found = self._find([word for *_, word in words(unicodedata.normalize("NFC", piece))])
+        found = [word for _, _, word in words(unicodedata.normalize("NFC", piece))]
+        in_order = others = spellings = ""
+        for word in found:
+            in_order += f"{word.term} "
+            for other in word.other_terms:
+                if other == word.spelling and _leads_to(other, word.term):
+                    spellings += f" {other}{END_OF_TERMS}"
+                else:
+                    others += f" {other} "
+        others += "".join([f" {phrase} " for phrase in _from_last_parts(found)])
+        value = f"{in_order}\0{others}\0{spellings}\0"
         if len(self) >= 60_000:
             self.clear()
         if len(piece) <= 32:
-            self[piece] = found
-        return found
+            self[piece] = value
+        return value
 
 
-def _in_order(found: list[Word]) -> str:
-    return "".join([f"{word.term} " for word in found])
+_TERMS = _TermsOfPieces()
 
 
-def _others(found: list[Word]) -> str:
-    others = "".join([f" {term} " for word in found for term in word.other_terms])
-    if others and len(found) > 1:
-        others += "".join(f" {phrase} " for phrase in _from_last_parts(found))
-    return others
-
-
-_IN_ORDER, _OTHERS = _TermsOf(_in_order), _TermsOf(_others)
+def _leads_to(spelling: str, stem: str) -> bool:
+    """Whether every prefix of the spelling begins the stem, or has it among its `shorter_stems`."""
+    kept = stem if spelling.startswith(stem) else stem[:-1]
+    is_regular = spelling.startswith(kept) and stem[len(kept) :] in _LAST_LETTERS
+    return is_regular and len(kept) >= max(len(spelling) - _LONGEST_ENDING, _SHORTEST_STEM)
 
 
 def _from_last_parts(found: Sequence[Word]) -> Iterator[str]:
@@ -135,6 +153,9 @@ def _any_word() -> re.Pattern[str]:
 
 @lru_cache(maxsize=8_000)
 def _analysed(written: str) -> tuple[Word, ...]:
+    if written.isascii() and written.isalpha() and (written.islower() or written.istitle()):
+        term = _stem(spelling := written.lower()[:MAX_TERM_LENGTH])
+        return (Word(term, spelling, () if term == spelling else (spelling,)),)
     # Full-width letters, ligatures and the like. One of those can be several words.
     if (plain := unicodedata.normalize("NFKC", written)) != written:
         return tuple(word for *_, word in words(plain))

@@ -6,10 +6,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from highwater.search import analyser
 from highwater.search.index import tags
 from highwater.search.query import Phrase
-
-_LONGEST_ENDING = 7
 
 
 class Sql(Struct, frozen=True):
@@ -50,14 +49,14 @@ def needle(wanted: Phrase) -> str:
 def phrase(wanted: Phrase) -> Condition:
     *leading, last = wanted.words
     if wanted.is_prefix:
-        lookup = Lookup("prefix", last.spelling)
-        ending = Condition(_contains(needle(wanted)), lookup, is_exact=True)
+        shorter = [Lookup("term", stem) for stem in analyser.shorter_stems(last.spelling)]
+        lookup = _joined("or", [Lookup("prefix", last.spelling), *shorter])
+        ending = Condition(_contains(needle(wanted)), lookup, is_exact=not shorter)
         if not leading:
             return ending
         # In a phrase the word stands as its stem, which may be shorter than the prefix.
         start, prefix = "".join(f" {word.term}" for word in leading), last.spelling
-        cuts = range(max(len(prefix) - _LONGEST_ENDING, 1), len(prefix))
-        stems = [f"{prefix[:cut]}{letter} " for cut in cuts for letter in ("", "e", "i")]
+        stems = [f"{stem} " for stem in analyser.shorter_stems(prefix, shortest=1)]
         forms = [Condition(_contains(f"{start} {form}")) for form in (prefix, *stems)]
         in_a_row = all_of([ending, any_of(forms)])
     elif leading:

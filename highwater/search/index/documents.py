@@ -73,15 +73,9 @@ class Documents:
             found.append(tags.PIN)
         if message.reaction_count:
             found.append(tags.REACTION)
-        terms, count = analyser.terms(texts)
-        return Document(
-            message.id,
-            message.channel_id,
-            int(message.ts.replace(".", "")),
-            parent,
-            count,
-            f"{terms} {' '.join(found)} ",
-        )
+        terms, count = analyser.terms(texts, found)
+        sent = int(message.ts.replace(".", ""))
+        return Document(message.id, message.channel_id, sent, parent, count, terms)
 
     def _beside_text(self, content: Content) -> list[str]:
         texts = [

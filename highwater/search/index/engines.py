@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from highwater.search.analyser import END_OF_TERMS
 from highwater.search.index.conditions import Condition, Lookup, Sql
 from runner.store.database import Database
 
@@ -92,23 +93,24 @@ class Engine(ABC):
 
 class Fts5(Engine):
     find, is_exact = "instr", True
+    _TERMS = f"substr({{0}}.terms, 1, instr({{0}}.terms, '{END_OF_TERMS}'))"
     _ADD = "INSERT INTO search_terms (rowid, terms)"
-    _REMOVE = """INSERT INTO search_terms (search_terms, rowid, terms)
-        VALUES ('delete', OLD.id, OLD.terms)"""
+    _REMOVE = f"""INSERT INTO search_terms (search_terms, rowid, terms)
+        VALUES ('delete', OLD.id, {_TERMS.format("OLD")})"""
 
     def create(self) -> None:
         self.db.query("DROP TABLE IF EXISTS search_terms")
         super().create()
         self.db.query(
             """CREATE VIRTUAL TABLE search_terms USING fts5 (
-                terms, content = search_documents, content_rowid = id,
-                detail = none, columnsize = 0, tokenize = "ascii tokenchars '='"
+                terms, content = '', detail = none, columnsize = 0,
+                tokenize = "ascii tokenchars '='"
             )"""
         )
         # Each batch makes a segment. Merging sixteen at a time, and not four, rewrites less.
-        for setting in (("automerge", 16), ("crisismerge", 64)):
+        for setting in (("hashsize", 8 << 20), ("automerge", 16), ("crisismerge", 64)):
             self.db.query("INSERT INTO search_terms (search_terms, rank) VALUES (?, ?)", setting)
-        replace = f"{self._REMOVE}; {self._ADD} VALUES (NEW.id, NEW.terms)"
+        replace = f"{self._REMOVE}; {self._ADD} VALUES (NEW.id, {self._TERMS.format('NEW')})"
         self.db.create_trigger("replace_terms", "UPDATE", replace, TABLES[0])
         self.db.create_trigger("remove_terms", "DELETE", self._REMOVE, TABLES[0])
 
@@ -117,7 +119,8 @@ class Fts5(Engine):
         """In one statement, because FTS5 writes a segment for each."""
         [(last,)] = self.db.query("SELECT coalesce(max(id), 0) FROM search_documents")
         yield
-        self.db.query(f"{self._ADD} SELECT id, terms FROM search_documents WHERE id > ?", [last])
+        added = f"SELECT id, {self._TERMS.format('added')} FROM search_documents AS added"
+        self.db.query(f"{self._ADD} {added} WHERE id > ?", [last])
 
     def wipe(self) -> None:
         self.db.query("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
@@ -142,7 +145,8 @@ class Fts5(Engine):
 class Gin(Engine):
     find, is_exact = "strpos", False
     # A tsvector holds 1 MB. A larger document is looked at in every search.
-    _VECTOR = "CAST(CASE WHEN octet_length(terms) < 400000 THEN terms ELSE '=huge' END AS tsvector)"
+    _VECTOR = f"""CAST(CASE WHEN octet_length(terms) < 400000
+        THEN split_part(terms, '{END_OF_TERMS}', 1) ELSE '=huge' END AS tsvector)"""
 
     def create(self) -> None:
         super().create()

@@ -1,11 +1,10 @@
 """Keeping the index equal to the records, and building it for a store that has none."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from connector.interface import CONNECTOR_KEY, Content, markup
+from connector.interface import CONNECTOR_KEY, Content
 from highwater.batches import batches
 from highwater.search import analyser, stored
 from highwater.search.index import conditions, tags
@@ -22,7 +21,6 @@ from runner.store import Store
 
 _BATCH = 4_000
 _INDEXED = ("messages", Content.stream)
-_MENTION = re.compile(rb"<[@#!]")
 _SIGNS = {stream: sign for sign, stream in NAMED_IN.items()}
 _COLUMNS = ("connector_instance_id", *Document._fields)
 _REPLACE = """
@@ -75,22 +73,24 @@ class IndexWriter:
         self._last_keys: dict[str, str] = {}
 
     def prepare(self, rows: Sequence[Row]) -> None:
-        """Analyse a first load's messages while the rows before them are being written.
+        """Analyse a first load's messages as they arrive, while those before them are written.
 
         It leaves the store alone, so a message that mentions someone has to wait.
         """
         messages = [row for row in rows if row.stream == "messages"]
+        contents = {r.key.removesuffix(":content"): r for r in rows if r.stream == Content.stream}
+        for key in contents:  # its message may have arrived just before it
+            self._prepared.pop(key, None)
         if not self._are_all_new(messages):
             return
-        contents = {r.key.removesuffix(":content"): r for r in rows if r.stream == Content.stream}
-        documents = Documents(markup.no_names)
+        documents = Documents(_needs_the_store)
         for row in messages:
             message, its = _decode_message(row.key, row.json), contents.get(row.key)
             content = stored.decode_content(its.key, its.json) if its and not its.deleted else None
-            has_mention = _MENTION.search(row.json) or (its and _MENTION.search(its.json))
-            self._prepared[row.key] = (
-                (message, content) if has_mention else documents.of(message, content)
-            )
+            try:
+                self._prepared[row.key] = documents.of(message, content)
+            except _NeedsTheStore:
+                self._prepared[row.key] = message, content
 
     @contextmanager
     def following(self, rows: Sequence[Row]) -> Iterator[None]:
@@ -108,7 +108,7 @@ class IndexWriter:
         changed = dict.fromkeys(
             r.key.removesuffix(":content") for r in rows if r.stream in _INDEXED
         )
-        ready = [self._prepared.pop(key) for key in changed if key in self._prepared]
+        ready = filter(None, [self._prepared.pop(key, None) for key in changed])
         fresh = [d if isinstance(d, Document) else self._with_names().of(*d) for d in ready]
         self._add(fresh)
         self._refresh(changed.keys() - {document.record_key for document in fresh})
@@ -169,6 +169,14 @@ class IndexWriter:
         names = Names(self._store, self._connection)
         names.load_people([key for stream, key in records if stream == "users"])
         return {(stream, key): names.behind_mention(_SIGNS[stream], key) for stream, key in records}
+
+
+class _NeedsTheStore(Exception):
+    pass
+
+
+def _needs_the_store(sign: str, key: str) -> None:
+    raise _NeedsTheStore
 
 
 def _is_current(store: Store) -> bool:

@@ -41,7 +41,7 @@ def test_what_is_written_is_what_is_parsed(wanted, quotes, space):
 
 @given(st.text(st.characters() | st.sampled_from('"-*: ORin#@')))
 def test_any_text_gives_terms_that_no_engine_can_misread(text):
-    terms = analyser.terms([text])[0].split()
+    terms = analyser.terms([text])[0].replace(analyser.END_OF_TERMS, "").split()
     with suppress(InvalidRequest):
         items = [item for clause in query.parse(text) for item in clause]
         terms += (w.spelling for i in items if not isinstance(i, Filter) for w in i.words)

@@ -114,6 +114,15 @@ def test_it_matches_what_a_naive_search_does(load):
         assert found(api, query) == naive, query
 
 
+def test_each_beginning_of_a_word_finds_it_and_not_its_other_forms(load):
+    words = """deployments deploy making happiness happy dying skies uses relational
+        internationalizations ошибками λόγους getUserNames therm there""".split()  # noqa: SIM905
+    api = load(C1=[msg(n, word) for n, word in enumerate(words)])
+    for n, word in enumerate(words):
+        assert all(n in found(api, f"{word[:end]}*") for end in range(1, len(word) + 1)), word
+    assert (found(api, "deploym*"), found(api, "therm*")) == ([0], [words.index("therm")])
+
+
 def test_no_query_is_an_error_of_the_engine(load):
     api = load(C1=[msg(1, "a b")])
     pieces = st.sampled_from(
