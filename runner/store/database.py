@@ -75,7 +75,7 @@ def for_each(
     """The rows that meet `where` for each distinct key, which is `value` there."""
     if not (distinct := list(dict.fromkeys(keys))):
         return []
-    source = db.dialect["for_each"].format(table=table, condition=where)
+    source = db.dialect["for_each"].format(table=table, name=table, condition=where)
     return db.query(f"SELECT {columns} FROM {source}", [json.dumps(distinct), *values])
 
 

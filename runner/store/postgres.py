@@ -8,10 +8,12 @@ import msgspec
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction, UniqueViolation
+from psycopg.pq import TransactionStatus
 
 from protocol.redaction import without_password
 from protocol.scope import Row
 from runner.errors import StoreError, StoreReadOnly, StoreUnreachable
+from runner.store import spare_session
 from runner.store.database import COLUMNS, ON_CONFLICT, Access
 from runner.store.schema import KEEP_EARLIER_VERSION
 
@@ -73,23 +75,12 @@ class Postgres:
             "serial": "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
             # OFFSET makes it look up each value. Without statistics, IN would read the whole table.
             "for_each": """json_array_elements_text(CAST(? AS json)) AS wanted (value),
-                LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0) AS found""",
+                LATERAL (SELECT * FROM {table} AS {name} WHERE {condition} OFFSET 0) AS {name}""",
             "field": "record_json ->> CAST(? AS text)",
             "bytes": "convert_to(CAST({} AS text), 'UTF8')",
         }
-        try:
-            given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
-            form = "postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded"
-            raise StoreError(f"The store's URL cannot be read. Write it as {form}.") from None
-        options: Any = {"connect_timeout": 10, "keepalives_idle": 30, **given}
-        with self._errors("Check the URL, and that the server is running.", StoreUnreachable):
-            self._db = psycopg.connect(**options | {"client_encoding": "UTF8"}, autocommit=True)
-            self._db.execute(_SETTINGS)
-            if access != "write":
-                self._db.execute(_READING)
-            if access == "inspect":
-                self._db.execute("SET default_transaction_read_only = on")
+        self._is_reusable = access == "read"
+        self._db = (self._is_reusable and spare_session.take(url)) or self._connect(access)
         encoding = self._db.info.parameter_status("server_encoding")
         if access == "write" and encoding != "UTF8" and not self.tables():
             self.close()
@@ -99,7 +90,7 @@ class Postgres:
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self._errors():
             cursor = self._db.execute(sql.replace("?", "%s"), parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return [] if cursor.rownumber is None else cursor.fetchall()
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
@@ -162,6 +153,7 @@ class Postgres:
 
     def try_lock(self, connection: str) -> bool:
         """Held by the session that writes, so a run that has lost its lock cannot commit."""
+        self._is_reusable = False
         [(locked,)] = self.query("SELECT pg_try_advisory_lock(highwater_run_lock(?))", [connection])
         return bool(locked)
 
@@ -175,7 +167,27 @@ class Postgres:
             self.query("SELECT pg_advisory_unlock(highwater_run_lock(?))", [connection])
 
     def close(self) -> None:
-        self._db.close()
+        is_idle = self._db.info.transaction_status == TransactionStatus.IDLE
+        if self._is_reusable and is_idle:
+            spare_session.keep(self._url, self._db)
+        else:
+            self._db.close()
+
+    def _connect(self, access: Access) -> spare_session.Session:
+        try:
+            given = conninfo_to_dict(self._url)
+        except (psycopg.Error, UnicodeError):
+            form = "postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded"
+            raise StoreError(f"The store's URL cannot be read. Write it as {form}.") from None
+        options: Any = {"connect_timeout": 10, "keepalives_idle": 30, **given}
+        with self._errors("Check the URL, and that the server is running.", StoreUnreachable):
+            session = psycopg.connect(**options | {"client_encoding": "UTF8"}, autocommit=True)
+            session.execute(_SETTINGS)
+            if access != "write":
+                session.execute(_READING)
+            if access == "inspect":
+                session.execute("SET default_transaction_read_only = on")
+        return session
 
     def _copy(self, table: str, data: bytes) -> None:
         with self._db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
@@ -189,6 +201,7 @@ class Postgres:
         try:
             yield
         except psycopg.Error as error:
+            self._is_reusable = False
             cause = without_password(error.diag.message_primary or str(error), self._url)
             is_read_only = isinstance(error, InsufficientPrivilege | ReadOnlySqlTransaction)
             kind = StoreReadOnly if is_read_only else usual

@@ -49,7 +49,8 @@ class Sqlite:
             "json": "TEXT",
             "key": "TEXT",
             "serial": "INTEGER PRIMARY KEY",
-            "for_each": "(SELECT value FROM json_each(?)) CROSS JOIN {table} WHERE {condition}",
+            "for_each": """(SELECT value FROM json_each(?))
+                CROSS JOIN {table} AS {name} WHERE {condition}""",
             "field": "json_extract(record_json, '$.' || ?)",
             "bytes": "CAST({} AS BLOB)",
         }

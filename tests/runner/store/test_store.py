@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 from protocol.scope import Row
 from runner import scopes
 from runner.errors import RunActive, StoreError
-from runner.store import Store, is_url
+from runner.store import Store, is_url, spare_session
 from runner.store.records import Window
 
 SCOPE = scopes.build(["notes"])
@@ -142,3 +143,30 @@ def test_batches_of_any_size_are_written_whole_with_few_statements(tmp_path, mon
             store.records.write("toy", "c", [row(f"{size}-{n}") for n in range(size)])
         assert query("SELECT count(*) FROM records") == [(sum(sizes),)]
     assert sum(sql.startswith("INSERT INTO records") for sql in statements) == 10
+
+
+def server_process(url):
+    with Store(url, "read") as store:
+        return store.db.query("SELECT pg_backend_pid()")[0][0]
+
+
+def test_readers_share_a_session_until_the_server_ends_it(database):
+    with Store(database) as store:
+        first = server_process(database)
+        assert server_process(database) == first
+        store.db.query("SELECT pg_terminate_backend(?, 5000)", [first])
+    assert server_process(database) != first
+
+
+def test_a_session_is_not_kept_with_a_lock_nor_for_long(database, monkeypatch):
+    with Store(database) as store:
+        first = server_process(database)
+        with Store(database, "read") as reader:
+            assert reader.db.try_lock("c")
+        monkeypatch.setattr(spare_session, "KEPT_SECONDS", 0)
+        assert server_process(database) != first
+        others = """SELECT pid FROM pg_stat_activity WHERE datname = current_database()
+            AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
+        while store.db.query(others):
+            time.sleep(0.01)
+        assert store.db.try_lock("c")
