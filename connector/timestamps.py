@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from protocol import times
 
@@ -42,6 +43,7 @@ def moment(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
 
 
+@lru_cache(maxsize=1_024)
 def iso(micros: int) -> str | None:
     """Milliseconds are cut, not rounded. A zero or absurd time is None."""
     return times.iso(moment(micros)) if 0 < micros < END else None

@@ -57,7 +57,10 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
 
     def receipt_for(self, stream: str) -> Receipt | None:
         """The newest one for all of a stream."""
-        return next((r for r in self.receipts if r.basis.slice.has_all(stream)), None)
+        for receipt in self.receipts:
+            if receipt.basis.slice.has_all(stream):
+                return receipt
+        return None
 
     def is_behind(self, stream: str) -> bool:
         """Whether a stream that rides on `messages` was left out of their last whole delivery."""

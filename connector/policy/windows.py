@@ -4,6 +4,7 @@ This is arithmetic on spans, so the order in which exports arrive makes no diffe
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -121,6 +122,7 @@ def between_stated(windows: Sequence[Window]) -> Spans:
     return tuple(span for span in outside if span.since in ends and span.until in starts)
 
 
+@lru_cache(maxsize=1_024)
 def reach(fetched: History, exported: Exported | None) -> Reach:
     if exported is None:
         return Reach(fetched)

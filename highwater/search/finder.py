@@ -39,7 +39,7 @@ class _Position(Struct, array_like=True):
     # The tags of the people whom the words name.
     authors: Annotated[list[Annotated[str, Meta(pattern=r"^[=a-z0-9]+\Z")]], Meta(max_length=200)]
     total: Number = 0
-    # How many documents have each keyword, and how many there are.
+    # About how many documents have each keyword, and how many there are.
     counts: list[Number] = []
     among: Number = 1
     bookmark: Bookmark | None = None
@@ -76,14 +76,16 @@ class Finder:
         self._index.masked = masking.masked_terms(store, connection, names, self._all_phrases)
 
     def page(self, limit: int, cursor: str | None) -> Page:
-        at = self._beginning() if cursor is None else self._resumed(cursor)
+        with self._index.searching():
+            at = self._beginning() if cursor is None else self._resumed(cursor)
+            doubts = self._doubts()
         found = self._matches(at, limit + 1) if at.total else []
         keys, next_cursor = [match.key for match in found[:limit]], None
         if len(found) > limit:
             next_cursor = paging.cursor_of(replace(at, bookmark=found[limit - 1].bookmark))
         if at.has_all_words:
-            return Page(keys, at.total, "all_words", next_cursor, self._phrases, self._doubts())
-        return Page(keys, at.total, "some_words", next_cursor, self._keywords, self._doubts())
+            return Page(keys, at.total, "all_words", next_cursor, self._phrases, doubts)
+        return Page(keys, at.total, "some_words", next_cursor, self._keywords, doubts)
 
     def _beginning(self) -> _Position:
         built_at, last_id = self._index.state()
@@ -102,7 +104,7 @@ class Finder:
             tallies = self._index.tallies().items()
             at.among = sum(tally.documents for c, tally in tallies if self._names.is_visible(c))
             each = ([conditions.phrase(word), *self._visible] for word in self._keywords)
-            at.counts = [self._index.count(conditions.all_of(parts)) for parts in each]
+            at.counts = self._index.rough_counts(list(map(conditions.all_of, each)))
         return at
 
     def _resumed(self, cursor: str) -> _Position:

@@ -69,14 +69,14 @@ class Relevance:
         """Those matches and the matches among their neighbours, best first."""
         index, last_id = self._index, self._matches.last_id or 0
         conversations = index.conversations(ids, last_id)
-        by_id = index.documents({key for row in conversations for key in row if key})
+        by_id = index.documents(key for keys in conversations for key in keys)
         parents = {ranking.parent_key(document) for document in by_id.values() if document.parent}
+        parents.difference_update(*conversations)
         by_id |= {id: parent for id, parent in index.documents(parents).items() if id <= last_id}
-        scores = ranking.scores(
-            self._signals, {d.record_key: d for d in by_id.values()}, conversations
-        )
-        matching = ((id, by_id[id]) for id in index.matching(self._matches, list(by_id)))
-        places = [(Place(scores[d.record_key], d.sent, id), d.record_key) for id, d in matching]
+        by_key = {document.record_key: document for document in by_id.values()}
+        matching = {by_id[id].record_key: id for id in index.matching(self._matches, list(by_id))}
+        scores = ranking.scores(self._signals, matching, by_key, conversations)
+        places = [(Place(scores[key], by_key[key].sent, id), key) for key, id in matching.items()]
         return sorted(places, reverse=True)
 
 

@@ -25,6 +25,7 @@ _QUESTION_FACTOR, _MOST_FROM_OTHERS = 1.6, 0.75
 _LULL = timestamps.DAY
 PAIR_SHARE = 0.25
 _AUTHOR_FACTOR, _DATE_FACTOR, _NOTICE_FACTOR = 1.6, 1.3, 0.3
+_ASKS = f" {tags.QUESTION} "
 
 
 class Signals(Struct, frozen=True):
@@ -47,15 +48,16 @@ def weight(having: int, among: int) -> int:
 
 def scores(
     signals: Signals,
+    wanted: Iterable[str],
     documents: Mapping[str, Document],
-    conversations: Iterable[Sequence[str | None]],
+    conversations: Iterable[Sequence[str]],
 ) -> dict[str, int]:
-    """By key. Each conversation is some messages in a row."""
+    """By key. Each conversation has the keys of some messages in a row, in any order."""
     counts = {key: _counts(signals.words, document) for key, document in documents.items()}
     context = _context(documents, conversations)
     found = {}
-    for key, document in documents.items():
-        nearby = defaultdict[str, float](float)
+    for key in wanted:
+        document, nearby = documents[key], defaultdict[str, float](float)
         for other, share in context[key].items():
             for needle, count in counts[other].items():
                 nearby[needle] += share * min(count, 1)
@@ -73,20 +75,19 @@ def parent_key(reply: Document) -> str:
 
 
 def _context(
-    documents: Mapping[str, Document], conversations: Iterable[Sequence[str | None]]
+    documents: Mapping[str, Document], conversations: Iterable[Sequence[str]]
 ) -> defaultdict[str, dict[str, float]]:
     """For each message, how much the words of some others count for it."""
     shares: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for keys in conversations:
-        row = [documents[key] for key in keys if key and key in documents]
-        for place, earlier in enumerate(row):
-            asks = f" {tags.QUESTION} " in earlier.terms
-            for later, before, after in zip(row[place + 1 :], _BEFORE, _AFTER, strict=False):
-                if later.parent or later.sent - earlier.sent < _LULL:
-                    shares[later.record_key][earlier.record_key] = before * (
-                        _QUESTION_FACTOR if asks else 1
-                    )
-                    shares[earlier.record_key][later.record_key] = after
+        row = sorted((documents[key].sent, key) for key in keys if key in documents)
+        for place, (sent, earlier) in enumerate(row):
+            factor = _QUESTION_FACTOR if _ASKS in documents[earlier].terms else 1
+            for (then, later), before, after in zip(
+                row[place + 1 :], _BEFORE, _AFTER, strict=False
+            ):
+                if then - sent < _LULL or documents[later].parent:
+                    shares[later][earlier], shares[earlier][later] = before * factor, after
     for key, document in documents.items():
         if document.parent and (parent := parent_key(document)) in documents:
             shares[key][parent] = max(shares[key].get(parent, 0), _IN_PARENT)

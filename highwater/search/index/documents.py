@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec import Struct
+from xxhash import xxh32_intdigest
 
 from connector.interface import Content, markup, timestamps
 from highwater.search import analyser
@@ -73,6 +74,8 @@ class Documents:
             found.append(tags.PIN)
         if message.reaction_count:
             found.append(tags.REACTION)
+        if not xxh32_intdigest(message.id.encode()) % tags.ONE_IN:
+            found.append(tags.SAMPLE)
         terms, count = analyser.terms(texts, found)
         sent = int(message.ts.replace(".", ""))
         return Document(message.id, message.channel_id, sent, parent, count, terms)

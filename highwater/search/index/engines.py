@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from highwater.search.analyser import END_OF_TERMS
 from highwater.search.index.conditions import Condition, Lookup, Sql
+from runner.errors import StoreError
 from runner.store.database import Database
 
 TABLES = ("search_documents", "search_channels", "search_version")
@@ -38,9 +39,11 @@ _COUNT_REMOVED = """
 
 
 class Engine(ABC):
+    # The functions that find one text in another, and that join the texts of some rows.
     find: str
-    # Whether a lookup finds only the documents that have its terms.
-    is_exact: bool
+    join: str
+    # True of the documents that a lookup finds only if they have its terms.
+    _IS_INDEXED: str
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -66,6 +69,7 @@ class Engine(ABC):
 
     @contextmanager
     def searching(self) -> Iterator[None]:
+        """Around statements that have a lookup."""
         yield
 
     def wipe(self) -> None:  # noqa: B027 - most engines need nothing
@@ -76,7 +80,9 @@ class Engine(ABC):
         source = Sql("search_documents AS document")
         if condition.lookup:
             source = self._looked_up(condition.lookup)
-        test = Sql("TRUE") if self.is_exact and condition.is_exact else condition.sql
+        test = condition.sql
+        if condition.is_exact:
+            test = Sql(f"{self._IS_INDEXED} OR {test.text}", test.values)
         recent = "" if condition.last_id is None else f"AND id + 0 <= {condition.last_id:d}"
         return Sql(
             f"{source.text} WHERE connector_instance_id = ? {recent} AND ({test.text})",
@@ -92,7 +98,7 @@ class Engine(ABC):
 
 
 class Fts5(Engine):
-    find, is_exact = "instr", True
+    find, join, _IS_INDEXED = "instr", "group_concat", "TRUE"
     _TERMS = f"substr({{0}}.terms, 1, instr({{0}}.terms, '{END_OF_TERMS}'))"
     _ADD = "INSERT INTO search_terms (rowid, terms)"
     _REMOVE = f"""INSERT INTO search_terms (search_terms, rowid, terms)
@@ -143,9 +149,10 @@ class Fts5(Engine):
 
 
 class Gin(Engine):
-    find, is_exact = "strpos", False
+    find, join = "strpos", "string_agg"
     # A tsvector holds 1 MB. A larger document is looked at in every search.
-    _VECTOR = f"""CAST(CASE WHEN octet_length(terms) < 400000
+    _IS_INDEXED = "octet_length(terms) < 400000"
+    _VECTOR = f"""CAST(CASE WHEN {_IS_INDEXED}
         THEN split_part(terms, '{END_OF_TERMS}', 1) ELSE '=huge' END AS tsvector)"""
 
     def create(self) -> None:
@@ -179,8 +186,12 @@ class Gin(Engine):
     def searching(self) -> Iterator[None]:
         """Only a bitmap scan can read GIN, and any other scan would make every tsvector anew."""
         self.db.query("SET enable_bitmapscan = on; SET enable_seqscan = off; SET work_mem = '32MB'")
-        yield
-        self.db.query("SET enable_bitmapscan = off; RESET enable_seqscan; RESET work_mem")
+        try:
+            yield
+        finally:
+            # If the search failed, its own error is the one to tell.
+            with suppress(StoreError):
+                self.db.query("SET enable_bitmapscan = off; RESET enable_seqscan; RESET work_mem")
 
     def _looked_up(self, lookup: Lookup) -> Sql:
         # OFFSET keeps the planner from choosing another index for the other conditions.

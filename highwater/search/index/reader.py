@@ -1,7 +1,8 @@
 """Reading one connection's documents."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, Literal, NamedTuple
@@ -20,6 +21,7 @@ from runner.store.database import for_each
 # How many messages on each side of one are its neighbours.
 NEIGHBOURS = 3
 _PAGE = 1_000
+_ENOUGH_IN_SAMPLE = 36
 _TEN_DIGITS = 10**9 * timestamps.SECOND
 # A channel's timeline also has the replies that were sent to the channel too.
 # `readable` adds the replies whose parent is missing, to which nothing else would lead.
@@ -77,7 +79,7 @@ class Place(NamedTuple):
 class Index:
     def __init__(self, store: Store, connection: str) -> None:
         self._db, self._connection = store.db, connection
-        self._engine = engine_of(store.db)
+        self._engine, self._is_searching = engine_of(store.db), False
         # By id, terms that count in place of a document's own. They must be among those.
         self.masked: dict[int, str] = {}
 
@@ -97,15 +99,26 @@ class Index:
 
     # By condition
 
+    @contextmanager
+    def searching(self) -> Iterator[None]:
+        """Several searches in a row are a little quicker inside it."""
+        was_searching, self._is_searching = self._is_searching, True
+        try:
+            with nullcontext() if was_searching else self._engine.searching():
+                yield
+        finally:
+            self._is_searching = was_searching
+
     def count(self, condition: Condition) -> int:
-        if (
-            condition.is_exact
-            and not self.masked
-            and self._is_alone
-            and (sql := self._engine.counting(condition))
-        ):
-            return int(self._db.query(sql.text, sql.values)[0][0])
-        return int(self._select(Sql("count(*)"), condition)[0][0])
+        return self._counts([condition])[0]
+
+    def rough_counts(self, each: Sequence[Condition]) -> list[int]:
+        """Within about a sixth. Those of rare words are exact."""
+        sample = conditions.term(tags.SAMPLE)
+        sampled = self._counts([conditions.all_of([sample, condition]) for condition in each])
+        rare = [c for c, count in zip(each, sampled, strict=True) if count < _ENOUGH_IN_SAMPLE]
+        exact = iter(self._counts(rare))
+        return [n * tags.ONE_IN if n >= _ENOUGH_IN_SAMPLE else next(exact) for n in sampled]
 
     def exists(self, condition: Condition) -> bool:
         return bool(self._select(Sql("1"), condition, Sql("LIMIT 1")))
@@ -145,26 +158,25 @@ class Index:
         found = {row[0]: Document(*row[1:]) for row in rows}
         return found | {n: found[n]._replace(terms=t) for n, t in self.masked.items() if n in found}
 
-    def conversations(self, ids: Sequence[int], last_id: int) -> list[list[str | None]]:
-        """Each one's key amid those of its neighbours, which are None where there are none.
+    def conversations(self, ids: Sequence[int], last_id: int) -> list[list[str]]:
+        """Each one's key and those of its neighbours.
 
-        A thread's parent has two such rows: one in its channel, and one in its thread.
+        A thread's parent has two such lists: one in its channel, and one in its thread.
         """
         top_level, in_thread = Sql("parent = 0"), conditions.term(tags.THREAD).sql
-        rows: list[list[str | None]] = []
+        found = []
         for kind, sides in ((top_level, _IN_CHANNEL), (in_thread, _IN_THREAD)):
             before, after = (
-                [
-                    f"""(SELECT record_key FROM search_documents AS near
+                f"""(SELECT {self._engine.join}(record_key, ' ') FROM (
+                    SELECT record_key FROM search_documents AS near
                     WHERE connector_instance_id = document.connector_instance_id
-                    AND id + 0 <= {last_id:d} AND {side} LIMIT 1 OFFSET {distance})"""
-                    for distance in range(NEIGHBOURS)
-                ]
+                    AND id + 0 <= {last_id:d} AND {side} LIMIT {NEIGHBOURS}
+                ) AS side)"""
                 for side in sides
             )
-            columns = ", ".join([*reversed(before), "record_key", *after])
-            rows += map(list, self._by_id(columns, ids, kind))
-        return rows
+            rows = self._by_id(f"{before}, record_key, {after}", ids, kind)
+            found += [" ".join(filter(None, row)).split() for row in rows]
+        return found
 
     def in_channel(
         self, channel: str, period: Period, which: Which = "all", *, newest_first: bool = False
@@ -214,17 +226,34 @@ class Index:
         return not self._db.query(sql, [self._connection])
 
     def _by_id(self, columns: str, ids: Sequence[int], test: Sql) -> list[Any]:
-        where = conditions.joined_sql(" AND ", [conditions.one_of("id", ids).sql, test])
-        sql = f"SELECT {columns} FROM search_documents AS document WHERE {where.text}"
-        return self._query(sql, where.values)
+        where = f"id = CAST(value AS BIGINT) AND ({test.text})"
+        source = self._db.dialect["for_each"].format(
+            table="search_documents", name="document", condition=where
+        )
+        return self._query(f"SELECT {columns} FROM {source}", [json.dumps(ids), *test.values])
+
+    def _counts(self, each: Sequence[Condition]) -> list[int]:
+        counts = conditions.joined_sql(", ", list(map(self._counting, each)))
+        with self.searching() if any(c.lookup for c in each) else nullcontext():
+            return list(self._query(f"SELECT {counts.text}", counts.values)[0]) if each else []
+
+    def _counting(self, condition: Condition) -> Sql:
+        quick = self._engine.counting(condition) if condition.is_exact and not self.masked else None
+        if quick and self._is_alone:
+            return quick
+        source = self._source(condition)
+        return Sql(f"SELECT count(*) FROM {source.text}", source.values)
 
     def _select(self, columns: Sql, condition: Condition, ending: Sql = _NOTHING) -> list[Any]:
-        condition = replace(condition, is_exact=False) if self.masked else condition
-        source = self._engine.matching(condition, self._connection)
+        source = self._source(condition)
         sql = f"SELECT {columns.text} FROM {source.text} {ending.text}"
         values = [*columns.values, *source.values, *ending.values]
-        with self._engine.searching() if condition.lookup else nullcontext():
+        with self.searching() if condition.lookup else nullcontext():
             return self._query(sql, values)
+
+    def _source(self, condition: Condition) -> Sql:
+        condition = replace(condition, is_exact=False) if self.masked else condition
+        return self._engine.matching(condition, self._connection)
 
     def _query(self, sql: str, values: Sequence[object]) -> list[Any]:
         terms = "terms"

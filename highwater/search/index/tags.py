@@ -8,6 +8,8 @@ NOTICE = "=notice"
 QUESTION, BROADCAST = "=question", "=broadcast"
 # It has a block whose text slackdump did not keep.
 LOST_WORDS = "=lost"
+# One document in so many, picked by its key. They show how common a word is, quickly.
+SAMPLE, ONE_IN = "=sample", 16
 
 
 def author(user: str) -> str:

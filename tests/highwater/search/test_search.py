@@ -11,9 +11,11 @@ from fixtures.archive import Archive, fetch, msg, thread, ts
 from fixtures.released import Release
 from highwater import Highwater, InvalidRequest, Operator
 from highwater.search import analyser
+from highwater.search.index import conditions
+from highwater.search.index.reader import Index
 from highwater.search.index.writer import IndexWriter
 from runner.errors import StoreError
-from runner.store import connect
+from runner.store import Store, connect
 
 DAY = 86_400
 
@@ -227,6 +229,23 @@ def test_relevance(load):
     api = load(C1=[msg(n * 2 * DAY, text) for n, text in enumerate(texts[::-1])])
     assert [hit.text for hit in api.search("disk full").data] == texts[2::-1]
     assert [hit.text for hit in api.search("disk full", sort="newest").data] == texts[:3]
+
+
+def test_common_words_are_weighed_by_a_sample_and_counted_exactly(load, location):
+    api = load(C1=[msg(n, "red" + " fox" * (n % 2) + " yak" * (n < 7)) for n in range(1_600)])
+    with Store(location, "read") as store:
+        each = list(map(conditions.term, ["red", "yak", "fox", "zebra"]))
+        counts = Index(store, "default").rough_counts(each)
+    assert counts == [pytest.approx(1_600, 0.25), 7, pytest.approx(800, 0.25), 0]
+    answer = api.search("red fox yak zebra", limit=7)
+    assert (answer.total, sorted(numbers(answer))) == (1_600, list(range(7)))
+
+
+def test_contents_that_arrive_after_their_message_are_indexed(load, monkeypatch):
+    prepare = IndexWriter.prepare
+    monkeypatch.setattr(IndexWriter, "prepare", lambda it, rows: [prepare(it, [r]) for r in rows])
+    api = load(C1=[msg(1, "see", attachments=[{"title": "zebra"}]), msg(2, "see")])
+    assert (found(api, "see zebra"), found(api, "see")) == ([1], [1, 2])
 
 
 @pytest.mark.parametrize(("query", "sort"), [("red", "newest"), ("red fox yak", "relevance")])
