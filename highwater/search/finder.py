@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from xxhash import xxh32_intdigest
 
 from connector.interface import Gap
-from highwater import dates
 from highwater.errors import InvalidRequest
 from highwater.search import analyser, filters, keywords, masking, order, paging, query, ranking
 from highwater.search.doubts import Doubts
@@ -147,16 +146,12 @@ class Finder:
         words = dict(zip(map(conditions.needle, self._keywords), weights, strict=True))
         pairs = map(conditions.needle, keywords.pairs(self._phrases))
         pair_weight = round(ranking.PAIR_SHARE * sum(weights) / len(weights))
-        spellings = [word.spelling for phrase in self._keywords for word in phrase.words]
-        months = (n for n, month in enumerate(dates.MONTHS, 1) if month in spellings)
-        years = (int(s) for s in spellings if len(s) == 4 and s.isdecimal() and s[:2] == "20")
         return ranking.Signals(
             words,
             dict.fromkeys(pairs, pair_weight),
             at.has_all_words,
             at.authors,
-            next(months, None),
-            next(years, None),
+            keywords.periods(self._phrases),
         )
 
     def _doubts(self) -> Doubts:

@@ -1,9 +1,13 @@
 """The words of a question that are worth looking for by themselves."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal
 
+from connector.interface import timestamps
+from highwater import dates
+from highwater.dates import Period
 from highwater.search import analyser
 from highwater.search.analyser import Word
 from highwater.search.query import Phrase
@@ -19,6 +23,9 @@ _FILLERS = """
     weren what when where whether which while who whom whose why will with won would you your
 """
 FILLERS = frozenset(_FILLERS.split())
+_SLACK_BEGAN = 2013
+_YEAR = re.compile("20[0-9]{2}")
+_BESIDE_A_MONTH = re.compile("^(in|of|during|since|last|early|late) |[0-9]")
 
 
 def keywords(phrases: Sequence[Phrase]) -> list[Phrase]:
@@ -35,6 +42,19 @@ def pairs(phrases: Sequence[Phrase]) -> list[Phrase]:
         if not (first.is_prefix or second.is_prefix or (_is_filler(first) and _is_filler(second)))
     )
     return list(dict.fromkeys(found))
+
+
+def periods(phrases: Sequence[Phrase]) -> list[Period]:
+    """The year or the month that the words name. A month without a year is that of any year."""
+    words = ["", *(word.spelling for phrase in phrases for word in phrase.words), ""]
+    year = next(filter(_YEAR.fullmatch, words), None)
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        is_verb = word == "may" and not _BESIDE_A_MONTH.search(f"{before} {after}")
+        if word in dates.MONTHS and not is_verb:
+            this_year = dates.day(timestamps.now()).year
+            years = [year] if year else map(str, range(_SLACK_BEGAN, this_year + 1))
+            return [dates.span("month", f"{word} {each}") for each in years]
+    return [dates.span("year", year)] if year else []
 
 
 def _pieces(phrase: Phrase) -> Iterator[Phrase]:

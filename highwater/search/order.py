@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from highwater.search import ranking
 from highwater.search.index import conditions
@@ -16,7 +17,7 @@ from highwater.search.index.reader import Index, Place
 from highwater.search.ranking import Signals
 
 SHORTLIST = 70
-_AUTHOR_WEIGHT = 300
+_AUTHOR_WEIGHT = 200
 Number = Annotated[int, Meta(ge=0, lt=2**53)]
 
 
@@ -81,11 +82,16 @@ class Relevance:
 
 
 def _quick_score(signals: Signals) -> Sql:
-    """The weights of what it has, and less if it is long. It is a whole number in both stores."""
+    """The weights of what it has: less if it is long, and double if it is of the time named.
+
+    It is a whole number in both stores.
+    """
     needles = {**signals.pairs, **signals.words} if signals.has_all_words else signals.words
     weighed = [([needle], weight) for needle, weight in needles.items()]
     if signals.authors:
         weighed.append(([f" {tag} " for tag in signals.authors], _AUTHOR_WEIGHT))
     total = conditions.weighed(weighed) if len(weighed) > 1 else Sql("100")
     length = "CASE WHEN word_count > 20 THEN word_count ELSE 20 END"
-    return Sql(f"({total.text}) * 200 / (180 + {length})", total.values)
+    in_time = conditions.any_of([conditions.between(*astuple(p)) for p in signals.periods]).sql
+    factor = f"CASE WHEN {in_time.text} THEN 400 ELSE 200 END"
+    return Sql(f"({total.text}) * {factor} / (180 + {length})", (*total.values, *in_time.values))

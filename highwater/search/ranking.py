@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from connector.interface import timestamps
+from highwater.dates import Period
 from highwater.search.index import tags
 from highwater.search.index.documents import Document
 
@@ -18,13 +19,15 @@ from highwater.search.index.documents import Document
 _SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 0.9, 0.4, 20
 # What a word counts for in the messages before a match and after it, nearest first.
 _BEFORE, _AFTER = (0.45, 0.3, 0.2), (0.25, 0.15, 0.1)
-_IN_PARENT = 0.35
+_IN_PARENT, _IN_SAME_DAY = 0.35, 0.1
 # A question before it counts for more. All of them together count for less than its own word.
-_QUESTION_FACTOR, _MOST_FROM_OTHERS = 1.6, 0.75
+_QUESTION_FACTOR, _MOST_FROM_OTHERS = 1.6, 0.9
 # Messages further apart than this are not one conversation, unless they share a thread.
 _LULL = timestamps.DAY
 PAIR_SHARE = 0.25
-_AUTHOR_FACTOR, _DATE_FACTOR, _NOTICE_FACTOR = 1.6, 1.3, 0.3
+_AUTHOR_FACTOR, _DATE_FACTOR, _NOTICE_FACTOR = 2.2, 1.8, 0.3
+# A message that asks something is less likely to be the answer to a question.
+_ASKING_FACTOR = 0.75
 _ASKS = f" {tags.QUESTION} "
 
 
@@ -35,10 +38,9 @@ class Signals(Struct, frozen=True):
     words: Mapping[str, int]
     pairs: Mapping[str, int]
     has_all_words: bool
-    # The tags of the people that it names, and the month and the year that it names.
+    # The tags of the people that it names, and the times that it may mean.
     authors: Collection[str]
-    month: int | None
-    year: int | None
+    periods: Sequence[Period]
 
 
 def weight(having: int, among: int) -> int:
@@ -55,12 +57,18 @@ def scores(
     """By key. Each conversation has the keys of some messages in a row, in any order."""
     counts = {key: _counts(signals.words, document) for key, document in documents.items()}
     context = _context(documents, conversations)
+    of_day = defaultdict[tuple[str, int], set[str]](set)
+    for key, document in documents.items():
+        of_day[_day(document)].update(counts[key])
     found = {}
     for key in wanted:
-        document, nearby = documents[key], defaultdict[str, float](float)
+        document = documents[key]
+        nearby = {
+            needle: _IN_SAME_DAY for needle in signals.words if needle in of_day[_day(document)]
+        }
         for other, share in context[key].items():
             for needle, count in counts[other].items():
-                nearby[needle] += share * min(count, 1)
+                nearby[needle] = nearby.get(needle, 0) + share * min(count, 1)
         total = defaultdict(float, counts[key])
         for needle, count in nearby.items():
             total[needle] += min(count, _MOST_FROM_OTHERS)
@@ -106,6 +114,10 @@ def _counts(needles: Iterable[str], document: Document) -> dict[str, float]:
     }
 
 
+def _day(document: Document) -> tuple[str, int]:
+    return document.channel_id, document.sent // timestamps.DAY
+
+
 def _saturated(count: float) -> float:
     return count * (_SATURATION + 1) / (count + _SATURATION)
 
@@ -114,8 +126,8 @@ def _factor(signals: Signals, document: Document) -> float:
     factor = _NOTICE_FACTOR if f" {tags.NOTICE} " in document.terms else 1.0
     if any(f" {tag} " in document.terms for tag in signals.authors):
         factor *= _AUTHOR_FACTOR
-    if signals.month or signals.year:
-        sent = timestamps.moment(document.sent)
-        if signals.month in (None, sent.month) and signals.year in (None, sent.year):
-            factor *= _DATE_FACTOR
+    if any(period.since <= document.sent < period.until for period in signals.periods):
+        factor *= _DATE_FACTOR
+    if not signals.has_all_words and _ASKS in document.terms:
+        factor *= _ASKING_FACTOR
     return factor

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from fixtures.archive import Archive, fetch, msg, thread, ts
 from fixtures.released import Release
-from highwater import Highwater, InvalidRequest, Operator
-from highwater.search import analyser
+from highwater import Highwater, InvalidRequest, Operator, dates
+from highwater.search import analyser, keywords
 from highwater.search.index import conditions
 from highwater.search.index.reader import Index
 from highwater.search.index.writer import IndexWriter
+from highwater.search.query import parse
 from runner.errors import StoreError
 from runner.store import Store, connect
 
@@ -222,6 +223,32 @@ def test_a_whole_question_finds_its_answer(load, highwater):
     assert api.search(f"{question} -postgres before:2023-11-15").total == 1
     assert highwater("search", question).startswith("No message has all of the words")
     assert (api.search("zebra yak").match, api.search("zebra yak").total) == ("all_words", 0)
+
+
+def test_the_month_that_a_question_names_counts_among_many_matches(load):
+    """The first is of November, and the others of December."""
+    api = load(C1=[msg(n, "the lunch") for n in (0, *range(20 * DAY, 20 * DAY + 100))])
+    assert numbers(api.search("Which lunch was in November?"))[0] == 0
+    assert 0 not in numbers(api.search("Which lunch was in November 2022?"))
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("in May 2020", ["2020-05"]),
+        ("may 5", ["2013-05"]),
+        ("who may go", []),
+        ("2021", ["2021-01"]),
+    ],
+)
+def test_the_times_that_a_question_names(text, first):
+    periods = keywords.periods([phrase for (phrase,) in parse(text)])
+    assert [f"{dates.day(period.since):%Y-%m}" for period in periods[:1]] == first
+
+
+def test_a_question_prefers_an_answer_to_the_same_question(load):
+    api = load(C1=[msg(0, "lunch at one"), msg(5 * DAY, "lunch at one?")])
+    assert numbers(api.search("When is lunch?")) == [0, 5 * DAY]
 
 
 def test_relevance(load):
