@@ -46,9 +46,8 @@ def _found(result: Messages) -> str:
     shown = count(len(result.data), "message")
     if isinstance(result, Matches):
         if result.match == "some_words":
-            return (
-                f"No message has all the words. {len(result.data)} of {result.total:,} with some:"
-            )
+            partial = count(result.total, "partial match", "partial matches")
+            return f"No message has all the words. The best {len(result.data)} of {partial}:"
         return f"{len(result.data)} of {count(result.total, 'match', 'matches')}."
     if isinstance(result, Thread) and result.kind == "around":
         return f"It is in no thread. {shown} around it, oldest first; read_channel has more."

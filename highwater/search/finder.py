@@ -1,5 +1,6 @@
 """Carrying out a search: which messages match, a page at a time."""
 
+import re
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Annotated, Literal
@@ -25,6 +26,7 @@ Sort = Literal["relevance", "newest"]
 Match = Literal["all_words", "some_words"]
 # With more partial matches than this, only those with one of the rarer words are shortlisted.
 _MANY_MATCHES = 2_500
+_QUESTION_MARK = re.compile(r"\?(?!\S)|\uff1f")
 
 
 class _Position(Struct, array_like=True):
@@ -78,13 +80,13 @@ class Finder:
         with self._index.searching():
             at = self._beginning() if cursor is None else self._resumed(cursor)
             doubts = self._doubts()
-        found = self._matches(at, limit + 1) if at.total else []
+        found, total = self._results(at, limit + 1) if at.total else ([], 0)
         keys, next_cursor = [match.key for match in found[:limit]], None
         if len(found) > limit:
             next_cursor = paging.cursor_of(replace(at, bookmark=found[limit - 1].bookmark))
         if at.has_all_words:
-            return Page(keys, at.total, "all_words", next_cursor, self._phrases, doubts)
-        return Page(keys, at.total, "some_words", next_cursor, self._keywords, doubts)
+            return Page(keys, total, "all_words", next_cursor, self._phrases, doubts)
+        return Page(keys, total, "some_words", next_cursor, self._keywords, doubts)
 
     def _beginning(self) -> _Position:
         built_at, last_id = self._index.state()
@@ -122,14 +124,19 @@ class Finder:
             words = [conditions.any_of(some)]
         return conditions.up_to(at.last_id, conditions.all_of([*words, *self._limits]))
 
-    def _matches(self, at: _Position, count: int) -> list[order.Found]:
+    def _results(self, at: _Position, count: int) -> tuple[list[order.Found], int]:
+        """The next ones, and how many there are in all."""
         matches = self._condition(at)
         if self._sort == "newest" or not self._keywords:
-            return order.newest(self._index, matches, count, at.bookmark)
+            return order.newest(self._index, matches, count, at.bookmark), at.total
         has_too_many = not at.has_all_words and at.total > _MANY_MATCHES and not self._limits
         candidates = self._with_a_rarer_word(at) if has_too_many else matches
-        relevance = order.Relevance(self._index, matches, at.total, self._signals(at))
-        return relevance.best(candidates, count, at.bookmark)
+        # The answer to a question may have none of its words.
+        is_question = not at.has_all_words and bool(_QUESTION_MARK.search(self._text))
+        no_notice = conditions.negated(conditions.term(tags.NOTICE))
+        responses = conditions.all_of([no_notice, *self._limits]) if is_question else None
+        relevance = order.Relevance(self._index, matches, at.total, self._signals(at), responses)
+        return relevance.best(candidates, count, at.bookmark), relevance.total
 
     def _with_a_rarer_word(self, at: _Position) -> Condition:
         rarer, having = [], 0

@@ -4,7 +4,7 @@ The database gives every match a quick score. The best by that, with their neigh
 **shortlist**, which is scored with BM25 and comes first. All others follow by their quick score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
@@ -17,6 +17,8 @@ from highwater.search.index.reader import Index, Place
 from highwater.search.ranking import Signals
 
 SHORTLIST = 70
+# A response that has none of the words is a result only if it is among so many of the best.
+_RESPONSES_AMONG = 10
 _AUTHOR_WEIGHT = 200
 Number = Annotated[int, Meta(ge=0, lt=2**53)]
 
@@ -41,9 +43,19 @@ def newest(index: Index, matches: Condition, count: int, after: Bookmark | None)
 
 
 class Relevance:
-    def __init__(self, index: Index, matches: Condition, total: int, signals: Signals) -> None:
-        self._index, self._matches, self._total, self._signals = index, matches, total, signals
-        self._quick_score = _quick_score(signals)
+    def __init__(
+        self,
+        index: Index,
+        matches: Condition,
+        total: int,
+        signals: Signals,
+        responses: Condition | None,
+    ) -> None:
+        """A message that follows a match can be a result without one, if it meets `responses`."""
+        self._index, self._matches, self._signals = index, matches, signals
+        self._responses, self._quick_score = responses, _quick_score(signals)
+        # `best` adds the responses that it takes.
+        self.total = total
 
     def best(self, candidates: Condition, count: int, after: Bookmark | None) -> list[Found]:
         """`candidates` are the matches from which the shortlist is drawn."""
@@ -57,7 +69,7 @@ class Relevance:
             for place, key in shortlist
             if not is_past_it and (after is None or place < after.place)
         ]
-        if len(found) < count and self._total > len(shortlist):
+        if len(found) < count and self.total > len(shortlist):
             listed = {key for _, key in shortlist}
             below = Place(*after.place) if after and is_past_it else None
             rest = self._index.best(self._matches, self._quick_score, count + len(listed), below)
@@ -67,18 +79,29 @@ class Relevance:
         return found[:count]
 
     def _scored(self, ids: Sequence[int]) -> list[tuple[Place, str]]:
-        """Those matches and the matches among their neighbours, best first."""
+        """Those matches, the matches among their neighbours and the best responses, best first."""
         index, last_id = self._index, self._matches.last_id or 0
         conversations = index.conversations(ids, last_id)
         by_id = index.documents(key for keys in conversations for key in keys)
         parents = {ranking.parent_key(document) for document in by_id.values() if document.parent}
         parents.difference_update(*conversations)
         by_id |= {id: parent for id, parent in index.documents(parents).items() if id <= last_id}
-        by_key = {document.record_key: document for document in by_id.values()}
-        matching = {by_id[id].record_key: id for id in index.matching(self._matches, list(by_id))}
-        scores = ranking.scores(self._signals, matching, by_key, conversations)
-        places = [(Place(scores[key], by_key[key].sent, id), key) for key, id in matching.items()]
-        return sorted(places, reverse=True)
+        id_of = {document.record_key: id for id, document in by_id.items()}
+        around = ranking.Surroundings({key: by_id[id] for key, id in id_of.items()}, conversations)
+
+        def meeting(condition: Condition, keys: Iterable[str]) -> set[str]:
+            found = index.matching(condition, [id_of[key] for key in keys])
+            return {by_id[id].record_key for id in found}
+
+        matches, responses = meeting(self._matches, id_of), set[str]()
+        if self._responses:
+            responses = meeting(self._responses, around.responses_to(matches) - matches)
+        scores = ranking.scores(self._signals, matches | responses, around)
+        places = [(Place(n, by_id[id_of[key]].sent, id_of[key]), key) for key, n in scores.items()]
+        places.sort(reverse=True)
+        responses.intersection_update(key for _, key in places[:_RESPONSES_AMONG])
+        self.total += len(responses)
+        return [(place, key) for place, key in places if key in matches or key in responses]
 
 
 def _quick_score(signals: Signals) -> Sql:

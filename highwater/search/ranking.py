@@ -48,25 +48,49 @@ def weight(having: int, among: int) -> int:
     return max(round(100 * math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))), 1)
 
 
-def scores(
-    signals: Signals,
-    wanted: Iterable[str],
-    documents: Mapping[str, Document],
-    conversations: Iterable[Sequence[str]],
-) -> dict[str, int]:
-    """By key. Each conversation has the keys of some messages in a row, in any order."""
-    counts = {key: _counts(signals.words, document) for key, document in documents.items()}
-    context = _context(documents, conversations)
+class Surroundings:
+    """Some messages, by key, and how they stand to each other."""
+
+    def __init__(
+        self, documents: Mapping[str, Document], conversations: Iterable[Sequence[str]]
+    ) -> None:
+        """Each conversation has the keys of some messages in a row, in any order."""
+        self.documents = documents
+        # For each message, how much the words of some others count for it.
+        self.shares = defaultdict[str, dict[str, float]](dict)
+        # Each message with one that comes straight after it, or replies in its thread.
+        self._responses: set[tuple[str, str]] = set()
+        for keys in conversations:
+            self._add(sorted((documents[key].sent, key) for key in keys if key in documents))
+        for key, document in documents.items():
+            if document.parent and (parent := parent_key(document)) in documents:
+                self.shares[key][parent] = max(self.shares[key].get(parent, 0), _IN_PARENT)
+                self._responses.add((parent, key))
+
+    def responses_to(self, keys: Collection[str]) -> set[str]:
+        return {response for key, response in self._responses if key in keys}
+
+    def _add(self, row: Sequence[tuple[int, str]]) -> None:
+        documents, shares = self.documents, self.shares
+        for place, (sent, key) in enumerate(row, 1):
+            factor = _QUESTION_FACTOR if _ASKS in documents[key].terms else 1
+            for (then, later), before, after in zip(row[place:], _BEFORE, _AFTER, strict=False):
+                if then - sent < _LULL or documents[later].parent:
+                    shares[later][key], shares[key][later] = before * factor, after
+            if row[place:] and (following := row[place][1]) in shares[key]:
+                self._responses.add((key, following))
+
+
+def scores(signals: Signals, keys: Iterable[str], around: Surroundings) -> dict[str, int]:
+    counts = {key: _counts(signals.words, document) for key, document in around.documents.items()}
     of_day = defaultdict[tuple[str, int], set[str]](set)
-    for key, document in documents.items():
+    for key, document in around.documents.items():
         of_day[_day(document)].update(counts[key])
     found = {}
-    for key in wanted:
-        document = documents[key]
-        nearby = {
-            needle: _IN_SAME_DAY for needle in signals.words if needle in of_day[_day(document)]
-        }
-        for other, share in context[key].items():
+    for key in keys:
+        document = around.documents[key]
+        nearby = dict.fromkeys(sorted(of_day[_day(document)]), _IN_SAME_DAY)
+        for other, share in around.shares[key].items():
             for needle, count in counts[other].items():
                 nearby[needle] = nearby.get(needle, 0) + share * min(count, 1)
         total = defaultdict(float, counts[key])
@@ -80,26 +104,6 @@ def scores(
 
 def parent_key(reply: Document) -> str:
     return f"{reply.channel_id}:{timestamps.text(reply.parent)}"
-
-
-def _context(
-    documents: Mapping[str, Document], conversations: Iterable[Sequence[str]]
-) -> defaultdict[str, dict[str, float]]:
-    """For each message, how much the words of some others count for it."""
-    shares: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for keys in conversations:
-        row = sorted((documents[key].sent, key) for key in keys if key in documents)
-        for place, (sent, earlier) in enumerate(row):
-            factor = _QUESTION_FACTOR if _ASKS in documents[earlier].terms else 1
-            for (then, later), before, after in zip(
-                row[place + 1 :], _BEFORE, _AFTER, strict=False
-            ):
-                if then - sent < _LULL or documents[later].parent:
-                    shares[later][earlier], shares[earlier][later] = before * factor, after
-    for key, document in documents.items():
-        if document.parent and (parent := parent_key(document)) in documents:
-            shares[key][parent] = max(shares[key].get(parent, 0), _IN_PARENT)
-    return shares
 
 
 def _counts(needles: Iterable[str], document: Document) -> dict[str, float]:

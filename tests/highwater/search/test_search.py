@@ -251,6 +251,15 @@ def test_a_question_prefers_an_answer_to_the_same_question(load):
     assert numbers(api.search("When is lunch?")) == [0, 5 * DAY]
 
 
+def test_a_question_finds_a_response_that_has_none_of_its_words(load):
+    talk = [msg(1, "Which database?"), msg(2, "Postgres"), msg(3, "Thanks"), msg(9 * DAY, "Lunch")]
+    api = load(C1=talk, C2=[msg(5, "a database"), msg(6, "joined", subtype="channel_join")])
+    question = "Which database did we choose?"
+    assert (api.search(question).total, sorted(pages(api, question, limit=1))) == (3, [1, 2, 5])
+    for other in (f"{question} -postgres", "database choose"):
+        assert (api.search(other).total, sorted(numbers(api.search(other)))) == (2, [1, 5])
+
+
 def test_relevance(load):
     texts = ["disk " + "filler " * 60 + "full", "full report on the disk", "disk full", "other"]
     api = load(C1=[msg(n * 2 * DAY, text) for n, text in enumerate(texts[::-1])])
