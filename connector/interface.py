@@ -11,6 +11,7 @@ from connector.archive.copying import Compacted, Report
 from connector.archive.layout import IMPORTED, Layout, is_export
 from connector.archive.locks import lock_archives
 from connector.archive.opening import raise_file_limit
+from connector.batches import batches
 from connector.errors import ConnectorError
 from connector.formats.stated import Source, Stated
 from connector.manifest import CONNECTOR_KEY
@@ -63,6 +64,7 @@ __all__ = [
     "Stated",
     "__version__",
     "archived_messages",
+    "batches",
     "can_ride_on",
     "channel_names",
     "compact",

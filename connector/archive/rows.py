@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 
 import msgspec
@@ -12,6 +12,7 @@ from connector.archive import payloads, queries
 from connector.archive.database import NO_CHUNK, Chunk
 from connector.archive.layout import MAIN
 from connector.archive.sources import Sources
+from connector.batches import batches
 from connector.errors import Unreadable
 from connector.policy.copies import ARCHIVE, CHUNK, KEY, ArchiveRow, FetchTime
 from connector.policy.receipts import Marks
@@ -142,8 +143,7 @@ class EntityRows:
     def _rows(
         self, keys: Iterator[ArchiveRow], chunks: dict[str, int], depth: int
     ) -> Iterator[ArchiveRow]:
-        distinct = (key for key, _ in groupby(keys, key_of))
-        while batch := list(islice(distinct, KEYS_PER_QUERY)):
+        for batch in batches((key for key, _ in groupby(keys, key_of)), KEYS_PER_QUERY):
             channels = _json(self.only_channels) if self.only_channels else None
             common = {"keys": _json(batch), "depth": depth, "channels": channels}
             yield from _merged(

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,6 +12,7 @@ from connector.archive import payloads
 from connector.archive.exports import distinct_copies as tables
 from connector.archive.exports.distinct_copies import Row
 from connector.archive.exports.writer import ExportWriter
+from connector.batches import batches
 from connector.errors import Unreadable
 from connector.formats import edit_log, pins
 from connector.formats.json_text import encoded
@@ -22,7 +22,6 @@ from connector.policy.cursor import CHANNEL_ID
 from connector.policy.windows import Span
 from connector.timestamps import END
 
-T = TypeVar("T")
 Json = dict[str, Any]
 ALL_TIME = Span(0, END)
 _JOINING = 60 * timestamps.SECOND
@@ -78,7 +77,7 @@ class Intake:
             self.writer.copies.add(tables.WORKSPACES, [row])
 
     def users(self, users: Iterable[Any]) -> None:
-        for batch in _batches(user for user in users if isinstance(user, dict)):
+        for batch in batches((user for user in users if isinstance(user, dict)), _BATCH_ROWS):
             own = (user for user in batch if not user.get("is_stranger"))
             self.teams.of_users.update(filter(None, (_text(user, "team_id") for user in own)))
             rows = [(u["id"], _text(u, "name"), encoded(u)) for u in batch if _text(u, "id")]
@@ -185,7 +184,7 @@ class Intake:
             for f in (files if isinstance(files, list) else ())
             if isinstance(f, dict) and _text(f, "id")
         ]
-        for batch in _batches(rows):
+        for batch in batches(rows, _BATCH_ROWS):
             self.writer.copies.add(tables.FILES, batch, channel)
 
     def _write(self, channel: str, rows: list[Row], day: Span) -> None:
@@ -247,9 +246,3 @@ def _with_timestamps_as_text(data: bytes) -> bytes:
 def _text(node: Json, key: str) -> str:
     value = node.get(key)
     return value if isinstance(value, str) and value.isprintable() else ""
-
-
-def _batches(values: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(values)
-    while batch := list(islice(rest, _BATCH_ROWS)):
-        yield batch

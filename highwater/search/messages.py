@@ -9,8 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from connector import interface
-from connector.interface import Content, Gap, SharedFile
-from highwater.batches import batches
+from connector.interface import Content, Gap, SharedFile, batches
 from highwater.search import stored
 from highwater.search.index.documents import link_addresses
 from highwater.search.names import Names, decode_person

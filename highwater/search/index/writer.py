@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from connector.interface import CONNECTOR_KEY, Content
-from highwater.batches import batches
+from connector.interface import CONNECTOR_KEY, Content, batches
 from highwater.search import analyser, stored
 from highwater.search.index import conditions, tags
 from highwater.search.index.documents import Document, Documents, Indexed
