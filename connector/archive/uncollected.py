@@ -37,13 +37,13 @@ class Uncollected:
             known = _last_found[key] = (files, bases), self._read_messages(bases)
         return known[1]
 
-    def has_fetches(self, cursor: MessagesCursor) -> bool:
-        """Whether the archives differ in any way from what the last whole run saw."""
+    def channels(self, cursor: MessagesCursor) -> list[str]:
+        """Those that no run has read since the archives last changed in any way."""
         with Sources(self._layout, at_rest=True) as sources:
             now = sources.basis(queries.MESSAGE_TABLE, Slice({})).marks
             present = {channel for archive in sources for channel in archive.channels}
-        read = (cursor.state(channel).history_basis for channel in present)
-        return any(basis is None or basis.marks != now for basis in read)
+        read = {channel: cursor.state(channel).history_basis for channel in present}
+        return [channel for channel, basis in read.items() if basis is None or basis.marks != now]
 
     def _read_messages(self, bases: Mapping[str, Basis]) -> dict[str, int]:
         with Sources(self._layout, at_rest=True) as sources:

@@ -112,6 +112,8 @@ def audit(result: Audit) -> None:
             "green" if result.sound else "bold red",
         )
     )
+    if result.left_out:
+        say(f"  {result.left_out:,} more are left out by SLACK_CHANNEL_ALLOWLIST")
     for fix in dict.fromkeys(channel.fix for channel in differing if channel.fix):
         say_command("  mend: ", fix)
 

@@ -1,5 +1,6 @@
 """Comparing the archives with a store, message by message, trusting no cursor."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +40,8 @@ class ChannelAudit(Struct):
     unreadable: int = 0
     remedy: Remedy | None = None
     fix: str | None = None
+    # Those that would be absent or outdated, in a channel that SLACK_CHANNEL_ALLOWLIST leaves out.
+    left_out: int = 0
 
 
 class Audit(Struct):
@@ -47,6 +50,7 @@ class Audit(Struct):
     retained_only: int
     unreadable: int
     channels: list[ChannelAudit]
+    left_out: int = 0
 
     @property
     def sound(self) -> bool:
@@ -67,7 +71,7 @@ def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
     stored = store.records.count_by(connection.id, "messages", "channel_id")
     names = Names(store, connection.id)
     team = cursor.ledger.team or _stored_team(store, connection)
-    results = []
+    allowed, results = interface.Settings(os.environ).allowlist, []
     with (
         _readable(layout, team) as readable,
         interface.archived_messages(readable, team) as archived,
@@ -77,6 +81,9 @@ def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
             name = names.channel(channel) or archived_names.get(channel) or None
             result = ChannelAudit(channel, name, retained_only=stored.get(channel, 0))
             _compare(result, archived.batches(channel), store, connection)
+            if allowed and channel not in allowed:
+                result.left_out = result.absent + result.outdated
+                result.absent = result.outdated = 0
             if result.absent or result.outdated:
                 result.remedy = _remedy(store, connection, channel, path, is_other=is_other)
                 target = connection if store.is_ours else Connection(default_store(), DEFAULT)
@@ -89,6 +96,7 @@ def audit(store: Store, connection: Connection, archive: str | None) -> Audit:
         retained_only=sum(result.retained_only for result in results),
         unreadable=sum(result.unreadable for result in results),
         channels=results,
+        left_out=sum(result.left_out for result in results),
     )
 
 

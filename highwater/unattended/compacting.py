@@ -14,7 +14,7 @@ from highwater.coverage import audit
 from highwater.coverage.judge import Judge
 from highwater.errors import Refused
 from highwater.unattended import running
-from highwater.unattended.reports import Compaction
+from highwater.unattended.reports import COMPACTING_FAILURE, Compaction
 from protocol.errors import Error
 from protocol.messages import Progress
 from runner.operator import Operator
@@ -64,7 +64,13 @@ def _check_is_committed(store: Store, connection: Connection, layout: Layout) ->
     last, cursor = store.runs.latest(connection.id, 1), connection.cursor(store)
     is_narrowed = any(stream.resources for run in last for stream in run.scope.streams)
     is_whole = last and last[0].status == "completed" and not is_narrowed
-    if not is_whole or interface.uncollected(layout).has_fetches(cursor):
+    unread = interface.uncollected(layout).channels(cursor) if is_whole else []
+    if unread and all(cursor.state(channel).left_out for channel in unread):
+        raise _refusal(
+            "The archives have channels that SLACK_CHANNEL_ALLOWLIST leaves out, so no run has "
+            "checked them for holes. To compact, collect once without it, which sends them too."
+        )
+    if unread or not is_whole:
         collect = connection.command("collect")
         raise _refusal(f"Compacting must come straight after a whole run. Run `{collect}` first.")
 
@@ -85,6 +91,8 @@ def _proven(connection: Connection, gaps: set[str]) -> int:
         raise Error(
             f"Compacting closed the gaps {', '.join(sorted(forgotten))}. Please report this."
         )
+    with Store(connection.store) as store:
+        store.notes.forget(connection.id, COMPACTING_FAILURE)
     return sum(channel.archived for channel in result.channels)
 
 

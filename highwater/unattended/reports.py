@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from connector.interface import Compacted
 
+# The note that says why `watch` could not compact, until compacting succeeds.
+COMPACTING_FAILURE = "compacting_failure"
+
 
 class Compaction(Struct):
     bytes_before: int

@@ -13,9 +13,10 @@ from highwater.coverage.judge import Judge
 from highwater.coverage.verdicts import Verdict, worst
 from highwater.dates import Period
 from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
+from highwater.unattended.reports import COMPACTING_FAILURE
 from runner.errors import DamagedRow
 from runner.store import Store
-from runner.store.runs import Run
+from runner.store.runs import Failure, Run
 
 
 class Origin(Struct):
@@ -86,7 +87,7 @@ def status(store: Store, connection: Connection, judge: Judge) -> ConnectionStat
         is_too_old=any(gap.cause == "too_old" for gap in gaps),
         last_run=next(iter(store.runs.latest(connection.id, 1)), None),
         gaps=gaps,
-        warnings=summary.warnings,
+        warnings=[*summary.warnings, *_compacting_warnings(store, connection)],
         needs_attention=judge.has_failed_runs
         or not summary.channel_count
         or not all(gap.acknowledged for gap in gaps),
@@ -109,6 +110,15 @@ def damaged_status(connection: Connection, error: DamagedRow) -> ConnectionStatu
         warnings=[],
         needs_attention=True,
     )
+
+
+def _compacting_warnings(store: Store, connection: Connection) -> Iterator[str]:
+    try:
+        failure = store.notes.get(connection.id, COMPACTING_FAILURE, Failure)
+    except DamagedRow:
+        failure = Failure("damaged", f"To see why, run `{connection.command('compact')}`.")
+    if failure:
+        yield f"compacting failed. {failure.message}"
 
 
 def _origins(store: Store, connection: Connection) -> Iterator[Origin]:

@@ -23,6 +23,7 @@ from highwater.errors import describe
 from highwater.unattended import changes, compacting, running
 from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
 from highwater.unattended.changes import Told
+from highwater.unattended.reports import COMPACTING_FAILURE
 from protocol.errors import Error
 from runner.errors import DamagedRow, RunActive, StoreError
 from runner.operator import Operator
@@ -223,10 +224,11 @@ class _Turn:
         try:
             done = await compacting.compact(self._connection, Operator())
         except Exception as error:
-            change = changes.Change(
-                self._connection.id, ["compacting_failed"], [], [], self._failed(error)
+            own, failure = self._connection.id, self._failed(error)
+            await to_thread.run_sync(self._store.notes.put, own, COMPACTING_FAILURE, failure)
+            await _was_told(
+                self._watch, changes.Change(own, ["compacting_failed"], [], [], failure)
             )
-            await _was_told(self._watch, change)
             memory.compacting_failed_at = now
         else:
             self._notice(f"Compacted from {done.bytes_before:,} to {done.bytes_after:,} bytes.")

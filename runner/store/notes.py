@@ -23,9 +23,12 @@ class Notes:
 
     def put(self, connection: str, name: str, value: object) -> None:
         with self._db.transaction():
-            sql = "DELETE FROM connection_notes WHERE connector_instance_id = ? AND name = ?"
-            self._db.query(sql, [connection, name])
+            self.forget(connection, name)
             self._add(connection, name, value)
+
+    def forget(self, connection: str, name: str) -> None:
+        sql = f"DELETE FROM {_TABLE} WHERE connector_instance_id = ? AND name = ?"
+        self._db.query(sql, [connection, name])
 
     def log(self, connection: str, name: str, shape: type[T]) -> list[T]:
         """Oldest first."""

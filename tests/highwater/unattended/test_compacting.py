@@ -96,6 +96,25 @@ def test_a_failure_is_told_and_the_watching_goes_on(api, slack, monkeypatch, tmp
     (watching := Watching(api, tmp_path))(Script(1), compact=True)
     assert (watching.events, len(watching.runs)) == (["compacting_failed"], 2)
     assert "allow writing" in watching.told[0]["failure"]["message"]
+    assert "allow writing" in api.status().connections[0].warnings[-1]
+    (slack.main / ".compacting").unlink()
+    api.compact()
+    assert not any("compacting" in text for text in api.status().connections[0].warnings)
+
+
+def test_channels_that_an_allowlist_leaves_out_are_no_loss(api, world, slack, monkeypatch):
+    world.set("C2", [3])
+    slack.run()
+    monkeypatch.setenv("SLACK_CHANNEL_ALLOWLIST", "C1")
+    api.collect(live=True)
+    audit = api.audit()
+    assert (audit.sound, audit.absent, audit.left_out) == (True, 0, 1)
+    with pytest.raises(Error, match="SLACK_CHANNEL_ALLOWLIST leaves out"):
+        api.compact()
+    monkeypatch.delenv("SLACK_CHANNEL_ALLOWLIST")
+    assert api.audit().absent == 1
+    api.collect()
+    assert api.compact().audited == 3
 
 
 def test_variables_do_not_move_the_connection(api, monkeypatch):
