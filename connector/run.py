@@ -35,6 +35,12 @@ def collect(request: Request, settings: Settings, input: Input, output: Output) 
     input.refuse_second_start()
     output.before_progress = input.refuse_second_start
     layout = settings.layout(request.messages)
+    # A runtime that does not rank copies is a server's, which may well run in a container.
+    if not (settings.names_a_folder or output.sends_recency):
+        output.note(
+            f"The archive is in {layout.home}. In a container it is lost with the container, "
+            "unless PDPP_CONNECTOR_ARTIFACT_ROOT names a volume."
+        )
     live: LiveReport | None = None
     with ExitStack() as stack:
         if settings.live:

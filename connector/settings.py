@@ -123,6 +123,13 @@ class Settings:
         database = None if self._text("PDPP_DB_PATH") == ":memory:" else self._path("PDPP_DB_PATH")
         return database and database.absolute().with_name(_ARTIFACTS)
 
+    @property
+    def names_a_folder(self) -> bool:
+        """Otherwise the archive is under the home folder."""
+        return bool(
+            self.archive or self._text("PDPP_CONNECTOR_ARTIFACT_ROOT") or self._beside_server
+        )
+
     def not_honoured(self) -> list[str]:
         """What a run has to say of the reference connector's variables that are set."""
         if _BOOLEANS.get(self._text("SLACK_RECLAIM_UPLOADS").lower() or "no") is False:

@@ -88,25 +88,43 @@ class Fetcher:
 
     def fetch(self, channels: Collection[str] | None, observed: Collection[str]) -> LiveReport:
         """Some channels, or else all. `observed` are those that are known to have existed."""
-        failed: set[str] = set()
+        failed: dict[str, ConnectorError] = {}
         if channels:
             self._backfill(channels)
         else:
-            if self._primary == self._layout.database:
-                self._fetch_main(observed)
-            else:
-                self._resume_allowlist()
-            for database in self._layout.scoped().values():
-                if database != self._primary and not database.with_name(IMPORTED).exists():
-                    failed |= self._refresh(database)
-        failed_at = dict.fromkeys(failed | self._refused.keys(), timestamps.now())
-        return LiveReport(self._listed, failed_at, self._looked_back_at)
+            failed = self._fetch_all(observed)
+        failed_at = dict.fromkeys([*failed, *self._refused], timestamps.now())
+        passing = {c for c, error in failed.items() if error.action == "retry_by_runtime"}
+        return LiveReport(
+            self._listed, failed_at, self._looked_back_at, frozenset(passing - self._refused.keys())
+        )
+
+    def _fetch_all(self, observed: Collection[str]) -> dict[str, ConnectorError]:
+        """Returns the channels of scoped archives that failed, unless another one reached them."""
+        scoped = self._layout.scoped().values()
+        others = [d for d in scoped if d != self._primary and not d.with_name(IMPORTED).exists()]
+        # Of each archive that was fetched, its last session from before.
+        sessions = {self._primary: _last_session(self._primary)}
+        if self._primary == self._layout.database:
+            self._fetch_main(observed)
+        else:
+            self._resume_allowlist()
+        failed: dict[str, ConnectorError] = {}
+        for database in others:
+            sessions[database] = _last_session(database)
+            if its_failed := self._refresh(database, sessions[database]):
+                failed |= its_failed
+                del sessions[database]
+        for database, before in sessions.items() if failed else ():
+            with Holdings(database) as archive:
+                progress = archive.progress_after(before)
+            failed = {c: error for c, error in failed.items() if progress.get(c) != "finished"}
+        return failed
 
     def _fetch_main(self, observed: Collection[str]) -> None:
         database = self._layout.database
         filters = [*self._member_only, "-chan-types", ",".join(self._types)]
-        with Holdings(database) as archive:
-            before = archive.last_session
+        before = _last_session(database)
         is_new = not has_content(database)
         if is_new and not self._allowlist and self._archive_workspace(database, filters):
             return
@@ -135,8 +153,7 @@ class Fetcher:
 
     def _backfill(self, channels: Collection[str]) -> None:
         database = self._layout.scoped_root / scope_digest(channels) / DATABASE
-        with Holdings(database) as archive:
-            before = archive.last_session
+        before = _last_session(database)
         self._fetch(database, [], set(channels), set(), before)
         with Holdings(database) as archive:
             # An imported channel that Slack no longer has stays an import.
@@ -148,19 +165,19 @@ class Fetcher:
             new, before = set(self._allowlist) - archive.resumable, archive.last_session
         self._fetch(self._primary, [], new, set(), before)
 
-    def _refresh(self, database: Path) -> set[str]:
+    def _refresh(self, database: Path, before: int) -> dict[str, ConnectorError]:
         """Returns the channels of a scoped archive if it could not be refreshed."""
         with Holdings(database) as archive:
             held = set(filter(CHANNEL_ID.fullmatch, archive.channels))
             left_out = held.difference(self._allowlist) if self._allowlist else set()
             held -= left_out
-            empty, before = held - archive.resumable, archive.last_session
+            empty = held - archive.resumable
         try:
             self._fetch(database, [], empty, left_out, before)
         except ConnectorError as error:
             self._output.progress(f"Could not refresh {', '.join(sorted(held)[:3])}: {error}")
-            return held
-        return set()
+            return dict.fromkeys(held, error)
+        return {}
 
     def _fetch(
         self, database: Path, filters: list[str], new: set[str], left_out: set[str], before: int
@@ -328,3 +345,8 @@ def _is_refusal(code: str) -> bool:
 def _last_finished(database: Path) -> int:
     with Holdings(database) as archive:
         return archive.last_finished_session
+
+
+def _last_session(database: Path) -> int:
+    with Holdings(database) as archive:
+        return archive.last_session

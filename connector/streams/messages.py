@@ -38,6 +38,8 @@ class LiveReport(Struct):
     failed: Mapping[str, int]
     # If it looked back only briefly, when the full lookback was last made.
     looked_back_at: int = 0
+    # Those of the failed ones that the next run may well reach.
+    worth_retrying: frozenset[str] = frozenset()
 
 
 class MessagesRun:
@@ -46,6 +48,7 @@ class MessagesRun:
     ) -> None:
         self._request, self._sources, self._output = request, sources, output
         self._is_live, self._failed = live is not None, live.failed if live else {}
+        self._worth_retrying = live.worth_retrying if live else frozenset()
         self._cursor, self._observer = request.messages, Observer(sources)
         self._cursor.observed.update(live.listed if live else ())
         if live and not request.channels:
@@ -146,7 +149,7 @@ class MessagesRun:
             cursor.ledger.needs_main = self._sources.layout.needs_main
             if self._sends_all:
                 cursor.advance_last_ts(max((receipt.newest for receipt in read), default=0))
-        for skip in skips.for_channels(self._stream, causes, cursor.ledger):
+        for skip in skips.for_channels(self._stream, causes, cursor.ledger, self._worth_retrying):
             self._output.message(skip)
         if trusted := [c for c in self._channels if cursor.state(c).trusted]:
             self._output.note(skips.taken_on_trust(trusted))

@@ -1,6 +1,6 @@
 """Gaps as the protocol reports them: one SKIP_RESULT for each reason."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from connector.policy import gaps
 from connector.policy.channels import RunCause
@@ -20,17 +20,24 @@ _OF_WORKSPACE = {
     "partly_listed": "slackdump was interrupted, so whole channels may be absent. Archive again.",
     "unlisted_folders": "An export has folders that its index does not list. Export again.",
 }
+_BACKFILL = "A backfill fetches the channel again."
 _NEEDS_THE_OWNER = RecoveryHint("manual_action_required", retryable=False)
 
 
 def for_channels(
-    stream: str, causes: Mapping[str, Iterable[RunCause]], ledger: Ledger
+    stream: str,
+    causes: Mapping[str, Iterable[RunCause]],
+    ledger: Ledger,
+    worth_retrying: Set[str] = frozenset(),
 ) -> list[SkipResult]:
     channels: dict[str, set[str]] = {reason: set() for reason in SUMMARIES}
     for channel, its_causes in causes.items():
         for cause in its_causes:
             channels[gaps.reason(cause)].add(channel)
     skips = {reason: _skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids}
+    if (stale := channels[gaps.STALE]) and stale <= worth_retrying:
+        skips[gaps.STALE] = _skip(stream, gaps.STALE, sorted(stale), "The next run tries again.")
+        skips[gaps.STALE].recovery_hint = RecoveryHint("retry_by_runtime", retryable=True)
     if ledger.imports and (skip := skips.get(gaps.INCOMPLETE)):
         skip.message = f"{skip.message} An export of that time can also close the gap."
     of_workspace = {"partly_listed": ledger.partly_listed, "unlisted_folders": ledger.unlisted}
@@ -70,8 +77,7 @@ def _some(channels: list[str]) -> str:
     return f"{', '.join(channels[:3])}{more}"
 
 
-def _skip(stream: str, reason: str, channels: list[str]) -> SkipResult:
-    remedy = "A backfill fetches the channel again."
+def _skip(stream: str, reason: str, channels: list[str], remedy: str = _BACKFILL) -> SkipResult:
     if reason == gaps.WITHHELD:
         remedy = "A full refresh sends it."
     message = f"{SUMMARIES[reason]}: {_some(channels)}. {remedy}"

@@ -66,6 +66,13 @@ def test_its_folders_are_found_and_ours_stay(slack, tmp_path, database, there, r
     assert slack.run().sent == {"C1": [read]}
 
 
+def test_an_archive_under_the_home_folder_is_pointed_out(slack, tmp_path):
+    fetch(slack.main, C1=[1])
+    assert "lost with the container" not in str(slack.run().of("PROGRESS"))
+    del slack.environment["PDPP_CONNECTOR_ARTIFACT_ROOT"]
+    assert f"{slack.main}. In a container" in str(slack.run().of("PROGRESS"))
+
+
 def test_a_new_archive_is_made_on_the_servers_volume(slack, world, tmp_path):
     del slack.environment["PDPP_CONNECTOR_ARTIFACT_ROOT"]
     slack.environment["PDPP_DB_PATH"] = str(tmp_path / "volume/pdpp.db")

@@ -88,6 +88,7 @@ def test_a_channel_that_was_left_is_no_longer_fetched_but_a_lost_one_is_stale(sl
     world.set("C3", lost=True)
     result = slack.run()
     assert (result.sent, result.gaps) == ({}, {STALE: ["C3"]})
+    assert not result.of("SKIP_RESULT")[0]["recovery_hint"]["retryable"]
 
 
 @pytest.mark.parametrize(("days", "sent"), [("1", {}), ("5", {"C1": [0]})])
@@ -135,9 +136,17 @@ def test_backfilled_channels_stay_fresh_and_a_failure_there_is_a_gap(slack, worl
     world.set("C2", [3, 4], is_member=False)
     assert slack.run().sent == {"C1": [1, 2], "C2": [4]}
     world.fail(**{"archive-scoped": 6})
-    assert slack.run().gaps == {STALE: ["C2"]}
+    result = slack.run()
+    assert result.gaps == {STALE: ["C2"]}
+    assert result.of("SKIP_RESULT")[0]["recovery_hint"]["retryable"]
     world.fail()
     assert slack.run().quiet
+
+
+def test_a_failed_scoped_archive_is_no_gap_in_a_channel_that_the_main_one_reached(slack, world):
+    slack.run(resources=["C1"])
+    world.fail(**{"archive-scoped": 6})
+    assert [slack.run().gaps, slack.run().gaps] == [{}, {}]
 
 
 def test_backfilling_a_channel_that_slack_does_not_have(slack, world):
