@@ -84,9 +84,19 @@ def terms(texts: Iterable[str], tags: Iterable[str] = ()) -> tuple[str, int]:
     return f"{in_order}{others} {' '.join(tags)} {END_OF_TERMS}{spellings}", in_order.count(" ")
 
 
-def shorter_stems(prefix: str, shortest: int = _SHORTEST_STEM) -> list[str]:
-    """A word that begins so has a term that does too, or else one of these."""
-    cuts = range(max(len(prefix) - _LONGEST_ENDING, shortest), len(prefix))
+def stem(word: str) -> str:
+    """The term of a spelling."""
+    if len(word) < 5 and _SHORT_PLURAL.fullmatch(word) and not _NOT_PLURAL.fullmatch(word):
+        return word[:-1]
+    script = "greek" if "\u0370" <= word < "\u0400" else "english"
+    with _STEMMING:
+        found: str = _STEMMERS["russian" if "\u0400" <= word < "\u0530" else script].stemWord(word)
+    return found or word
+
+
+def shorter_stems(prefix: str) -> list[str]:
+    """A word that begins so gives the engine a term that does too, or else one of these."""
+    cuts = range(max(len(prefix) - _LONGEST_ENDING, _SHORTEST_STEM), len(prefix))
     return [prefix[:cut] + letter for cut in cuts for letter in _LAST_LETTERS]
 
 
@@ -128,10 +138,10 @@ class _TermsOfPieces(dict[str, str]):
 _TERMS = _TermsOfPieces()
 
 
-def _leads_to(spelling: str, stem: str) -> bool:
-    """Whether every prefix of the spelling begins the stem, or has it among its `shorter_stems`."""
-    kept = stem if spelling.startswith(stem) else stem[:-1]
-    is_regular = spelling.startswith(kept) and stem[len(kept) :] in _LAST_LETTERS
+def _leads_to(spelling: str, term: str) -> bool:
+    """Whether every prefix of the spelling begins the term, or has it among its `shorter_stems`."""
+    kept = term if spelling.startswith(term) else term[:-1]
+    is_regular = spelling.startswith(kept) and term[len(kept) :] in _LAST_LETTERS
     return is_regular and len(kept) >= max(len(spelling) - _LONGEST_ENDING, _SHORTEST_STEM)
 
 
@@ -140,7 +150,7 @@ def _from_last_parts(found: Sequence[Word]) -> Iterator[str]:
     for place, word in enumerate(found[:-1]):
         for part in word.other_terms:
             if part != word.spelling and word.spelling.endswith(part):
-                yield " ".join([_stem(part), *(w.term for w in found[place + 1 : place + 3])])
+                yield " ".join([stem(part), *(w.term for w in found[place + 1 : place + 3])])
 
 
 @cache
@@ -154,15 +164,15 @@ def _any_word() -> re.Pattern[str]:
 @lru_cache(maxsize=8_000)
 def _analysed(written: str) -> tuple[Word, ...]:
     if written.isascii() and written.isalpha() and (written.islower() or written.istitle()):
-        term = _stem(spelling := written.lower()[:MAX_TERM_LENGTH])
+        term = stem(spelling := written.lower()[:MAX_TERM_LENGTH])
         return (Word(term, spelling, () if term == spelling else (spelling,)),)
     # Full-width letters, ligatures and the like. One of those can be several words.
     if (plain := unicodedata.normalize("NFKC", written)) != written:
         return tuple(word for *_, word in words(plain))
     if not (spelling := _folded(written)):
         return ()
-    term = _stem(spelling)
-    others = [spelling, *(form for part in _parts(written) for form in (_stem(part), part))]
+    term = stem(spelling)
+    others = [spelling, *(form for part in _parts(written) for form in (stem(part), part))]
     return (Word(term, spelling, tuple(dict.fromkeys(t for t in others if t != term))),)
 
 
@@ -172,15 +182,6 @@ def _folded(word: str) -> str:
         apart = unicodedata.normalize("NFD", word.casefold()).replace("и\u0306", "й")
         word = unicodedata.normalize("NFC", re.sub(f"[{_ACCENTS}]", "", apart))
     return word.lower().translate(_PLAIN_LETTERS)[:MAX_TERM_LENGTH]
-
-
-def _stem(word: str) -> str:
-    if len(word) < 5 and _SHORT_PLURAL.fullmatch(word) and not _NOT_PLURAL.fullmatch(word):
-        return word[:-1]
-    script = "greek" if "\u0370" <= word < "\u0400" else "english"
-    with _STEMMING:
-        stem: str = _STEMMERS["russian" if "\u0400" <= word < "\u0530" else script].stemWord(word)
-    return stem or word
 
 
 def _parts(identifier: str) -> list[str]:

@@ -19,7 +19,7 @@ from highwater.search.index.reader import Index
 from highwater.search.names import Names
 from highwater.search.order import Bookmark, Number
 from highwater.search.people import People
-from highwater.search.query import Clause, Phrase
+from highwater.search.query import Clause, Item, Phrase
 from runner.store import Store
 
 Sort = Literal["relevance", "newest"]
@@ -64,7 +64,7 @@ class Finder:
         self._index = Index(store, connection)
         self._people = People(store, connection, self._visible)
         self._names, self._text, self._sort = names, text, sort
-        clauses = filters.merged(query.parse(text))
+        clauses = [tuple(map(self._completed, c)) for c in filters.merged(query.parse(text))]
         self._filters = filters.Filters(names, self._people)
         self.scope = self._filters.scope(clauses)
         # Filters and exclusions always hold. Only the words may match in part.
@@ -87,6 +87,11 @@ class Finder:
         if at.has_all_words:
             return Page(keys, total, "all_words", next_cursor, self._phrases, doubts)
         return Page(keys, total, "some_words", next_cursor, self._keywords, doubts)
+
+    def _completed(self, item: Item) -> Item:
+        if isinstance(item, Phrase) and item.is_prefix and item.words[1:]:
+            return replace(item, completions=self._index.completions(item))
+        return item
 
     def _beginning(self) -> _Position:
         built_at, last_id = self._index.state()

@@ -53,7 +53,7 @@ class People:
         needles = {f" {' '.join(word.spelling for word in p.words)} " for p in phrases}
         for user, person in self._everyone.items():
             names = filter(None, [person.name, person.display_name, person.real_name])
-            terms, _ = analyser.terms(names)
+            terms = analyser.terms(names)[0].replace(analyser.END_OF_TERMS, " ")
             for needle in needles:
                 if needle in terms:
                     found[needle].append(user)

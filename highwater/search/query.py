@@ -43,6 +43,8 @@ class Phrase(Struct, frozen=True):
     # Whether its last word may go on.
     is_prefix: bool = False
     is_negated: bool = False
+    # After other words, the spellings that the index has for a prefix. The search fills them in.
+    completions: tuple[str, ...] = ()
 
 
 class Filter(Struct, frozen=True):

@@ -48,23 +48,20 @@ def needle(wanted: Phrase) -> str:
 
 def phrase(wanted: Phrase) -> Condition:
     *leading, last = wanted.words
-    if wanted.is_prefix:
-        shorter = [Lookup("term", stem) for stem in analyser.shorter_stems(last.spelling)]
-        lookup = _joined("or", [Lookup("prefix", last.spelling), *shorter])
-        ending = Condition(_contains(needle(wanted)), lookup, is_exact=not shorter)
-        if not leading:
-            return ending
-        # In a phrase the word stands as its stem, which may be shorter than the prefix.
-        start, prefix = "".join(f" {word.term}" for word in leading), last.spelling
-        stems = [f"{stem} " for stem in analyser.shorter_stems(prefix, shortest=1)]
-        forms = [Condition(_contains(f"{start} {form}")) for form in (prefix, *stems)]
-        in_a_row = all_of([ending, any_of(forms)])
-    elif leading:
-        in_a_row = Condition(_contains(needle(wanted)), Lookup("term", last.term))
-    else:
-        return term(last.term)
-    lookups = [Lookup("term", word.term) for word in leading]
-    return Condition(in_a_row.sql, _joined("and", [*lookups, in_a_row.lookup]))
+    ending = _prefix(last.spelling) if wanted.is_prefix else term(last.term)
+    if not leading:
+        return ending
+    lookup = _joined("and", [*(Lookup("term", word.term) for word in leading), ending.lookup])
+    if not wanted.is_prefix:
+        return Condition(_contains(needle(wanted)), lookup)
+    # In a phrase a word stands as its term, which may be shorter than the prefix.
+    start = "".join(f" {word.term}" for word in leading)
+    forms = [_contains(f"{start} {last.spelling}")]
+    for spelling in wanted.completions:
+        if not (its_term := analyser.stem(spelling)).startswith(last.spelling):
+            both = [_contains(f"{start} {its_term} "), _contains(f" {spelling}")]
+            forms.append(joined_sql(" AND ", both))
+    return Condition(joined_sql(" OR ", forms), lookup)
 
 
 def reaction(emoji: str) -> Condition:
@@ -121,6 +118,12 @@ def negated(part: Condition) -> Condition:
 def joined_sql(separator: str, parts: Sequence[Sql]) -> Sql:
     values = tuple(value for part in parts for value in part.values)
     return Sql(separator.join(f"({part.text})" for part in parts), values)
+
+
+def _prefix(text: str) -> Condition:
+    shorter = [Lookup("term", stem) for stem in analyser.shorter_stems(text)]
+    lookup = _joined("or", [Lookup("prefix", text), *shorter])
+    return Condition(_contains(f" {text}"), lookup, is_exact=not shorter)
 
 
 def _contains(text: str) -> Sql:

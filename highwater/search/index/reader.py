@@ -11,10 +11,12 @@ from msgspec.structs import astuple, replace
 
 from connector.interface import timestamps
 from highwater.dates import Period
+from highwater.search.analyser import END_OF_TERMS
 from highwater.search.index import conditions, tags
 from highwater.search.index.conditions import Condition, Sql
 from highwater.search.index.documents import Document
 from highwater.search.index.engines import engine_of
+from highwater.search.query import Phrase
 from runner.store import Store
 from runner.store.database import for_each
 
@@ -129,6 +131,23 @@ class Index:
     def spans(self, condition: Condition) -> list[tuple[str, int, int]]:
         """Each channel with a match, and the times of its first and its last."""
         return self._select(Sql("channel_id, min(sent), max(sent)"), condition, Sql("GROUP BY 1"))
+
+    def completions(self, phrase: Phrase) -> tuple[str, ...]:
+        """The spellings that begin with its last word, in the documents that have the others."""
+        leading, last = Phrase(phrase.words[:-1]), Phrase(phrase.words[-1:], is_prefix=True)
+        source = self._source(conditions.all_of(list(map(conditions.phrase, (leading, last)))))
+        sql = f"""
+            WITH RECURSIVE tails (tail) AS (
+                SELECT substr(terms, {{find}}(terms, ?) + 1) || ' ' FROM {source.text}
+                UNION ALL
+                SELECT substr(tail, {{find}}(tail, ?) + 1) FROM tails WHERE {{find}}(tail, ?) > 0
+            )
+            SELECT DISTINCT substr(tail, 1, {{find}}(tail, ' ') - 1) FROM tails
+        """
+        prefix = conditions.needle(last)
+        with self.searching():
+            rows = self._query(sql, [prefix, *source.values, prefix, prefix])
+        return tuple(sorted({word.removesuffix(END_OF_TERMS) for (word,) in rows}))
 
     def best(
         self, condition: Condition, score: Sql, limit: int, below: Place | None

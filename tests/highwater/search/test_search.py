@@ -119,11 +119,25 @@ def test_it_matches_what_a_naive_search_does(load):
 
 def test_each_beginning_of_a_word_finds_it_and_not_its_other_forms(load):
     words = """deployments deploy making happiness happy dying skies uses relational
-        internationalizations ошибками λόγους getUserNames therm there""".split()  # noqa: SIM905
-    api = load(C1=[msg(n, word) for n, word in enumerate(words)])
+        visualizations capability ошибками λόγους getUserNames therm there""".split()  # noqa: SIM905
+    api = load(C1=[msg(n, f"seeing {word}") for n, word in enumerate(words)])
     for n, word in enumerate(words):
-        assert all(n in found(api, f"{word[:end]}*") for end in range(1, len(word) + 1)), word
+        for end in range(1, len(word) + 1):
+            assert n in found(api, f"{word[:end]}*"), word[:end]
+            assert n in found(api, f'"see {word[:end]}*"'), word[:end]
     assert (found(api, "deploym*"), found(api, "therm*")) == ([0], [words.index("therm")])
+
+
+def test_a_prefix_in_a_phrase_must_begin_the_word_in_that_place(load):
+    texts = ["the date is set, send data", "it is a new app", "the database is apparently fine"]
+    api = load(C1=[msg(n, text) for n, text in enumerate(texts)])
+    expected = {
+        '"the data*"': [2],
+        '"is app*"': [2],
+        'date -"the data*"': [0],
+        '"is apparentl*"': [2],
+    }
+    assert {query: found(api, query) for query in expected} == expected
 
 
 def test_no_query_is_an_error_of_the_engine(load):
@@ -223,6 +237,13 @@ def test_a_whole_question_finds_its_answer(load, highwater):
     assert api.search(f"{question} -postgres before:2023-11-15").total == 1
     assert highwater("search", question).startswith("No message has all of the words")
     assert (api.search("zebra yak").match, api.search("zebra yak").total) == ("all_words", 0)
+
+
+@pytest.mark.parametrize("name", ["Ada", "Charles", "Emily", "Наташа"])
+def test_the_author_that_a_question_names_comes_first(load, name):
+    messages = [msg(0, "backups ran", user="U0002"), msg(5 * DAY, "backups ran")]
+    api = load({"U0001": "bob", "U0002": name}, C1=messages)
+    assert numbers(api.search(f"What did {name} say about backups")) == [0, 5 * DAY]
 
 
 def test_the_month_that_a_question_names_counts_among_many_matches(load):
