@@ -25,7 +25,7 @@ from runner.store import Store
 Sort = Literal["relevance", "newest"]
 Match = Literal["all_words", "some_words"]
 # With more partial matches than this, only those with one of the rarer words are shortlisted.
-_MANY_MATCHES = 2_500
+_MANY_MATCHES = 1_200
 _QUESTION_MARK = re.compile(r"\?(?!\S)|\uff1f")
 
 

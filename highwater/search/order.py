@@ -16,7 +16,7 @@ from highwater.search.index.conditions import Condition, Sql
 from highwater.search.index.reader import Index, Place
 from highwater.search.ranking import Signals
 
-SHORTLIST = 70
+SHORTLIST = 50
 # A response that has none of the words is a result only if it is among so many of the best.
 _RESPONSES_AMONG = 10
 _AUTHOR_WEIGHT = 200

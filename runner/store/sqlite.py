@@ -69,7 +69,8 @@ class Sqlite:
             self._db.create_function("same_json", 2, _same_json, deterministic=True)
             if access == "write":
                 self._take_over()
-            self._db.execute("PRAGMA cache_size = -32000")
+            # A reader seldom needs a page twice, and filling fresh memory costs it more.
+            self._db.execute(f"PRAGMA cache_size = {-32_000 if access == 'write' else -3_000}")
             self._db.execute("PRAGMA wal_autocheckpoint = 4000")
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
