@@ -26,8 +26,11 @@ _SETTINGS = """
     WHERE current_setting('idle_session_timeout', true) IS NOT NULL
 """
 # Readers repeat a few index look-ups for each channel. Planning each anew costs more than it
-# runs, and a bitmap scan would read a whole channel to return its newest message.
-_READING = "SET plan_cache_mode = force_generic_plan; SET enable_bitmapscan = off"
+# runs. A plan for any channel expects one row, so it would take a bitmap scan or a sort, and read
+# a whole channel to return its newest message.
+_READING = """
+    SET plan_cache_mode = force_generic_plan; SET enable_bitmapscan = off; SET enable_sort = off
+"""
 # One parameter for all rows. A temporary table would need a privilege that a role may lack.
 _MERGE = f"""
     INSERT INTO records ({COLUMNS})

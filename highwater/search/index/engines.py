@@ -185,13 +185,19 @@ class Gin(Engine):
     @contextmanager
     def searching(self) -> Iterator[None]:
         """Only a bitmap scan can read GIN, and any other scan would make every tsvector anew."""
-        self.db.query("SET enable_bitmapscan = on; SET enable_seqscan = off; SET work_mem = '32MB'")
+        self.db.query(
+            """SET enable_bitmapscan = on; SET enable_sort = on;
+            SET enable_seqscan = off; SET work_mem = '32MB'"""
+        )
         try:
             yield
         finally:
             # If the search failed, its own error is the one to tell.
             with suppress(StoreError):
-                self.db.query("SET enable_bitmapscan = off; RESET enable_seqscan; RESET work_mem")
+                self.db.query(
+                    """SET enable_bitmapscan = off; SET enable_sort = off;
+                    RESET enable_seqscan; RESET work_mem"""
+                )
 
     def _looked_up(self, lookup: Lookup) -> Sql:
         # OFFSET keeps the planner from choosing another index for the other conditions.

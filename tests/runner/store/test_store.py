@@ -170,3 +170,21 @@ def test_a_session_is_not_kept_with_a_lock_nor_for_long(database, monkeypatch):
         while store.db.query(others):
             time.sleep(0.01)
         assert store.db.try_lock("c")
+
+
+def test_postgres_does_not_read_a_whole_resource_for_its_newest_record(database):
+    """Many small resources beside it make the planner expect a handful of rows."""
+    large = [row(f"n{n:04}", time=f"t{n:04}") for n in range(2_000)]
+    small = [Row("notes", f"s{n}", b"{}", "2026", False, f"r{n}", "t") for n in range(2_000)]
+    with Store(database) as store:
+        store.records.write("toy", "c", large + small)
+        store.db.refresh_statistics()
+    entries_read = """SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index
+        WHERE indrelid = CAST('records' AS regclass)"""
+    with Store(database, "read") as reader, reader.db.transaction():
+        for _ in range(10):  # psycopg prepares a statement that is repeated
+            [(before,)] = reader.db.query(entries_read)
+            newest = next(reader.records.newest_first("c", "notes", "b1", Window(), "text"))
+        [(after,)] = reader.db.query(entries_read)
+    assert newest == ("t1999", "n1999", "a")
+    assert 0 < after - before < 100
