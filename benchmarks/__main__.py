@@ -1,6 +1,7 @@
 """Times everything against a baseline measured in the same run, and prints Markdown tables."""
 
 import argparse
+import itertools
 import json
 import os
 import shlex
@@ -165,17 +166,23 @@ class Bench:
                 row(f"One new message, {channels:,} channels{label}", timing)
 
     def years(self, channels=50):
-        """Ratios are to the same command on an archive that is two hours old."""
+        """Ratios are to the same command on an archive that is a few hours old."""
         heading(f"Hourly resumes of {channels} channels")
-        fresh = self.after_resumes(2, channels)
+        _, fresh = self.after_resumes(2, channels)
         for label, hours in (("Half a year", 4_380), ("A year", 8_760)):
-            for what, timing in self.after_resumes(hours, channels).items():
-                row(f"{label}: {what}", timing, None if "first" in what else fresh[what])
+            first, old = self.after_resumes(hours, channels)
+            row(f"{label}: the first `collect`", first)
+            for what in old:
+                # In turns, since a machine's speed drifts while an archive is written.
+                turns = [(old[what](), fresh[what]()) for _ in range(self.repeats)]
+                row(f"{label}: {what}", *map(min, zip(*turns, strict=True)))
+            shutil.rmtree(self.archive(f"hours{hours}"))
 
     def after_resumes(self, hours, channels):
+        """The first run's timing, and a function that times each later command."""
         archive, store = self.archive(f"hours{hours}"), self.folder / f"hours{hours}.sqlite"
         aged.write(archive, hours, channels)
-        later = iter(range(hours, 2 * hours + self.repeats))
+        later = itertools.count(hours)
 
         def highwater(*words):
             return self.command([*HIGHWATER, *words, "--store", store])
@@ -184,14 +191,11 @@ class Bench:
             aged.resume(archive, next(later), channels)
             return highwater("collect")
 
-        timings = {
-            "the first `collect`": highwater("collect", "--archive", archive),
-            "the next `collect`": self.best(next_run),
-            "`coverage`": self.best(lambda: highwater("coverage")),
-            "`search`": self.best(lambda: highwater("search", "message")),
+        return highwater("collect", "--archive", archive), {
+            "the next `collect`": next_run,
+            "`coverage`": partial(highwater, "coverage"),
+            "`search`": partial(highwater, "search", "message"),
         }
-        shutil.rmtree(archive)
-        return timings
 
     def one_fetch(self, workspace, channels, messages):
         with Archive(self.archive(workspace)) as archive:
