@@ -236,6 +236,8 @@ class Content(Rider):
     files: list[SharedFile]
     # The types of the blocks whose text the archive does not have.
     lost_blocks: list[str]
+    # The emoji of reactions that Slack counts without listing anyone, which so have no records.
+    unlisted_reactions: list[str] = []
 
     def has_placeholder(self) -> bool:
         return any(not file.words() for file in self.files)

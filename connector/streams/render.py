@@ -79,10 +79,17 @@ def message(channel: str, row: ArchiveRow) -> Copy:
 def message_with_content(team: str | None, channel: str, row: ArchiveRow) -> Copy:
     copy = message(channel, row)
     record: Any = copy.records and copy.records[0]
-    if record and (content := parts.content(record, row[-1], team)):
+    unlisted = _unlisted_reactions(copy) if copy.cut_off else []
+    if record and (content := parts.content(record, row[-1], team, unlisted)):
         copy.records.append(content)
         copy.has_placeholder = content.has_placeholder()
     return copy
+
+
+def _unlisted_reactions(copy: Copy) -> list[str]:
+    listed = {r.emoji for r in copy.records if isinstance(r, records.Reaction)}
+    cut_off = (group.removeprefix(f"{copy.records[0].id}:") for group in copy.cut_off)
+    return [emoji for emoji in cut_off if emoji not in listed]
 
 
 def _add_reactions(copy: Copy, to: records.Message, reactions: list[payloads.Reaction]) -> int:

@@ -45,7 +45,7 @@ def write_csv(messages: Iterable[Message], file: TextIO) -> None:
 
 
 def reactions(message: Message) -> list[str]:
-    return [f":{reaction.emoji}: {', '.join(reaction.people)}" for reaction in message.reactions]
+    return [f":{r.emoji}: {', '.join(r.people)}".rstrip() for r in message.reactions]
 
 
 def _cells(m: Message) -> tuple[str | None, ...]:

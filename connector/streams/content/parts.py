@@ -24,7 +24,9 @@ _LINK = re.compile(r"https?://[^<>|\s]+\|[^<>]+")
 _SKIN_TONE = re.compile(r":skin-tone-\d:")
 
 
-def content(record: Message, data: bytes, team: str | None) -> Content | None:
+def content(
+    record: Message, data: bytes, team: str | None, unlisted_reactions: list[str]
+) -> Content | None:
     """None if `text` says it all. `team` is the workspace's id, which tells who is an outsider."""
     extras, text = payloads.extras(data), record.text or ""
     has_blocks = record.has_blocks and not only_repeat(extras.blocks, text)
@@ -32,7 +34,7 @@ def content(record: Message, data: bytes, team: str | None) -> Content | None:
     has_parts = (
         record.has_attachments or extras.files or extras.file or extras.comment or extras.room
     )
-    if not (has_blocks or name or has_parts):
+    if not (has_blocks or name or has_parts or unlisted_reactions):
         return None
     reader, comment = BlockReader(), _object(extras.comment)
     texts = reader.blocks(_decoded(extras.blocks, reader)) if has_blocks else []
@@ -44,7 +46,8 @@ def content(record: Message, data: bytes, team: str | None) -> Content | None:
     own_files = _objects(extras.files) or _objects([extras.file])
     files = [_file(file) for file in (*own_files, *_shared_files(attachments, 0))]
     author = None if record.user_id else next(_strings(comment, "user"), None)
-    if not (block_texts or attachment_texts or files or name or author or reader.lost):
+    shows_more = block_texts or attachment_texts or files or name or author
+    if not (shows_more or reader.lost or unlisted_reactions):
         return None
     key, channel = record.id, record.channel_id
     return Content(
@@ -57,6 +60,7 @@ def content(record: Message, data: bytes, team: str | None) -> Content | None:
         attachment_texts,
         files,
         reader.lost,
+        unlisted_reactions,
     )
 
 

@@ -71,7 +71,8 @@ def reaction(emoji: str) -> Condition:
         AND stream = 'reactions' AND NOT deleted
         AND record_key > document.record_key || ? AND record_key < document.record_key || ?
     )"""
-    return all_of([term(tags.REACTION), Condition(Sql(sql, (f":{emoji}:", f":{emoji};")))])
+    has_record = Condition(Sql(sql, (f":{emoji}:", f":{emoji};")))
+    return all_of([term(tags.REACTION), any_of([has_record, term(tags.unlisted_reaction(emoji))])])
 
 
 def up_to(last_id: int, condition: Condition) -> Condition:

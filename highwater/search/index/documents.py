@@ -92,6 +92,9 @@ class Documents:
             self._tags.append(tags.posted_as(content.author_name))
         if content.lost_blocks:
             self._tags.append(tags.LOST_WORDS)
+        for emoji in content.unlisted_reactions:
+            with_and_without_tone = dict.fromkeys([emoji, emoji.partition("::")[0]])
+            self._tags += map(tags.unlisted_reaction, with_and_without_tone)
         return texts
 
     def _shown(self, text: str) -> list[str]:

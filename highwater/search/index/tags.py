@@ -20,6 +20,11 @@ def posted_as(name: str) -> str:
     return _tag("as", fold(name))
 
 
+def unlisted_reaction(emoji: str) -> str:
+    """It has this reaction, but no record of it, since Slack lists nobody who gave it."""
+    return _tag("emoji", emoji)
+
+
 def mention(stream: str, key: str) -> str:
     """Its terms have the name in this record, and so must change with it."""
     return _tag("names", f"{stream}:{key}")

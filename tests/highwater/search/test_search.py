@@ -155,6 +155,28 @@ def test_no_query_is_an_error_of_the_engine(load):
     search()
 
 
+def test_a_reaction_that_lists_nobody_is_found_and_shown(load):
+    unlisted = {"name": "wave::skin-tone-2", "count": 3, "users": []}
+    listed = {"name": "tada", "count": 60, "users": ["U0001"]}
+    api = load(
+        {"U0001": "owner"},
+        C1=[msg(0, reactions=[unlisted]), msg(1, reactions=[listed, unlisted]), msg(2)],
+    )
+    expected = {
+        "has::wave:": [0, 1],
+        "has::wave::skin-tone-2:": [0, 1],
+        "has::wave::skin-tone-3:": [],
+        "has::tada:": [1],
+        "-has::wave:": [2],
+    }
+    assert {query: found(api, query) for query in expected} == expected
+    (hit,) = api.search("has::tada:").data
+    assert {r.emoji: r.people for r in hit.reactions} == {
+        "tada": ["owner"],
+        "wave::skin-tone-2": [],
+    }
+
+
 def test_filters(load):
     api = load(
         {"U0001": "owner", "U0002": "Ada Lovelace"},
