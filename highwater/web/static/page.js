@@ -41,10 +41,19 @@ function tellOfCell(event) {
   }
 }
 
+// The back button then returns to the cell that was opened.
+function rememberCell(event) {
+  const cell = event.target.closest("td");
+  if (cell) history.replaceState([cell.parentElement.rowIndex, cell.cellIndex], "");
+}
+
 followRun();
 const map = document.querySelector(".map table");
 map?.addEventListener("keydown", moveInMap);
+map?.addEventListener("click", rememberCell);
 map?.addEventListener("focusin", tellOfCell);
 map?.addEventListener("mouseover", tellOfCell);
 // Of several years on a narrow screen, the latest months are the ones to see first.
 if (map?.querySelector(".year")) map.parentElement.scrollTo(map.scrollWidth, 0);
+const [row, column] = history.state ?? [];
+map?.rows[row]?.cells[column]?.querySelector("a")?.focus();

@@ -135,8 +135,11 @@ def test_the_keyboard_alone(page):
     expect(page.locator("#pointed")).to_contain_text(
         re.compile("#engineering, .* messages, complete")
     )
+    cell = page.locator(":focus").get_attribute("title")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("#engineering")
+    page.go_back()
+    expect(page.locator(":focus")).to_have_attribute("title", cell)
 
 
 def test_searching_paging_and_opening_a_hit(page):
