@@ -7,7 +7,7 @@ A `fetched_at` field stays empty until its record is sent, so that it is never a
 
 from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from connector import timestamps
@@ -237,7 +237,7 @@ class Content(Rider):
     # The types of the blocks whose text the archive does not have.
     lost_blocks: list[str]
     # The emoji of reactions that Slack counts without listing anyone, which so have no records.
-    unlisted_reactions: list[str] = []
+    unlisted_reactions: list[str] = field(default_factory=list)
 
     def has_placeholder(self) -> bool:
         return any(not file.words() for file in self.files)

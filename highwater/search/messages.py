@@ -106,7 +106,8 @@ class MessageReader:
             is_bot = bool(message.bot_id or message.subtype == "bot_message")
             texts = list(filter(None, [message.text, *content.block_texts]))
             links = (a for t in (*texts, *content.attachment_texts) for a in link_addresses(t))
-            people = {emoji: [] for emoji in content.unlisted_reactions} | reactions[message.id]
+            unlisted = {emoji: list[str]() for emoji in content.unlisted_reactions}
+            people = (unlisted | reactions[message.id]).items()
             completed = replace(
                 message,
                 text=message.text and self._names.masked(message.text),
@@ -117,7 +118,7 @@ class MessageReader:
                 files=tuple(map(self._masked, content.files)),
                 lost_blocks=tuple(content.lost_blocks),
                 links=tuple(dict.fromkeys(links)),
-                reactions=tuple(Reaction(*pair) for pair in people.items()),
+                reactions=tuple(Reaction(*pair) for pair in people),
                 permalink=self._permalink(message),
             )
             if self._with_markup:
