@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from connector import __version__, timestamps
 from connector.archive import copying
 from connector.archive.copying import Compacted, Report
-from connector.archive.layout import IMPORTED, Layout, is_export
+from connector.archive.layout import Layout, is_export, is_imported
 from connector.archive.locks import lock_archives
 from connector.archive.opening import raise_file_limit
 from connector.batches import batches
@@ -147,4 +147,4 @@ def fetched_size(layout: Layout) -> int:
 
 
 def _fetched(layout: Layout) -> list[Path]:
-    return [path for path in layout.databases().values() if not path.with_name(IMPORTED).exists()]
+    return [path for path in layout.databases().values() if not is_imported(path)]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from connector.archive import payloads, queries
 from connector.archive.database import Archive
-from connector.archive.layout import IMPORTED, MAIN
+from connector.archive.layout import MAIN, is_imported
 from connector.errors import Unreadable
 from connector.policy.history import Fetch
 from connector.policy.sessions import Session, Trace
@@ -77,7 +77,7 @@ class FetchLog:
     @cached_property
     def sweep(self) -> Sweep | None:
         """None in an imported backup: what it missed back then, no fetch can mend."""
-        if self.archive.path.with_name(IMPORTED).exists():
+        if is_imported(self.archive.path):
             return None
         for (number,) in self.archive.rows(queries.FINISHED_SESSIONS):
             session = self.archive.session(number)

@@ -26,6 +26,10 @@ def has_content(database: Path) -> bool:
     return database.exists() and database.stat().st_size > 0
 
 
+def is_imported(database: Path) -> bool:
+    return database.with_name(IMPORTED).exists()
+
+
 def is_database(path: Path) -> bool:
     return _begins_with(Layout(path).database, b"SQLite format 3")
 
@@ -83,11 +87,7 @@ class Layout:
     def fetched_for(self, channels: Iterable[str]) -> Path | None:
         """The scoped archive that slackdump fetched for exactly these channels, if there is one."""
         database = self.scoped_root / scope_digest(channels) / DATABASE
-        return (
-            database
-            if has_content(database) and not database.with_name(IMPORTED).exists()
-            else None
-        )
+        return database if has_content(database) and not is_imported(database) else None
 
     def imported_channels(self) -> frozenset[str]:
         stamps = (stamp for root in self._roots() for stamp in root.glob(f"*/{IMPORTED}"))

@@ -30,10 +30,10 @@ class Sources:
         self.archives: dict[str, Archive] = {}
         self._damaged: list[Archive] = []
         self._holding: dict[tuple[str, str], bool] = {}
-        if not layout.databases():
+        if not (databases := layout.databases()):
             message = f"The imports are gone from {layout.home}. Restore them, or import again."
             raise ConnectorError("archive_not_found", message)
-        databases = {MAIN: layout.database} if only_main else layout.databases()
+        databases = {MAIN: layout.database} if only_main else databases
         by_size = sorted(databases, key=lambda name: _size(databases[name]), reverse=True)
         staying_open, shared = {MAIN, *by_size[: most_open()]}, SharedConnection()
         for name, path in databases.items():

@@ -13,7 +13,7 @@ from pathlib import Path
 from connector.archive import copying
 from connector.archive.copying import Compacted, Report
 from connector.archive.holdings import Holdings
-from connector.archive.layout import DATABASE, IMPORTED, Layout
+from connector.archive.layout import DATABASE, Layout, is_imported
 from connector.archive.sources import Sources
 from connector.errors import ConnectorError
 from connector.live import slackdump
@@ -29,7 +29,7 @@ def compact(database: Path, settings: Settings, report: Report) -> Compacted:
     """The caller holds the archives' lock."""
     before = copying.size(database)
     with Holdings(database) as archive:
-        is_ours = archive.is_all_ours and not database.with_name(IMPORTED).exists()
+        is_ours = archive.is_all_ours and not is_imported(database)
     if not is_ours:
         return Compacted(str(database), before, before, "Highwater did not fetch all of it")
     copy = database.parent / ".compacting" / DATABASE

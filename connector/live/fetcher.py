@@ -15,7 +15,14 @@ from typing import Self
 
 from connector import timestamps
 from connector.archive.holdings import Holdings
-from connector.archive.layout import DATABASE, IMPORTED, Layout, has_content, scope_digest
+from connector.archive.layout import (
+    DATABASE,
+    IMPORTED,
+    Layout,
+    has_content,
+    is_imported,
+    scope_digest,
+)
 from connector.archive.locks import lock_archives
 from connector.errors import ConnectorError
 from connector.live import slack_errors
@@ -102,7 +109,7 @@ class Fetcher:
     def _fetch_all(self, observed: Collection[str]) -> dict[str, ConnectorError]:
         """Returns the channels of scoped archives that failed, unless another one reached them."""
         scoped = self._layout.scoped().values()
-        others = [d for d in scoped if d != self._primary and not d.with_name(IMPORTED).exists()]
+        others = [d for d in scoped if d != self._primary and not is_imported(d)]
         # Of each archive that was fetched, its last session from before.
         sessions = {self._primary: _last_session(self._primary)}
         if self._primary == self._layout.database:
