@@ -64,6 +64,10 @@ def day(micros: int) -> date:
     return timestamps.moment(micros).date()
 
 
+def micros_of(iso: str) -> int:
+    return timestamps.of(times.parse(iso))
+
+
 def exactly(micros: int) -> str | None:
     """An instant with all its microseconds; None for an open end."""
     return f"{timestamps.moment(micros):%Y-%m-%dT%H:%M:%S.%f}Z" if 0 < micros < END else None
@@ -82,7 +86,7 @@ def spoken_exactly(micros: int) -> str:
 
 def spoken_span(since: str | None, until: str | None) -> str:
     """`from 5 January 2026 to 9 March 2026 06:00 UTC`, for an answer's `since` and `until`."""
-    start, end = (iso and spoken_exactly(timestamps.of(times.parse(iso))) for iso in (since, until))
+    start, end = (iso and spoken_exactly(micros_of(iso)) for iso in (since, until))
     return f"from {start or 'the beginning'} to {end or 'now'}"
 
 
@@ -135,7 +139,7 @@ def month_number(word: str) -> int | None:
 def _ends(spelled: str) -> tuple[int, int] | None:
     now = timestamps.now()
     if iso := _ISO.fullmatch(spelled):
-        start = timestamps.of(times.parse(re.sub(r" (?=[Z+-])", "", spelled)))
+        start = micros_of(re.sub(r" (?=[Z+-])", "", spelled))
         return start, start + (1 if iso[1] else timestamps.DAY)
     if spelled in _DAYS_AGO:
         start = (now // timestamps.DAY - _DAYS_AGO[spelled]) * timestamps.DAY
@@ -144,14 +148,15 @@ def _ends(spelled: str) -> tuple[int, int] | None:
         start = now - int(ago[1]) * _UNITS[ago[2]]
         return start, start + 1
     if numbers := _YEAR_OR_MONTH.fullmatch(spelled):
-        return _months(int(numbers[1]), int(numbers[2] or 1), 1 if numbers[2] else 12)
+        return months(int(numbers[1]), int(numbers[2] or 1), 1 if numbers[2] else 12)
     if (named := _MONTH_BY_NAME.fullmatch(spelled)) and (month := month_number(named[1])):
         # Without a year it is the latest that has begun.
-        return _months(int(named[2] or day(now).year - (month > day(now).month)), month, 1)
+        return months(int(named[2] or day(now).year - (month > day(now).month)), month, 1)
     return None
 
 
-def _months(year: int, month: int, count: int) -> tuple[int, int]:
+def months(year: int, month: int, count: int) -> tuple[int, int]:
+    """The start and the end of that many months."""
     start = datetime(year, month, 1, tzinfo=UTC)
     end = (start + timedelta(days=31 * count)).replace(day=1)
     return timestamps.of(start), timestamps.of(end)
@@ -160,7 +165,7 @@ def _months(year: int, month: int, count: int) -> tuple[int, int]:
 def _nearest(spelled: str) -> str | None:
     if numbers := re.fullmatch(r"([12]\d{3})[-/.](\d\d?)(?:[-/.](\d\d?))?", spelled):
         year, month = int(numbers[1]), min(max(int(numbers[2]), 1), 12)
-        last = day(_months(year, month, 1)[1] - 1).day
+        last = day(months(year, month, 1)[1] - 1).day
         its_day = f"-{min(max(int(numbers[3]), 1), last):02d}" if numbers[3] else ""
         return f"{year}-{month:02d}{its_day}"
     return next(iter(get_close_matches(spelled.lower(), ["today", "yesterday", *MONTHS])), None)

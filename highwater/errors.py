@@ -18,6 +18,13 @@ class Refused(InvalidRequest):
         self.status, self.code = status, code
 
 
+class Denied(Refused):
+    """A request that the one who made it may not make."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(403, "permission_denied", message)
+
+
 class UnknownRun(Error):
     """Exit status 1 on the command line, 404 over HTTP."""
 

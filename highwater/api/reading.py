@@ -26,7 +26,7 @@ from highwater.connection import (
 )
 from highwater.coverage.reports import CoverageSummary
 from highwater.dates import Period, When
-from highwater.errors import InvalidRequest, Refused
+from highwater.errors import Denied, InvalidRequest
 from highwater.export.formats import Exported, Format
 from highwater.search import records
 from highwater.search.finder import Sort
@@ -151,7 +151,7 @@ class Reading(Connections):
         """A page of any stream. `filters` are exact matches, and `channel_id` takes a name too."""
         if self.withholds_channels:
             message = "Records are not shown where channels are withheld. Read `messages` instead."
-            raise Refused(403, "permission_denied", message)
+            raise Denied(message)
         filters = dict(filters or {})
         records.check_filters(stream, filters)
         is_by_channel = stream in MESSAGE_STREAMS

@@ -6,9 +6,8 @@ from connector.interface import timestamps
 from highwater import Acknowledgement, Compaction, ConnectionInfo, Highwater, OpenGap, Status
 from highwater.cli.coverage_views import Command, badge, say_command
 from highwater.cli.terminal import say
-from highwater.dates import spoken_age
+from highwater.dates import micros_of, spoken_age
 from highwater.wording import count, minute
-from protocol import times
 
 _GAPS_SHOWN = 3
 
@@ -98,5 +97,5 @@ def _sources(info: ConnectionInfo) -> None:
 def _ago(iso: str | None) -> str:
     if not iso:
         return "never"
-    age = max(timestamps.now() - timestamps.of(times.parse(iso)), 0) // timestamps.SECOND
+    age = max(timestamps.now() - micros_of(iso), 0) // timestamps.SECOND
     return f"{minute(iso)} UTC, {spoken_age(age)} ago"

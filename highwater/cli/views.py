@@ -7,7 +7,7 @@ from typing import Any
 from highwater import Audit, Source
 from highwater.cli.coverage_views import Command, badge, mending, say_command, warn
 from highwater.cli.terminal import cell, say
-from highwater.coverage.reports import OpenGaps
+from highwater.coverage.reports import OpenGaps, every_gap
 from highwater.dates import spoken_span
 from highwater.wording import count, label, minute
 from runner.store.runs import NOTED, Event, Failure, Run
@@ -20,7 +20,7 @@ def run(result: Run, open_gaps: OpenGaps, acknowledged: int, command: Command) -
     told = gaps if result.known_gaps else "no gaps"
     accepted = f" ({acknowledged:,} acknowledged)" if acknowledged else ""
     say(badge(result.outcome or result.status), f": {records}, {told}{accepted}")
-    by_channel = {gap.reason for gap in (*open_gaps.gaps, *(g for c in channels for g in c.gaps))}
+    by_channel = {gap.reason for gap in every_gap(open_gaps)}
     _skips(
         s for s in result.known_gaps if s["stream"] != "messages" or s["reason"] not in by_channel
     )

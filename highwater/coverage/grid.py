@@ -1,19 +1,18 @@
 """Channels by months, a page of channels at a time, with a verdict for every month."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from msgspec import Struct
 
 from connector.interface import Gap, timestamps
+from highwater import dates
 from highwater.coverage import listing, verdicts
 from highwater.coverage.judge import Judge
 from highwater.coverage.listing import ChannelInfo
 from highwater.coverage.reports import CoverageSummary
 from highwater.coverage.verdicts import SEVERITY, Verdict
-from highwater.dates import END, Period, day
+from highwater.dates import END, Period, day, micros_of
 from highwater.search.names import fold
-from protocol import times
 from runner.store import Store
 
 MAX_MONTHS = 240
@@ -66,7 +65,7 @@ def grid(
     ]
     # These two hold for every channel.
     shared = [
-        Gap(None, g.cause, timestamps.of(times.parse(g.since)) if g.since else 0)
+        Gap(None, g.cause, micros_of(g.since) if g.since else 0)
         for g in coverage.gaps
         if g.cause in ("too_old", "unchecked")
     ]
@@ -123,8 +122,4 @@ def _months(first: int, last: int) -> Iterator[str]:
 
 def _period(month: str) -> Period:
     year, number = map(int, month.split("-"))
-    ends = (
-        datetime(year, number, 1, tzinfo=UTC),
-        datetime(year + number // 12, number % 12 + 1, 1, tzinfo=UTC),
-    )
-    return Period(*map(timestamps.of, ends))
+    return Period(*dates.months(year, number, 1))

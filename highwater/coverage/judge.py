@@ -26,6 +26,7 @@ from highwater.coverage.reports import (
     CoverageSummary,
     Gap,
     OpenGaps,
+    every_gap,
 )
 from highwater.coverage.verdicts import SEVERITY, Verdict, worst
 from highwater.dates import Period, spoken_exactly, spoken_span
@@ -140,8 +141,7 @@ class Judge:
         return OpenGaps(self._judge_all(named, Period()), self.warnings(), self._workspace_gaps())
 
     def named_by_runs(self) -> list[Gap]:
-        found = self.open_gaps()
-        gaps = [*found.gaps, *(gap for channel in found.channels for gap in channel.gaps)]
+        gaps = every_gap(self.open_gaps())
         for gap, reason, error in self._checks.failed_streams():
             told = self._explained(gap, gap.stream)
             message = f"{told.message} ({error})" if error else told.message

@@ -122,6 +122,10 @@ class OpenGaps(Struct):
     gaps: list[Gap]
 
 
+def every_gap(coverage: CoverageSummary | OpenGaps) -> list[Gap]:
+    return [*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps)]
+
+
 def in_few_lines(channels: Sequence[ChannelVerdict]) -> list[tuple[str, Gap, int]]:
     """Each channel's worst gap in words, and how many more it has. Where many channels share
     those words, one line counts them."""

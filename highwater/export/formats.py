@@ -48,14 +48,17 @@ def reactions(message: Message) -> list[str]:
     return [f":{r.emoji}: {', '.join(r.people)}".rstrip() for r in message.reactions]
 
 
+def files(message: Message) -> list[str]:
+    return [" | ".join(file.words()) or "hidden by Slack" for file in message.files]
+
+
 def _cells(m: Message) -> tuple[str | None, ...]:
     """In the order of the columns."""
     thread = m.thread_ts and f"{m.channel_id}:{m.thread_ts}"
-    files = (" | ".join(file.words()) or "hidden by Slack" for file in m.files)
     return (
         *(m.id, m.sent_at, m.channel_id, m.channel_name, m.user_id, m.user_name, thread),
-        *(m.display_text, "\n".join(m.attachment_texts), "\n".join(files), "\n".join(m.links)),
-        *("\n".join(reactions(m)), m.permalink),
+        *(m.display_text, "\n".join(m.attachment_texts), "\n".join(files(m))),
+        *("\n".join(m.links), "\n".join(reactions(m)), m.permalink),
     )
 
 

@@ -44,7 +44,7 @@ def _lines(message: Message, day: str | None) -> Iterator[str]:
     texts = [
         message.display_text,
         *(f"Attachment: {text}" for text in message.attachment_texts),
-        *(f"File: {' | '.join(file.words()) or 'hidden by Slack'}" for file in message.files),
+        *(f"File: {file}" for file in formats.files(message)),
         *(f"Not in the archive: {kind}" for kind in message.lost_blocks),
         *(f"Link: {address}" for address in message.links),
         *(f"Reaction: {reaction}" for reaction in formats.reactions(message)),

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
 
-from highwater.errors import Refused
+from highwater.errors import Denied, Refused
 
 Role = Literal["owner", "reader"]
 MCP_PATH = "/mcp"
+READ_ONLY = "The read token can only read. This needs the owner's token."
 _PROXY_HEADERS = (
     "forwarded",
     "x-forwarded-for",
@@ -43,9 +44,9 @@ class Guard:
         self.check_site(headers, any_name=role == "owner" and bool(_UNDER_ANY_NAME.fullmatch(path)))
         is_reading = method in ("GET", "HEAD") or path.rstrip("/") == MCP_PATH
         if role == "reader" and not is_reading:
-            raise _denied("The read token can only read. This needs the owner's token.")
+            raise Denied(READ_ONLY)
         if role == "reader" and self.withholds_channels and not _keeps_channels_apart(path):
-            raise _denied("This could tell of withheld channels, and needs the owner's token.")
+            raise Denied("This could tell of withheld channels, and needs the owner's token.")
         return role
 
     def bearer_role(self, headers: Mapping[str, str]) -> Role | None:
@@ -66,12 +67,12 @@ class Guard:
         # Once the owner has named the server, a proxy has to use that name too.
         is_trusted = (is_proxied and not self.hosts) or (any_name and origin is None)
         if not (is_trusted or self._is_own(_name_in(f"//{host}"))):
-            raise _denied("The Host is not this server's. To use that name, give --allow-host.")
+            raise Denied("The Host is not this server's. To use that name, give --allow-host.")
         sites = {host.lower(), headers.get("x-forwarded-host", host).lower()}
         if origin is not None and not (
             origin.partition("://")[2].lower() in sites - {""} or _name_in(origin) in self.hosts
         ):
-            raise _denied("The Origin is another site. To let that in, give --allow-host.")
+            raise Denied("The Origin is another site. To let that in, give --allow-host.")
 
     def _is_own(self, name: str) -> bool:
         """Nobody can point an address or `localhost` somewhere else."""
@@ -95,7 +96,3 @@ def _name_in(url: str) -> str:
 def _keeps_channels_apart(path: str) -> bool:
     """Whether a route leaves out withheld channels. A run names every channel with a gap."""
     return path.startswith(("/v1/", MCP_PATH, "/openapi.json"))
-
-
-def _denied(message: str) -> Refused:
-    return Refused(403, "permission_denied", message)

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from connector.interface import ConnectorError
 from highwater import Highwater, InvalidRequest, RunPlan
 from highwater.connection import absolute
+from highwater.errors import Denied
+from highwater.http.guard import READ_ONLY
 from highwater.http.requests import AnyRequest, background_of, highwater_of
 from highwater.web import links
-from highwater.web.visitors import denied, is_owner, signed_fields_of
+from highwater.web.visitors import is_owner, signed_fields_of
 
 Fields = Mapping[str, str]
 
@@ -68,7 +70,7 @@ async def _start(
 
 async def _admitted(request: AnyRequest, state: State, connection: str) -> tuple[Highwater, Fields]:
     if not is_owner(request):
-        raise denied("The read token can only read. This needs the owner's token.")
+        raise Denied(READ_ONLY)
     fields = await signed_fields_of(request)
     return await to_thread.run_sync(highwater_of(state).existing, connection), fields
 

@@ -3,7 +3,7 @@
 from urllib.parse import quote, urlencode
 
 from connector.interface import timestamps
-from protocol import times
+from highwater.dates import micros_of
 
 OF_CONNECTION = "/ui/c/{connection:str}"
 
@@ -19,7 +19,7 @@ def to_gap(connection: str, channel: str, gap_id: str, since: str | None) -> str
     """With the messages that come before it."""
     if not since:
         return f"{to(connection, 'channels', channel, since='1970')}#{gap_id}"
-    around = f"{channel}:{timestamps.text(timestamps.of(times.parse(since)))}"
+    around = f"{channel}:{timestamps.text(micros_of(since))}"
     return f"{to(connection, 'channels', channel, around=around)}#{gap_id}"
 
 

@@ -9,13 +9,14 @@ from litestar.params import QueryParameter
 from litestar.response import Redirect
 
 from highwater import Highwater, InvalidRequest, ThreadAnswer
+from highwater.coverage.reports import every_gap
 from highwater.coverage.verdicts import SEVERITY
-from highwater.errors import UnknownRun
+from highwater.errors import Denied, UnknownRun
 from highwater.http.requests import AnyRequest, background_of, highwater_of, only
 from highwater.search.finder import Sort
 from highwater.web import links, timeline
 from highwater.web.rendering import render
-from highwater.web.visitors import denied, sees_runs
+from highwater.web.visitors import sees_runs
 
 Page = Response[str]
 _Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
@@ -172,8 +173,7 @@ def gaps(request: AnyRequest, state: State, connection: str, page: _Number = 1) 
     highwater = _of(state, connection)
     found, coverage = highwater.gaps(), highwater.coverage_summary()
     named, shown = {gap.id for gap in found}, slice((page - 1) * GAPS, page * GAPS)
-    every = (*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps))
-    quiet = [gap for gap in every if gap.id not in named]
+    quiet = [gap for gap in every_gap(coverage) if gap.id not in named]
     return render(
         request,
         "gaps",
@@ -222,7 +222,7 @@ def _shows_what_was_asked(answer: ThreadAnswer) -> bool:
 
 def _check_sees_runs(request: AnyRequest) -> None:
     if not sees_runs(request):
-        raise denied("Runs could tell of withheld channels, and need the owner's token.")
+        raise Denied("Runs could tell of withheld channels, and need the owner's token.")
 
 
 HANDLERS = [

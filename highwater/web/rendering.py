@@ -48,12 +48,8 @@ def render(
     )
 
 
-def _micros(iso: str) -> int:
-    return timestamps.of(times.parse(iso))
-
-
 def _ago(iso: str) -> str:
-    seconds = (timestamps.now() - _micros(iso)) // timestamps.SECOND
+    seconds = (timestamps.now() - dates.micros_of(iso)) // timestamps.SECOND
     return f"{dates.spoken_age(seconds)} ago" if seconds >= 60 else "just now"
 
 
@@ -112,10 +108,10 @@ _environment.filters |= {
     "by_year": lambda months: Counter(month[:4] for month in months).items(),
     "colour": lambda name: crc32(name.encode(errors="replace")) % AVATAR_COLOURS,
     "counted": wording.count,
-    "day": lambda iso: f"{times.parse(iso):%A}, {dates.spoken(_micros(iso))}",
+    "day": lambda iso: f"{times.parse(iso):%A}, {dates.spoken(dates.micros_of(iso))}",
     "emoji": markup.emoji,
     "flat": lambda lists: list(chain.from_iterable(lists)),
-    "minute": lambda iso: f"{dates.spoken(_micros(iso))} {iso[11:16]} UTC",
+    "minute": lambda iso: f"{dates.spoken(dates.micros_of(iso))} {iso[11:16]} UTC",
     "month": _month,
     "name": _name_of,
     "number": "{:,}".format,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from highwater.errors import Refused
+from highwater.errors import Denied
 from highwater.http.guard import Guard, Role
 
 SIGN_IN = "/ui/sign-in"
@@ -25,7 +25,7 @@ class Visitor:
     def check_form(self, given: str) -> None:
         if self.form_token and not hmac.compare_digest(given.encode(), self.form_token.encode()):
             message = "This form is not from this page, or is too old. Go back and reload."
-            raise Refused(403, "permission_denied", message)
+            raise Denied(message)
 
 
 class Sessions:

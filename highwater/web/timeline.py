@@ -6,8 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from connector.interface import timestamps
-from highwater import ChannelPage, CoverageSummary, Gap, Message, Missing, ThreadAnswer
-from protocol import times
+from highwater import ChannelPage, Gap, Message, Missing, ThreadAnswer
+from highwater.coverage.reports import every_gap
+from highwater.dates import micros_of
 
 # A message that comes this soon after another of the same author goes without its heading.
 _SAME_BREATH = 5 * 60 * timestamps.SECOND
@@ -24,7 +25,9 @@ class Item(Struct):
 def of_channel(answer: ChannelPage) -> list[Item]:
     shown = {message.sent_at for message in answer.data}
     # A thread's missing replies belong below its first message, on whichever page that is.
-    gaps = [g for g in _gaps(answer.coverage) if g.cause != "replies_missing" or g.since in shown]
+    gaps = [
+        g for g in every_gap(answer.coverage) if g.cause != "replies_missing" or g.since in shown
+    ]
     items = list(_with_days(_merged(answer.data, gaps)))
     for item in items:
         if isinstance(item.value, Message):
@@ -37,7 +40,7 @@ def of_thread(answer: ThreadAnswer) -> list[Item]:
     first, last = (answer.data[end].sent_at if answer.data else "" for end in (0, -1))
     gaps = [
         gap
-        for gap in _gaps(answer.coverage)
+        for gap in every_gap(answer.coverage)
         if gap.cause != "replies_missing"
         and (gap.until is None or gap.until > first)
         and not (answer.has_more and (gap.since or "") > last)
@@ -46,10 +49,6 @@ def of_thread(answer: ThreadAnswer) -> list[Item]:
     for value in _merged(answer.data, gaps):
         found += value, *(mark for mark in answer.missing if mark.after == value.id)
     return list(_with_days(found))
-
-
-def _gaps(coverage: CoverageSummary) -> list[Gap]:
-    return [*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps)]
 
 
 def _merged(messages: Sequence[Message], gaps: Sequence[Gap]) -> list[Message | Gap]:
@@ -81,7 +80,7 @@ def _with_days(found: Sequence[Message | Gap | Missing]) -> Iterator[Item]:
 
 
 def _continues(before: Message, message: Message) -> bool:
-    pause = timestamps.of(times.parse(message.sent_at)) - timestamps.of(times.parse(before.sent_at))
+    pause = micros_of(message.sent_at) - micros_of(before.sent_at)
     is_alike = (before.author, before.thread_ts, before.subtype) == (
         message.author,
         message.thread_ts,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from urllib.parse import parse_qsl
 
-from highwater.errors import Refused
+from highwater.errors import Denied
 from highwater.http.requests import AnyRequest
 from highwater.web.sessions import Visitor
 
@@ -32,10 +32,6 @@ async def signed_fields_of(request: AnyRequest) -> defaultdict[str, str]:
     """Of a form that this page made for this visitor."""
     fields = await fields_of(request)
     if not (visitor := visitor_of(request)):
-        raise denied("Sign in first.")
+        raise Denied("Sign in first.")
     visitor.check_form(fields["form_token"])
     return fields
-
-
-def denied(message: str) -> Refused:
-    return Refused(403, "permission_denied", message)
