@@ -13,7 +13,7 @@ from highwater import (
 )
 from highwater.cli.coverage_views import Command, badge, ending, say_command
 from highwater.cli.terminal import Span, cell, say
-from highwater.export.formats import reactions
+from highwater.export.formats import lost_blocks, reactions
 from highwater.wording import count, label, minute
 
 _HIGHLIGHT = "bold yellow"
@@ -111,8 +111,8 @@ def _message(message: Message, before_author: str) -> None:
         say(f"    [file] {title}", hang=6)
         for line in more:
             say(f"    | {line}", hang=6)
-    for kind in message.lost_blocks:
-        say((f"    [{kind}: not in the archive]", "dim"))
+    for mark in lost_blocks(message):
+        say((f"    {mark}", "dim"))
     if message.reactions:
         say((f"    {'  '.join(reactions(message))}", "dim"), hang=6)
 

@@ -52,12 +52,17 @@ def files(message: Message) -> list[str]:
     return [" | ".join(file.words()) or "hidden by Slack" for file in message.files]
 
 
+def lost_blocks(message: Message) -> list[str]:
+    return [f"[{kind}: not in the archive]" for kind in message.lost_blocks]
+
+
 def _cells(m: Message) -> tuple[str | None, ...]:
     """In the order of the columns."""
     thread = m.thread_ts and f"{m.channel_id}:{m.thread_ts}"
+    attachments = "\n".join([*m.attachment_texts, *lost_blocks(m)])
     return (
         *(m.id, m.sent_at, m.channel_id, m.channel_name, m.user_id, m.user_name, thread),
-        *(m.display_text, "\n".join(m.attachment_texts), "\n".join(files(m))),
+        *(m.display_text, attachments, "\n".join(files(m))),
         *("\n".join(m.links), "\n".join(reactions(m)), m.permalink),
     )
 

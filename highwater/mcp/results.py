@@ -9,7 +9,7 @@ from highwater import ChannelInfo, ChannelVerdict, CoverageSummary, Gap, Message
 from highwater.coverage.reports import in_few_lines
 from highwater.coverage.verdicts import Verdict
 from highwater.dates import spoken_span
-from highwater.export.formats import files, reactions
+from highwater.export.formats import files, lost_blocks, reactions
 from highwater.mcp.budget import clipped, fitting
 from highwater.search.finder import Match
 
@@ -187,7 +187,7 @@ def _parts(message: Message) -> list[str]:
         *(f"[attachment] {text}" for text in message.attachment_texts),
         *(f"[file] {file}" for file in files(message)),
         *(f"[link] {address}" for address in message.links),
-        *(f"[{kind}: not in the archive]" for kind in message.lost_blocks),
+        *lost_blocks(message),
         *(f"[reaction] {reaction}" for reaction in reactions(message)),
     ]
 

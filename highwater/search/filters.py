@@ -102,6 +102,13 @@ def merged(clauses: Sequence[Clause]) -> list[Clause]:
     return kept
 
 
+def reads_text(item: Item) -> bool:
+    """Whether it asks for something that a block can hold: words, a mention or a link."""
+    if isinstance(item, Phrase):
+        return True
+    return item.name == "mentions" or (item.name, item.value.lower()) == ("has", "link")
+
+
 def _only(clause: Clause, *names: str) -> list[Filter]:
     """Its items, if they are all filters of these kinds and none is negated."""
     found = [i for i in clause if isinstance(i, Filter) and i.name in names and not i.is_negated]

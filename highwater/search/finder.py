@@ -71,6 +71,7 @@ class Finder:
         self._wanted = [clause for clause in clauses if _has_only_words(clause)]
         self._limits = [self._filters.condition(c) for c in clauses if not _has_only_words(c)]
         self._all_phrases = [i for clause in clauses for i in clause if isinstance(i, Phrase)]
+        self._reads_text = any(filters.reads_text(item) for clause in clauses for item in clause)
         self._phrases = [phrase for phrase in self._all_phrases if not phrase.is_negated]
         self._keywords = keywords.keywords(self._phrases)
         self._limits += self._visible
@@ -170,14 +171,14 @@ class Finder:
         doubts = Doubts()
         if any(analyser.has_emoji(word.term) for p in self._all_phrases for word in p.words):
             doubts.gaps.append(Gap(None, "emoji_searched"))
-        if not self._all_phrases:
+        if not self._reads_text:
             return doubts
         scope = self.scope
         within = [conditions.between(scope.period.since, scope.period.until), *self._visible]
         if scope.channels:
             within.append(conditions.one_of("channel_id", scope.channels))
         within += [conditions.negated(conditions.one_of("channel_id", scope.left_out))]
-        for stream in ("users", "channels"):
+        for stream in ("users", "channels") if self._all_phrases else ():
             if self._index.exists(
                 conditions.all_of([conditions.term(tags.unnamed(stream)), *within])
             ):

@@ -1,5 +1,6 @@
 """Each way in which an answer could say `complete` when it must not."""
 
+import io
 import shutil
 import time
 
@@ -230,6 +231,12 @@ def test_a_search_admits_the_words_that_slackdump_did_not_keep(collected, slack)
     assert (gap.cause, gap.fix) == ("words_lost", None)
     assert causes(collected.messages(grep="chart").coverage) == {}
     assert causes(collected.messages(grep="sales", until="2023-12-01").coverage) == {}
+    for query in ("sales", "has:link", "<@U0001>", "<#C2>"):
+        [gap] = collected.search(query).coverage.channels[0].gaps
+        assert gap.cause == "words_lost", query
+    assert causes(collected.search("has:pin").coverage) == {}
+    collected.export("csv", file := io.StringIO())
+    assert '"a chart","[novel: not in the archive]"' in file.getvalue()
 
 
 def test_every_answer_states_its_span(cli, slack):
