@@ -53,7 +53,7 @@ _SCHEMA = """
 def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
     """An existing scoped archive is never written to: another import gets a folder beside it."""
     with Archive("source", Layout(source).database, at_rest=True) as archive:
-        Workspace.of(layout, team).admit_archives([archive])
+        Workspace.of(layout, team).admit_input(archive)
         # An empty history counts: it shows that there is nothing to recover.
         log, empty = FetchLog(archive), set(channels) - archive.with_messages
         if absent := sorted(channel for channel in empty if not log.fetches(channel)):
@@ -72,7 +72,7 @@ def extract_all(source: Path, layout: Layout) -> tuple[int, int, int]:
 
 def check_workspace(source: Path, workspace: Workspace) -> None:
     with Archive("source", Layout(source).database, at_rest=True) as archive:
-        workspace.admit_archives([archive])
+        workspace.admit_input(archive)
 
 
 def channel_names(source: Path) -> dict[str, str | None]:

@@ -100,6 +100,8 @@ def _read_indexes(tree: Tree, intake: Intake) -> dict[Name, str | None]:
             owners[folder] = channel if owners.get(folder, channel) == channel else None
         if isinstance(previous := info.get("previous_names"), list):
             former |= {(*place, _folded(name)): channel for name in previous}
+        if info.get("is_general") is True:
+            intake.teams.general_channels.add(channel)
         if intake.wants(channel):
             if info["is_im"] and not info.get("user") and isinstance(members, list) and members:
                 info["user"] = members[-1]

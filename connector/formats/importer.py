@@ -12,7 +12,7 @@ from connector.archive.layout import Layout, is_database, is_export
 from connector.archive.workspace import Workspace
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
-from connector.formats.stated import Clues, Format, Source, Stated
+from connector.formats.stated import Clues, Format, Source, Stated, as_new_as
 from connector.formats.tree import TooLarge, Tree, refusal
 from connector.policy.receipts import tag
 from connector.policy.windows import Span
@@ -63,8 +63,8 @@ class Importer:
         with tree.opened(path) as files:
             kind = kinds.recognise(files)
             stated = self._stated.or_named([path.resolve().name, files.wrapping_folder])
-            taken = [files.fingerprint, sorted(self._only or ())]
-            identity = Identity(tag([taken, stated]), tag([taken, str(path)]), bool(self._only))
+            part = [files.fingerprint, sorted(self._only or ())]
+            identity = Identity(tag([part, stated]), tag([part, str(path)]), bool(self._only))
             try:
                 count, span = archive.find(identity.fingerprint) or self._read(
                     files, kind, stated, identity, archive
@@ -93,18 +93,20 @@ class Importer:
         reader.read_channels(files, intake)
         teams = intake.teams.likeliest_first()  # an export without users shows them only now
         self._workspace.admit(files.path, teams)
+        generals = intake.teams.general_channels
+        self._workspace.admit_general(files.path, generals, names_team=bool(teams))
         intake.apply_edits_and_pins()
         if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
             fault = f"it holds no messages of {', '.join(absent)}. Try another export."
             raise refusal(files.path, fault, "channel_not_in_archive")
-        times = intake.window_times()
-        clues = Clues(times, min(entry.written for entry in files.entries), intake.has_other_days)
+        times, written = intake.window_times(), [entry.written for entry in files.entries]
+        clues = Clues(times, min(written), max(written), intake.has_other_days)
         window = stated.window(self._stated, clues, timestamps.now())
         if not window or (times and not _overlaps(window.span, times)):
             raise refusal(files.path, _why_no_window(files, has_messages=bool(times)))
         if self._stated != Stated():
             writer.forget_window(identity.content)
-        writer.finish(identity, teams, intake.count, window, max([window.span.until, *times]))
+        writer.finish(identity, teams, intake.count, window, as_new_as(window.span, clues))
         intake.doubt_lost_folders(window.span)
         for channel, damage in intake.covered.items():
             writer.cover(channel, window.span, intake.extremes.get(channel, ()), damage)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from connector import timestamps
 from connector.policy.windows import Span, Window
-from connector.timestamps import DAY, END, HOUR
+from connector.timestamps import DAY, END, HOUR, SECOND
 
 Format = Literal["export", "dump", "chunks", "database"]
 
@@ -40,8 +40,9 @@ class Clues(Struct, frozen=True):
 
     # The times of its oldest and its newest message, if it has any.
     messages: Sequence[int]
-    # When the first of its files was written.
-    written: int
+    # When the first and the last of its files were written.
+    first_written: int
+    last_written: int
     # Whether a day file has a message from outside that day in UTC.
     has_other_days: bool
 
@@ -73,12 +74,12 @@ class Stated(Struct, frozen=True):
             return None
         since_named, until_named = self.since != given.since, self.until != given.until
         # Neither the dates of a ZIP's files nor the days of its name have a time zone.
-        is_cut = until_named and since - DAY < clues.written < until + DAY
+        is_cut = until_named and since - DAY < clues.first_written < until + DAY
         sure_since, sure_until = since, span.until
         if since_named and clues.has_other_days:
             sure_since = max(since, min(since + WESTMOST, first))
         if until_named and (is_cut or clues.has_other_days):
-            last_day = min(until, clues.written if is_cut else END) - DAY
+            last_day = min(until, clues.first_written if is_cut else END) - DAY
             sure_until = min(span.until, max(last_day - EASTMOST, last + 1))
         return Window(
             span,
@@ -88,6 +89,17 @@ class Stated(Struct, frozen=True):
             is_named=since_named and until_named,
             is_cut=is_cut,
         )
+
+
+def as_new_as(window: Span, clues: Clues) -> int:
+    """When an export's copies count as fetched: at its window's end, unless it was made before.
+
+    Of two that end together the one made later must win, whichever is imported first. So each
+    second from its end to its making adds a microsecond.
+    """
+    made = clues.last_written if clues.last_written > window.since - DAY else window.until
+    end = max([min(window.until, made), *clues.messages])
+    return end + max(made - end, 0) // SECOND
 
 
 def _dates(name: str) -> list[int]:

@@ -10,6 +10,7 @@ class Teams:
         self.of_users: Counter[str] = Counter()
         # They count only in an export whose users name no team.
         self.of_messages: Counter[str] = Counter()
+        self.general_channels: set[str] = set()
 
     def likeliest_first(self) -> list[str]:
         """A Grid export is of several."""

@@ -61,6 +61,7 @@ def page(
 
 
 def _cursor_after(key: str) -> str:
+    """Not in the form of `paging`: a client may still hold one that 0.1.0 gave."""
     return base64.urlsafe_b64encode(key.encode()).decode().rstrip("=")
 
 

@@ -136,6 +136,20 @@ def test_any_order_gives_the_same_store(api, export, order):
     assert len(api.messages(grep="a.pdf").data) == 1
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("name", [JANUARY, "Jan 1 2024 - Jan 31 2099", "without dates"])
+def test_of_two_that_end_together_the_one_made_later_wins(api, tmp_path, name, order):
+    folders = []
+    for made, user in ((JUN, "U1"), (JUN + 5, "U2")):
+        liked = msg(JAN, reactions=[{"name": "tada", "users": [user]}])
+        folders.append(write_folder(tmp_path / user / name, export_files([("C1", [liked])])))
+        for file in folders[-1].rglob("*.json"):
+            os.utime(file, (T0 + made,) * 2)
+    for folder in folders[::order]:
+        api.import_(folder)
+    assert [record.data["user_id"] for record in api.records("reactions").data] == ["U2"]
+
+
 @pytest.mark.parametrize("first", ["archive", "export"])
 def test_beside_an_archive_that_slack_had_cut_short(api, export, slack, first):
     fetch(slack.main, C1=[DEC], C2=[DEC])
@@ -185,6 +199,25 @@ def test_another_workspace_is_refused_and_nothing_is_kept(api, export, slack, kn
         api.import_([export("ours", C1=[2]), export("theirs", "T0OTHER", C9=[3])])
     api.import_(export("later", C1=[4]))
     assert texts(api) == [*before, "message 4"]
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("teams", [("T1", None), (None, "T1"), (None, None)])
+def test_without_a_team_the_general_channel_tells_the_workspace(api, tmp_path, teams, together):
+    def export(team, general, number):
+        files = [
+            ("channels.json", [{"id": general, "name": "general", "is_general": True}]),
+            ("general/2023-11-14.json", [msg(number, team=team)]),
+        ]
+        return write_zip(tmp_path / f"{number}.zip", files)
+
+    ours = export(teams[0], "C1", 1)
+    if not together:
+        api.import_(ours)
+    with pytest.raises(Error, match=r"another workspace \(general channel C9\)"):
+        api.import_([ours] * together + [export(teams[1], "C9", 2)])
+    api.import_([ours, export(teams[1], "C1", 3)])
+    assert texts(api) == ["message 1", "message 3"]
 
 
 def test_collect_backfill_and_audit_take_an_export(api, export, slack, tmp_path):
