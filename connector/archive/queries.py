@@ -25,10 +25,9 @@ TEAMS_OF_USERS = """
     WHERE team > '' AND json_extract(json, '$.is_stranger') IS NOT TRUE
     GROUP BY team ORDER BY count(*) DESC, team
 """
-GENERAL_CHANNEL = """
-    SELECT ID FROM CHANNEL
+GENERAL_CHANNELS = """
+    SELECT DISTINCT ID FROM CHANNEL
     WHERE json_valid(CAST(DATA AS TEXT)) AND json_extract(CAST(DATA AS TEXT), '$.is_general') = 1
-    LIMIT 1
 """
 TAKEN = """
     SELECT coalesce(CHUNK.TAKEN, EXPORT.TAKEN) FROM CHUNK JOIN EXPORT USING (SESSION_ID)

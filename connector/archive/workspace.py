@@ -46,10 +46,10 @@ class Workspace:
         self._generals[names_team].update(generals)
 
     def admit_input(self, archive: Archive) -> None:
-        """It may read every copy of every channel, which an import can afford and a run cannot."""
+        """It reads every copy of every channel, which an import can afford and a run cannot."""
         self.admit_archives([archive])
         names_team = bool(archive.teams) or not archive.holds_exports
-        generals = archive.column(queries.GENERAL_CHANNEL)
+        generals = archive.column(queries.GENERAL_CHANNELS)
         self.admit_general(archive.path, generals, names_team=names_team)
 
     def admit_archives(self, archives: Iterable[Archive]) -> None:

@@ -19,8 +19,10 @@ _PEOPLE = ("users.json.gz", "workspace.json.gz")
 _HISTORY, _THREAD = 0, 1
 
 
-class _Page(Struct, rename={"kind": "t", "is_last": "l", "messages": "m"}):
+class _Page(Struct, rename={"kind": "t", "fetched": "ts", "is_last": "l", "messages": "m"}):
     kind: int = _HISTORY
+    # In nanoseconds.
+    fetched: int = 0
     is_last: bool = False
     messages: list[Raw] | None = None
     # Users, a channel's info, its members, and the workspace.
@@ -81,6 +83,7 @@ def _read_file(entry: Entry, channel: str, intake: Intake) -> int:
         if page.ci and is_channel_id(page.ci.get("id")):
             intake.channel(page.ci)
         intake.members(channel, page.cu)
+        intake.age.shows(page.fetched // 1_000)
         if page.kind in (_HISTORY, _THREAD):
             intake.messages(channel, map(bytes, page.messages or ()))
         if page.kind == _HISTORY:

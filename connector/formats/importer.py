@@ -12,7 +12,7 @@ from connector.archive.layout import Layout, is_database, is_export
 from connector.archive.workspace import Workspace
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
-from connector.formats.stated import Clues, Format, Source, Stated, as_new_as
+from connector.formats.stated import Clues, Format, Source, Stated
 from connector.formats.tree import TooLarge, Tree, refusal
 from connector.policy.receipts import tag
 from connector.policy.windows import Span
@@ -33,11 +33,12 @@ class Importer:
         """`team` is the connection's workspace, if it is known. `only` limits the channels."""
         self._imports, self._workspace = layout.imports or layout.home, Workspace.of(layout, team)
         self._stated, self._only, self._progress = stated, only, progress
+        self._has_dates = stated != Stated()
 
     def run(self, paths: Sequence[Path]) -> list[Source]:
         databases = [path for path in paths if is_database(path)]
         exports = [path for path in paths if path not in databases]
-        if databases and self._stated != Stated():
+        if databases and self._has_dates:
             raise refusal(databases[0], "a database records its own window. Give it no dates.")
         grids = set()
         for path in exports:
@@ -64,18 +65,27 @@ class Importer:
             kind = kinds.recognise(files)
             stated = self._stated.or_named([path.resolve().name, files.wrapping_folder])
             part = [files.fingerprint, sorted(self._only or ())]
-            identity = Identity(tag([part, stated]), tag([part, str(path)]), bool(self._only))
+            fingerprint = tag([part, stated, self._stated] if self._has_dates else [part, stated])
+            identity = Identity(fingerprint, tag(part), tag([part, str(path)]), bool(self._only))
+            known = archive.find(fingerprint)
+            if not self._has_dates:
+                known = archive.dated_by_owner(identity) or known
             try:
-                count, span = archive.find(identity.fingerprint) or self._read(
-                    files, kind, stated, identity, archive
-                )
+                count, span = known or self._read(files, kind, stated, identity, archive)
             except TooLarge as error:
                 raise refusal(path, f"{error}. Slack writes no such export.") from None
             except RecursionError:
                 raise refusal(path, "its JSON nests deeper than any that Slack writes.") from None
             except OSError as error:
                 raise refusal(path, f"{error.strerror}. Check its permissions.") from None
-        return _source(path, kind, count, span)
+        source = _source(path, kind, count, span)
+        if (widest := archive.widest_window(identity) or span) != span:
+            since, until = (str(timestamps.iso(end))[:10] for end in (widest.since, widest.until))
+            source.note = (
+                f"The same files also count from {since} to {until}, by an earlier import. "
+                "If that is wrong, import them with --since and --until."
+            )
+        return source
 
     def _read(
         self, files: Tree, kind: Format, stated: Stated, identity: Identity, archive: ExportArchive
@@ -99,14 +109,14 @@ class Importer:
         if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
             fault = f"it holds no messages of {', '.join(absent)}. Try another export."
             raise refusal(files.path, fault, "channel_not_in_archive")
-        times, written = intake.window_times(), [entry.written for entry in files.entries]
-        clues = Clues(times, min(written), max(written), intake.has_other_days)
+        times = intake.window_times()
+        clues = Clues(times, min(entry.written for entry in files.entries), intake.has_other_days)
         window = stated.window(self._stated, clues, timestamps.now())
         if not window or (times and not _overlaps(window.span, times)):
             raise refusal(files.path, _why_no_window(files, has_messages=bool(times)))
-        if self._stated != Stated():
-            writer.forget_window(identity.content)
-        writer.finish(identity, teams, intake.count, window, as_new_as(window.span, clues))
+        if self._has_dates:
+            writer.forget_windows(identity)
+        writer.finish(identity, teams, intake.count, window, intake.age.as_new_as(window))
         intake.doubt_lost_folders(window.span)
         for channel, damage in intake.covered.items():
             writer.cover(channel, window.span, intake.extremes.get(channel, ()), damage)

@@ -15,6 +15,7 @@ from connector.archive.exports.writer import ExportWriter
 from connector.batches import batches
 from connector.errors import Unreadable
 from connector.formats import edit_log, pins
+from connector.formats.age import Age
 from connector.formats.json_text import encoded
 from connector.formats.stated import EASTMOST, WESTMOST
 from connector.formats.teams import Teams
@@ -34,6 +35,7 @@ class _Head(Struct, gc=False):
     ts: Any = None
     thread_ts: Any = None
     latest_reply: Any = None
+    edited: Any = None
     subtype: Any = None
     team: Any = None
     files: Any = None
@@ -65,6 +67,7 @@ class Intake:
         self._is_lone_thread = False
         self._window_times: tuple[int, ...] = ()
         self._now = timestamps.now()
+        self.age = Age(self._now)
 
     def wants(self, channel: object) -> bool:
         return is_channel_id(channel) and (self._only is None or channel in self._only)
@@ -82,6 +85,7 @@ class Intake:
             self.teams.of_users.update(filter(None, (_text(user, "team_id") for user in own)))
             rows = [(u["id"], _text(u, "name"), encoded(u)) for u in batch if _text(u, "id")]
             self.writer.copies.add(tables.USERS, rows)
+            self.age.shows(*(_time_in(user, "updated") for user in batch))
 
     def channel(self, info: Json) -> None:
         members = info.pop("members", None)
@@ -90,6 +94,8 @@ class Intake:
         if not (info.get("is_im") or info.get("is_mpim")):
             self._created[info["id"]] = timestamps.parse(str(info.get("created"))) or END
         self._pins[info["id"]] = set(pins.ids(info))
+        last_set = (_time_in(info.get(part), "last_set") for part in ("topic", "purpose"))
+        self.age.shows(_time_in(info, "created"), *last_set)
 
     def members(self, channel: str, members: Any) -> None:
         if isinstance(members, list) and members:
@@ -165,6 +171,7 @@ class Intake:
         head = _head(data)
         if head.subtype in edit_log.SUBTYPES:
             self._events[channel].append(edit_log.event(data))
+            self.age.shows(_key(head.ts))
             return
         if not (key := _key(head.ts)):
             raise Unreadable
@@ -173,6 +180,8 @@ class Intake:
         if waiting := self._pins.get(channel):
             data = pins.applied(waiting, channel, timestamps.text(key), head.file, data)
         rows.append(_row(channel, key, head, data))
+        if head.edited or head.latest_reply:
+            self.age.shows(_time_in(head.edited, "ts"), _key(head.latest_reply))
         if head.files or head.file:
             self._add_files(channel, key, head.files or [head.file])
         if not self.teams.of_users and isinstance(head.team, str) and head.team:
@@ -193,6 +202,7 @@ class Intake:
             self._count(channel, rows)
             # A message from the future proves nothing about the time up to it.
             if keys := [row[0] for row in rows if row[0] < self._now]:
+                self.age.shows(max(keys))
                 self.has_other_days |= min(keys) < day.since or max(keys) >= day.until
                 if not self._is_lone_thread:
                     times = [*keys, *self._window_times]
@@ -233,6 +243,10 @@ def _key(ts: Any) -> int | None:
     if isinstance(ts, str):
         return timestamps.parse(ts)
     return timestamps.parse(f"{ts:.6f}") if type(ts) in (int, float) and abs(ts) < END else None
+
+
+def _time_in(node: Any, name: str) -> int | None:
+    return _key(node.get(name)) if isinstance(node, dict) else None
 
 
 def _with_timestamps_as_text(data: bytes) -> bytes:

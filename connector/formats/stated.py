@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from connector import timestamps
 from connector.policy.windows import Span, Window
-from connector.timestamps import DAY, END, HOUR, SECOND
+from connector.timestamps import DAY, END, HOUR
 
 Format = Literal["export", "dump", "chunks", "database"]
 
@@ -25,7 +25,7 @@ _DATE = re.compile(
 )
 
 
-class Source(Struct):
+class Source(Struct, omit_defaults=True):
     """What one input held. `since` and `until` are its window."""
 
     path: str
@@ -33,6 +33,8 @@ class Source(Struct):
     messages: int
     since: str | None
     until: str | None
+    # Said if the same files also count for a wider window.
+    note: str | None = None
 
 
 class Clues(Struct, frozen=True):
@@ -40,9 +42,8 @@ class Clues(Struct, frozen=True):
 
     # The times of its oldest and its newest message, if it has any.
     messages: Sequence[int]
-    # When the first and the last of its files were written.
-    first_written: int
-    last_written: int
+    # When the first of its files was written.
+    written: int
     # Whether a day file has a message from outside that day in UTC.
     has_other_days: bool
 
@@ -74,12 +75,12 @@ class Stated(Struct, frozen=True):
             return None
         since_named, until_named = self.since != given.since, self.until != given.until
         # Neither the dates of a ZIP's files nor the days of its name have a time zone.
-        is_cut = until_named and since - DAY < clues.first_written < until + DAY
+        is_cut = until_named and since - DAY < clues.written < until + DAY
         sure_since, sure_until = since, span.until
         if since_named and clues.has_other_days:
             sure_since = max(since, min(since + WESTMOST, first))
         if until_named and (is_cut or clues.has_other_days):
-            last_day = min(until, clues.first_written if is_cut else END) - DAY
+            last_day = min(until, clues.written if is_cut else END) - DAY
             sure_until = min(span.until, max(last_day - EASTMOST, last + 1))
         return Window(
             span,
@@ -89,17 +90,6 @@ class Stated(Struct, frozen=True):
             is_named=since_named and until_named,
             is_cut=is_cut,
         )
-
-
-def as_new_as(window: Span, clues: Clues) -> int:
-    """When an export's copies count as fetched: at its window's end, unless it was made before.
-
-    Of two that end together the one made later must win, whichever is imported first. So each
-    second from its end to its making adds a microsecond.
-    """
-    made = clues.last_written if clues.last_written > window.since - DAY else window.until
-    end = max([min(window.until, made), *clues.messages])
-    return end + max(made - end, 0) // SECOND
 
 
 def _dates(name: str) -> list[int]:

@@ -52,6 +52,8 @@ def sources(imported: Iterable[Source]) -> None:
         say(
             f"{Path(source.path).name}: {source.format}, {count(source.messages, 'message')} {span}"
         )
+        if source.note:
+            say(f"  {source.note}")
 
 
 def failed_run(result: Run, failure: Failure) -> None:

@@ -98,6 +98,7 @@ class Names:
         self.channels = dict.fromkeys([*heard_of, *self.with_messages], _UNNAMED)
         rows = store.records.all(connection, "channels")
         self.channels |= {row.key: _decode_channel(row.key, row.json) for row in rows}
+        self._unlisted = cursor.ledger.unlisted if cursor and not visibility else []
         self._visibility = visibility
         # Their names are only for keeping them out of answers.
         self.withheld = {c: self.channel(c) for c in self.channels if not self.is_visible(c)}
@@ -185,6 +186,11 @@ class Names:
             raise InvalidRequest(f"{quoted(text)} names {', '.join(matches)}. Give one of the ids.")
         if matches or name.upper() in self.channels:
             return matches[0] if matches else name.upper()
+        if name in map(fold, self._unlisted):
+            raise InvalidRequest(
+                f"An export has a folder named {quoted(text)} that its index does not list, so its "
+                "messages were not imported. Export it again, and import that."
+            )
         # Decomposed, a wrong accent costs one character and leaves the letter.
         spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
         near = get_close_matches(unicodedata.normalize("NFD", name), spellings, n=3)

@@ -25,9 +25,9 @@ CREATE TABLE WORKSPACE (
     USERNAME TEXT, DATA BLOB
 );
 
--- CONTENT is a hash of its files and path, and FINGERPRINT of its files and stated window.
--- IS_PART is true if only some channels were taken from it. The window's columns are the fields of
--- `Window` in policy/windows.py.
+-- CONTENT is a hash of its files, with its path if it has no messages, and FINGERPRINT of its files
+-- and stated window. IS_PART is true if only some channels were taken from it. TAKEN is the time that
+-- its copies are as new as. The window's columns are the fields of `Window` in policy/windows.py.
 CREATE TABLE EXPORT (
     SESSION_ID INTEGER PRIMARY KEY, FINGERPRINT TEXT, CONTENT TEXT, IS_PART, MESSAGES INTEGER,
     TAKEN INTEGER, SINCE INTEGER, UNTIL INTEGER, SURE_SINCE INTEGER, SURE_UNTIL INTEGER,

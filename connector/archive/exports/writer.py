@@ -18,6 +18,12 @@ from connector.policy.windows import Span, Window, subtract
 
 VERSION = 1
 _FIND = "SELECT MESSAGES, SINCE, UNTIL FROM EXPORT WHERE FINGERPRINT = ?"
+_SAME_FILES = "CONTENT IN (:files, :files_at_path)"
+_DATED_BY_OWNER = f"""
+    SELECT MESSAGES, SINCE, UNTIL FROM EXPORT
+    WHERE {_SAME_FILES} AND (SINCE_STATED OR UNTIL_STATED) AND NOT IS_NAMED
+"""
+_WIDEST_WINDOW = "SELECT min(SINCE), max(UNTIL) FROM EXPORT WHERE CONTENT = ? AND UNTIL > 0"
 _HAS_MESSAGE = "EXISTS (SELECT 1 FROM COPY WHERE OWNER = :channel AND KEY = {})"
 # A message that is referred to and absent is damage in every export whose window has its time.
 _NOTE_ABSENT = f"""
@@ -35,18 +41,21 @@ _NOTE_ABSENT = f"""
     WHERE NOT {_HAS_MESSAGE.format("+referred_to.id")}
       AND CHANNEL_ID = :channel AND id >= SURE_SINCE AND id < SURE_UNTIL
 """
-_FORGET_WINDOW = """
+_FORGET_WINDOWS = f"""
     UPDATE EXPORT SET FINGERPRINT = NULL, SINCE = 0, UNTIL = 0, SURE_SINCE = 0, SURE_UNTIL = 0,
         SINCE_STATED = 0, UNTIL_STATED = 0, IS_NAMED = 0
-    WHERE CONTENT = ? RETURNING SESSION_ID
+    WHERE {_SAME_FILES} RETURNING SESSION_ID
 """
 
 
 class Identity(NamedTuple):
-    """What tells one import from another. schema.sql describes the fields."""
+    """What tells one import from another."""
 
+    # Hashes: of its files and dates, of its files alone, and of its files and path.
     fingerprint: str
-    content: str
+    files: str
+    files_at_path: str
+    # Whether only some channels are taken from it.
     is_part: bool
 
 
@@ -75,9 +84,9 @@ class ExportWriter:
             "DELETE FROM EDIT RETURNING CHANNEL_ID, MESSAGE_ID, DATA"
         ).fetchall()
 
-    def forget_window(self, content: str) -> None:
-        """That of an earlier import of the same files."""
-        for (session,) in self._db.execute(_FORGET_WINDOW, [content]).fetchall():
+    def forget_windows(self, identity: Identity) -> None:
+        """Those of earlier imports of the same files."""
+        for (session,) in self._db.execute(_FORGET_WINDOWS, identity._asdict()).fetchall():
             self._db.execute("DELETE FROM DAMAGE WHERE SESSION_ID = ?", [session])
 
     def finish(
@@ -85,7 +94,10 @@ class ExportWriter:
     ) -> None:
         span, sure, *flags = astuple(window)
         ends = *astuple(span), *astuple(sure)
-        self._insert("EXPORT", self._session, *identity, count, taken, *ends, *flags)
+        # The exports of two quiet months have the same files.
+        content = identity.files if count else identity.files_at_path
+        names = self._session, identity.fingerprint, content, identity.is_part
+        self._insert("EXPORT", *names, count, taken, *ends, *flags)
         for team in teams:
             self._insert("TEAM", team)
         self.copies.finish(taken)
@@ -111,8 +123,16 @@ class ExportArchive:
 
     def find(self, fingerprint: str) -> tuple[int, Span] | None:
         """The count of messages and the window of an export that is in it already."""
-        row: Row | None = self._db.execute(_FIND, [fingerprint]).fetchone()
-        return (row[0], Span(*row[1:])) if row else None
+        return _count_and_window(self._db.execute(_FIND, [fingerprint]).fetchone())
+
+    def dated_by_owner(self, identity: Identity) -> tuple[int, Span] | None:
+        """The same, if the owner gave these files their dates. A name does not overrule that."""
+        return _count_and_window(self._db.execute(_DATED_BY_OWNER, identity._asdict()).fetchone())
+
+    def widest_window(self, identity: Identity) -> Span | None:
+        """Of all imports of these files; None if they have no messages."""
+        since, until = self._db.execute(_WIDEST_WINDOW, [identity.files]).fetchone()
+        return Span(since, until) if until else None
 
     def begin(self) -> ExportWriter:
         return ExportWriter(self._db)
@@ -138,6 +158,10 @@ def writing(imports: Path) -> Iterator[ExportArchive]:
     except (OSError, sqlite3.Error) as error:
         message = f"Cannot write to {imports} ({error}). Free space or allow writing."
         raise ConnectorError("import_failed", message) from None
+
+
+def _count_and_window(row: Row | None) -> tuple[int, Span] | None:
+    return (row[0], Span(*row[1:])) if row else None
 
 
 def _open(folder: Path) -> sqlite3.Connection:

@@ -136,20 +136,6 @@ def test_any_order_gives_the_same_store(api, export, order):
     assert len(api.messages(grep="a.pdf").data) == 1
 
 
-@pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("name", [JANUARY, "Jan 1 2024 - Jan 31 2099", "without dates"])
-def test_of_two_that_end_together_the_one_made_later_wins(api, tmp_path, name, order):
-    folders = []
-    for made, user in ((JUN, "U1"), (JUN + 5, "U2")):
-        liked = msg(JAN, reactions=[{"name": "tada", "users": [user]}])
-        folders.append(write_folder(tmp_path / user / name, export_files([("C1", [liked])])))
-        for file in folders[-1].rglob("*.json"):
-            os.utime(file, (T0 + made,) * 2)
-    for folder in folders[::order]:
-        api.import_(folder)
-    assert [record.data["user_id"] for record in api.records("reactions").data] == ["U2"]
-
-
 @pytest.mark.parametrize("first", ["archive", "export"])
 def test_beside_an_archive_that_slack_had_cut_short(api, export, slack, first):
     fetch(slack.main, C1=[DEC], C2=[DEC])
@@ -220,6 +206,17 @@ def test_without_a_team_the_general_channel_tells_the_workspace(api, tmp_path, t
     assert texts(api) == ["message 1", "message 3"]
 
 
+def test_any_general_channel_of_a_grid_export_will_do(api, tmp_path):
+    indexes = [[{"id": id, "name": "general", "is_general": True}] for id in ("C1", "C7")]
+    grid = [(f"teams/{n}/channels.json", index) for n, index in enumerate(indexes)]
+    grid.append(("org_users.json", [{"id": "U1", "team_id": "T1"}]))
+    api.import_(write_zip(tmp_path / f"grid {JANUARY}.zip", grid))
+    for n, index in enumerate(indexes):
+        files = [("channels.json", index), ("general/2024-01-15.json", [msg(JAN + n, team=None)])]
+        api.import_(write_zip(tmp_path / f"{n}.zip", files))
+    assert len(texts(api)) == 2
+
+
 def test_collect_backfill_and_audit_take_an_export(api, export, slack, tmp_path):
     folder = write_folder(tmp_path / "unpacked", export_files({"C1": [1]}.items()))
     assert api.collect(folder).outcome == "clean"
@@ -273,11 +270,29 @@ def test_beside_live_collection(cli, api, world, slack, export, live_first):
     assert len(texts(api)) == 5
 
 
-def test_a_mistyped_window_can_be_corrected(api, export):
-    path = export("one", C1=[JAN])
-    for since, verdict in (("2014-01-01", "complete"), ("2024-01-01", "incomplete")):
-        api.import_(path, since=since)
+@pytest.mark.parametrize("messages", [[JAN], []])
+def test_a_mistyped_window_can_be_corrected(api, export, messages):
+    path = export("one", C1=messages)
+    for since, verdict in (("2023-12-01", "complete"), ("2024-01-01", "incomplete")):
+        api.import_(path, since=since, until="2024-02")
         assert judged(api, "2023-12")[0] == verdict
+
+
+def test_a_misnamed_export_is_corrected_under_any_name_and_stays_so(cli, api, export):
+    misnamed = export("Jan 1 2024 - Dec 31 2024", C1=[JAN])
+    api.import_(misnamed)
+    renamed = export(JANUARY, C1=[JAN])
+    assert "also count from 2024-01-01 to 2025-01-01" in cli("import", renamed)
+    assert api.import_(renamed, since="2024-01", until="2024-02").sources[0].note is None
+    assert judged(api, "2024-06") == ("stale", "after_last_fetch")
+    assert api.import_(misnamed).sources[0].until.startswith("2024-02-01")
+    assert judged(api, "2024-06") == ("stale", "after_last_fetch")
+
+
+def test_quiet_months_add_up_although_their_files_are_the_same(api, export):
+    for since, until in (("2024-01", "2024-02"), ("2024-02", "2024-03")):
+        assert api.import_(export(since, C1=[]), since=since, until=until).sources[0].note is None
+    assert judged(api, "2024-01") == judged(api, "2024-02") == ("complete",)
 
 
 def test_no_alarm_for_time_before_a_channel_was_made(api, tmp_path):
@@ -379,3 +394,10 @@ def test_a_channel_made_inside_the_window_must_have_a_folder(api, tmp_path):
     files = export_files([("C1", [JAN]), ("C2", [])], created=T0 + JAN)
     assert api.import_(write_zip(tmp_path / f"{JANUARY}.zip", files)).outcome == "clean"
     assert [judged(api, "2024-01", c)[0] for c in ("C1", "C2")] == ["complete", "unverified"]
+
+
+def test_asking_for_an_unlisted_folder_names_the_cause(api, tmp_path):
+    files = [*export_files([("C1", [1])]), ("Docker/2023-11-14.json", [msg(2)])]
+    api.import_(write_zip(tmp_path / "a.zip", files))
+    with pytest.raises(Error, match="its index does not list"):
+        api.search("in:#docker")
