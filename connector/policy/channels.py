@@ -50,6 +50,8 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     # Whether an earlier Highwater judged it, which knew less: its evidence is to be read again.
     recheck: bool = False
     exported: Exported | None = None
+    # Whether an archive has its messages, and only the allowlist keeps them from being sent.
+    not_allowed: bool = False
 
     @property
     def reach(self) -> Reach:
@@ -201,10 +203,10 @@ def next_state(
     return replace(new, causes=causes) if causes else new
 
 
-def left_out(state: ChannelState) -> ChannelState:
+def left_out(state: ChannelState, *, has_messages: bool) -> ChannelState:
     """For a channel that the allowlist does not name. Its absence is no gap, but its holes are."""
     causes = tuple(cause for cause in state.causes if cause not in _CAUSES_OF_ABSENCE)
-    return replace(state, left_out=True, missed_at=0, causes=causes)
+    return replace(state, left_out=True, not_allowed=has_messages, missed_at=0, causes=causes)
 
 
 def _exported_after(before: Exported | None, seen: Observation) -> Exported | None:

@@ -21,6 +21,7 @@ AnswerCause = Literal[
     "threads_only",
     "not_collected",
     "left_out",
+    "not_allowed",
     "never_observed",
     "not_vouched_for",
     "not_offered",
@@ -67,6 +68,7 @@ _REASONS: Mapping[Cause, str] = {
     "withheld": WITHHELD,
     "unreadable": UNREADABLE,
     "no_longer_fetched": "after_last_fetch",
+    "not_allowed": "left_out",
     "not_vouched_for": "never_observed",
 }
 # The causes that are not here need a backfill.
@@ -75,6 +77,7 @@ _ACTIONS: Mapping[Cause, Action] = {
     "taken_on_trust": "resend",
     "after_last_fetch": "collect",
     "not_collected": "collect",
+    "not_allowed": "collect",
     "never_observed": "collect",
     "not_vouched_for": "collect",
     "riders_behind": "collect",
@@ -182,7 +185,7 @@ def _named_by_answers(channel: str, state: ChannelState, created: int) -> Iterat
         if "missing" in state.causes or "never_fetched" in state.causes:
             return
         if state.left_out and not state.receipts:
-            yield Gap(channel, "left_out")
+            yield Gap(channel, "not_allowed" if state.not_allowed else "left_out")
         elif state.history_basis and not state.receipts:
             yield Gap(channel, "between_exports")
         else:

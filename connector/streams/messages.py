@@ -74,7 +74,9 @@ class MessagesRun:
                 del cursor.ledger.channels[channel]
             self._channels = sorted(filter(self._request.allows, known))
             for channel in sorted(known.difference(self._channels)):
-                cursor.remember(channel, channels.left_out(cursor.state(channel)), present=False)
+                has_messages = channel in observer.with_messages
+                state = channels.left_out(cursor.state(channel), has_messages=has_messages)
+                cursor.remember(channel, state, present=False)
             if unsent := len(observer.with_messages.difference(self._channels)):
                 self._output.note(skips.not_allowed(unsent))
         self._report_progress()

@@ -58,6 +58,7 @@ CAUSES: Mapping[Cause, tuple[Verdict, str]] = {
     "folder_unlisted": ("incomplete", "was not imported, because no index lists it"),
     "missing": ("missing", "has been missing since {as_of_day}"),
     "left_out": ("unknown", "is left out of the archive on purpose, or by SLACK_CHANNEL_ALLOWLIST"),
+    "not_allowed": ("unknown", "is not collected until SLACK_CHANNEL_ALLOWLIST names it"),
     "never_observed": ("unknown", "has never been collected"),
     "not_offered": ("unknown", "is not offered by Slack to this plan or token"),
     "not_vouched_for": ("unknown", "is in the store, but no run has vouched for it"),

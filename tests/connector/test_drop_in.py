@@ -106,6 +106,9 @@ def test_a_channel_outside_the_allowlist_is_never_complete(cli, slack, monkeypat
     cli("collect")
     for channel, count in (("C2", 1), ("C3", 0)):
         assert len(cli.json("messages", "--channel", channel, status=3)["data"]) == count
+    [channel] = cli.json("messages", "--channel", "C3", status=3)["coverage"]["channels"]
+    [gap] = channel["gaps"]
+    assert (gap["cause"], "backfill" in gap["fix"]) == ("not_allowed", False)
     monkeypatch.setenv("SLACK_CHANNEL_ALLOWLIST", "C1,C9")
     assert "C9" in cli("collect", status=3)
 
