@@ -20,7 +20,7 @@ _KINDS = {
     "is": {"thread": tags.THREAD},
     "has": {"link": tags.LINK, "file": tags.FILE, "pin": tags.PIN, "reaction": tags.REACTION},
 }
-_EMOJI = re.compile(r":([^\s:\0]+(?:::skin-tone-\d)?):?")
+_EMOJI = re.compile(r":([^\s:\0]+)(::skin-tone-\d)?:?")
 _SAME_EMOJI = ({"+1", "thumbsup"}, {"-1", "thumbsdown"}, {"poop", "hankey", "shit"})
 
 
@@ -78,7 +78,8 @@ class Filters:
         known, value = _KINDS[item.name], item.value.lower()
         if item.name == "has" and (emoji := _EMOJI.fullmatch(value)):
             names = next((names for names in _SAME_EMOJI if emoji[1] in names), {emoji[1]})
-            return conditions.any_of(list(map(conditions.reaction, sorted(names))))
+            tone = emoji[2] or ""
+            return conditions.any_of([conditions.reaction(name + tone) for name in sorted(names)])
         if value in known:
             return conditions.term(known[value])
         choices = get_close_matches(value, known) or (

@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 
 from connector.archive import payloads
 from connector.errors import Unreadable
-from connector.streams.content.markup import escaped
+from connector.streams.content.markup import escaped, linked
 
 MAX_DEPTH = 40
 
@@ -33,6 +33,8 @@ _UNSEEN_KEYS = frozenset(
     }
 )
 _UNSEEN_ENDINGS = ("_id", "_ids", "_url", "_urls", "_ts", "_type", "_icon", "_color")
+# Where a button, a menu's option or a video's title leads.
+_ADDRESS_OF = {"text": "url", "title": "title_url"}
 # The runs of rich text. Those in one list make one paragraph.
 _RUNS = frozenset({"text", "link", "user", "usergroup", "channel", "broadcast", "emoji", "date"})
 _MENTIONS = {
@@ -125,7 +127,9 @@ class BlockReader:
             for key, value in node.items():
                 is_unseen = key in _UNSEEN_KEYS or key.endswith(_UNSEEN_ENDINGS)
                 if not is_unseen and not (key == "value" and hides_value):
-                    yield from self._texts(value, depth + 1)
+                    address = node.get(_ADDRESS_OF.get(key, ""))
+                    for label in self._texts(value, depth + 1):
+                        yield linked(label, escaped(address)) if isinstance(address, str) else label
 
     def _run(self, run: Any, depth: int) -> str:
         kind = _kind(run)

@@ -11,6 +11,7 @@ NameOf = Callable[[str, str], str | None]
 
 _TOKEN = r"<(?:[@#!]|[A-Za-z][A-Za-z0-9+.-]*:)[^<>]+>"
 TOKENS = re.compile(_TOKEN)
+WEB_LINK = re.compile(r"<(https?://[^<>|\s]+)\|[^<>]+>")
 # Emphasis does not reach into code, a link or a mention.
 PROTECTED = re.compile(rf"```(.+?)```|`([^`\n]+)`|{_TOKEN}", re.DOTALL)
 # A mark inside a word is no emphasis, except in scripts that put no spaces between words.
@@ -63,6 +64,12 @@ def plain_spaces(text: str) -> str:
 def escaped(text: str) -> str:
     """Plain text as markup."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def linked(label: str, address: object) -> str:
+    """A label, in markup, as a link. It stays as it is if the two cannot make one."""
+    link = f"<{address}|{label}>"
+    return link if WEB_LINK.fullmatch(link) else label
 
 
 def unescaped(text: str) -> str:

@@ -20,7 +20,7 @@ _PREVIEWS = ("subject", "plain_text", "preview_plain_text", "preview", "alt_txt"
 _NO_FALLBACK = "[no preview available]"
 _MAX_SHARE_DEPTH = 4
 _LABEL_OF_MENTION = re.compile(r"(<(?:[@#]|!subteam)[^<>|]+)\|[^<>]*>")
-_LINK = re.compile(r"https?://[^<>|\s]+\|[^<>]+")
+_ADDRESS_OF = {"title": "title_link", "author_name": "author_link", "text": "url"}
 _SKIN_TONE = re.compile(r":skin-tone-\d:")
 
 
@@ -40,11 +40,13 @@ def content(
     texts = reader.blocks(_decoded(extras.blocks, reader)) if has_blocks else []
     texts += _strings(comment, "comment")
     texts += map(markup.escaped, _strings(_object(extras.room), "name"))
-    block_texts = [] if texts == [text] else _not_repeating(text, texts)
     attachments = _objects(_decoded(extras.attachments, reader)) if record.has_attachments else []
     attachment_texts = [found for a in attachments if (found := _attachment(a, reader, 0))]
     own_files = _objects(extras.files) or _objects([extras.file])
-    files = [_file(file) for file in (*own_files, *_shared_files(attachments, 0))]
+    all_files = [*own_files, *_shared_files(attachments, 0)]
+    texts += (c for f in all_files for c in _strings(_object(f.get("initial_comment")), "comment"))
+    block_texts = [] if texts == [text] else _not_repeating(text, texts)
+    files = list(map(_file, all_files))
     author = None if record.user_id else next(_strings(comment, "user"), None)
     shows_more = block_texts or attachment_texts or files or name or author
     if not (shows_more or reader.lost or unlisted_reactions):
@@ -78,7 +80,7 @@ def _posted_under(extras: payloads.Extras, team: str | None) -> str | None:
 
 def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
     """A link preview, a bot's card, or a shared message, which can hold attachments of its own."""
-    parts = list(_strings(_with_linked_title(attachment), *_ATTACHMENT_HEAD))
+    parts = list(_strings(_with_links(attachment), *_ATTACHMENT_HEAD))
     for field in _objects(attachment.get("fields")):
         parts.append(": ".join(_strings(field, "title", "value")))
     in_blocks = reader.blocks(attachment.get("blocks"))
@@ -86,7 +88,7 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
         in_blocks += reader.blocks(_object(shared.get("message")).get("blocks"))
     parts += _not_repeating("\n".join(parts), in_blocks)
     for action in _objects(attachment.get("actions")):
-        for group in (action, *_objects(action.get("option_groups"))):
+        for group in (_with_links(action), *_objects(action.get("option_groups"))):
             choices = *_objects(group.get("options")), *_objects(group.get("selected_options"))
             parts += (text for choice in (group, *choices) for text in _strings(choice, "text"))
     for inner in _objects(attachment.get("attachments")):
@@ -108,9 +110,14 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
     return f"{text}\n{fallback}".strip()
 
 
-def _with_linked_title(attachment: Json) -> Json:
-    link = "|".join(_strings(attachment, "title_link", "title"))
-    return attachment | {"title": f"<{link}>"} if _LINK.fullmatch(link) else attachment
+def _with_links(node: Json) -> Json:
+    """An attachment or one of its buttons."""
+    return node | {
+        key: markup.linked(label, node[address])
+        for key, address in _ADDRESS_OF.items()
+        if address in node
+        for label in _strings(node, key)
+    }
 
 
 def _shared_files(attachments: list[Json], depth: int) -> Iterator[Json]:
@@ -121,12 +128,7 @@ def _shared_files(attachments: list[Json], depth: int) -> Iterator[Json]:
 
 def _file(file: Json) -> SharedFile:
     spoken = _object(_object(file.get("transcription")).get("preview"))
-    comment = _object(file.get("initial_comment"))
-    found = [
-        *_strings(file, *_PREVIEWS),
-        *_strings(spoken, "content"),
-        *_strings(comment, "comment"),
-    ]
+    found = [*_strings(file, *_PREVIEWS), *_strings(spoken, "content")]
     # An email's sender, recipients and attachments.
     for part in (p for key in ("from", "to", "cc", "attachments") for p in _objects(file.get(key))):
         found.append(" ".join(_strings(part, "name", "address", "filename")))
@@ -143,15 +145,17 @@ def _file(file: Json) -> SharedFile:
 
 
 def _not_repeating(text: str, others: list[str]) -> list[str]:
-    """Those of `others` that have a line which a reader of `text` has not read yet."""
+    """Those of `others` that have a line or a link which a reader of `text` has not met yet."""
     if not others:
         return []
     shown = _comparable(text)
-    return [
-        other
-        for other in dict.fromkeys(others)
-        if other not in text and any(line not in shown for line in _comparable(other).splitlines())
-    ]
+
+    def adds(other: str) -> bool:
+        if (button := markup.WEB_LINK.fullmatch(other)) and button[1] not in text:
+            return True
+        return any(line not in shown for line in _comparable(other).splitlines())
+
+    return [other for other in dict.fromkeys(others) if other not in text and adds(other)]
 
 
 def _comparable(text: str) -> str:

@@ -85,7 +85,7 @@ class Documents:
             t for m in (*content.block_texts, *content.attachment_texts) for t in self._shown(m)
         ]
         for words in (words for file in content.files for words in file.words()):
-            # They are plain text, but an old file's comment can mention a channel.
+            # They are plain text, but one that mentions a channel may have to be withheld.
             texts += self._shown(words) if "<#" in words else [markup.plain_spaces(words)]
         if content.author_name:
             texts.append(content.author_name)

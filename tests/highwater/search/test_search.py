@@ -177,6 +177,25 @@ def test_a_reaction_that_lists_nobody_is_found_and_shown(load):
     }
 
 
+LEADS = "https://example.com/runbook"
+OPEN = {"type": "plain_text", "text": "Open"}
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"blocks": [{"type": "actions", "elements": [{"text": OPEN, "url": LEADS}]}]},
+        {"blocks": [{"type": "video", "title": OPEN, "title_url": LEADS}]},
+        {"attachments": [{"actions": [{"text": "Open", "url": LEADS}]}]},
+        {"attachments": [{"author_name": "Open", "author_link": LEADS}]},
+        {"file": {"id": "F1", "initial_comment": {"comment": f"<@U0001> <{LEADS}|see>"}}},
+    ],
+)
+def test_a_link_beside_the_text_is_found(load, parts):
+    api = load(C1=[msg(0, "Open it", **parts), msg(1, "Open it")])
+    assert found(api, "has:link") == found(api, "runbook") == [0]
+
+
 def test_filters(load):
     api = load(
         {"U0001": "owner", "U0002": "Ada Lovelace"},
@@ -202,6 +221,8 @@ def test_filters(load):
         "has:link OR has:file": [0, 1],
         "has:pin": [1],
         "has::thumbsup:": [2],
+        "has::thumbsup::skin-tone-2:": [2],
+        "has::thumbsup::skin-tone-3:": [],
         "message after: 2023-11-15": [20 * DAY],
         "is:thread": [DAY, 20 * DAY],
         "-in:#c1": [DAY, 20 * DAY],
