@@ -9,7 +9,7 @@ import threading
 from contextlib import contextmanager
 
 from connector.live.fetcher import API_LIMITS
-from fixtures import namespace, slack_api
+from fixtures import namespace, slack_api, slack_server
 from fixtures.archive import msg
 from tests.support import ROOT
 
@@ -125,7 +125,7 @@ class World:
 
 @contextmanager
 def web_api(call):
-    with slack_api.server(call) as server:
+    with slack_server.server(call) as server:
         server.url = f"http://127.0.0.1:{server.server_port}/"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:

@@ -136,13 +136,7 @@ class Workspace:
         return result
 
     def exchange(self, sent):
-        done = subprocess.run(
-            CONNECTOR,
-            input=sent,
-            capture_output=True,
-            env=os.environ | self.environment,
-            timeout=120,
-        )
+        done = forked.run("connector", input=sent, variables=self.environment)
         assert done.stderr == b""
         return done.stdout, done.returncode
 
@@ -187,12 +181,14 @@ class Highwater:
         return json.loads(self._run([*words, "--json"], status, options).stdout)
 
     def _run(self, words, status, options):
+        """`variables` add to the environment. Any other option is one of `subprocess.run`."""
         command = self.words(*words)
-        if options:
+        if options.keys() - {"variables"}:
             options = {"stdin": subprocess.DEVNULL, "timeout": 120} | options
             done = subprocess.run(command, capture_output=True, text=True, **options)
         else:
-            done = forked.run(command[len(HIGHWATER) :], timeout=120)
+            done = forked.run("highwater", command[len(HIGHWATER) :], **options)
+            done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done

@@ -31,7 +31,7 @@ class Owner:
         self.environment = workspace.environment
 
     def __call__(self, *words, status):
-        return self.cli.json(*words, env=os.environ | self.environment, status=status)
+        return self.cli.json(*words, variables=self.environment, status=status)
 
     def fails(self, *words):
         return self("collect", *words, status=1)["failure"]

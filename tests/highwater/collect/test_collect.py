@@ -129,13 +129,13 @@ def test_a_file_that_is_no_store(tmp_path):
 
 
 def test_a_live_backfill_closes_interrupted_history(cli, world):
-    environment = os.environ | world.environment
+    live = world.environment
     world.set("C1", [0, 10**7, 10**7 + 1, 10**7 + 2])
     world.refuse("conversations.history", 429, after_first_page=True)
-    cli("collect", env=environment, status=1)
+    cli("collect", variables=live, status=1)
     world.refuse()
-    assert "mend: highwater backfill C1 --store" in cli("collect", env=environment, status=3)
-    cli("backfill", "#c1", env=environment)
+    assert "mend: highwater backfill C1 --store" in cli("collect", variables=live, status=3)
+    cli("backfill", "#c1", variables=live)
     assert len(texts(cli)) == 4
     assert len(world.asked("stars.list")) == 1  # by the one whole run that got that far
 
@@ -165,12 +165,12 @@ def test_on_a_terminal_it_prompts_without_echo_and_draws_a_bar(cli, world):
 
 
 def test_an_imported_channel_that_slack_lacks_is_not_refreshed(cli, world, tmp_path):
-    environment = os.environ | world.environment
+    live = world.environment
     fetch(tmp_path / "backup", C9=[1])
-    cli("collect", env=environment)
+    cli("collect", variables=live)
     cli("backfill", "C9", "--from", tmp_path / "backup")
-    cli("backfill", "C9", env=environment)
-    assert cli.json("collect", env=environment)["outcome"] == "clean"
+    cli("backfill", "C9", variables=live)
+    assert cli.json("collect", variables=live)["outcome"] == "clean"
     assert "archive-scoped" not in str(world.fetches[-1])
 
 

@@ -17,6 +17,9 @@ from tests.support import CONNECTOR, FAMILY, Highwater, eventually, is_running
 
 MESSAGES = 20_000
 
+# On one worker, so that the undisturbed run is made once.
+pytestmark = pytest.mark.xdist_group("faults")
+
 
 def contents(highwater):
     with Store(highwater.store, "read") as store:

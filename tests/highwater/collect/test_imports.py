@@ -264,9 +264,9 @@ def test_after_a_first_run_that_failed(api, export, tmp_path):
 def test_beside_live_collection(cli, api, world, slack, export, live_first):
     steps = [["collect", "--live"], ["import", export("one", C1=[0], C7=[1])]]
     for words in (*steps[:: 1 if live_first else -1], ["collect"]):
-        cli(*words, env=os.environ | slack.environment)
+        cli(*words, variables=slack.environment)
     world.set("C1", [1, 2, 3])
-    cli("collect", env=os.environ | slack.environment)
+    cli("collect", variables=slack.environment)
     assert len(texts(api)) == 5
 
 
