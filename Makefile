@@ -12,9 +12,10 @@ demo: $(READY)
 demo-web: $(READY)
 	@$(BIN)/python -m scripts.demo_web $(if $(PORT),--port $(PORT))
 
+# A file's tests share a worker, so that what they have in common is built once.
 test: compiled postgres chromium
 	@$(BIN)/python -m scripts.slackdump --if-possible
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

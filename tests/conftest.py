@@ -27,6 +27,11 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("model", "web"))
+
+
 @pytest.fixture(autouse=True)
 def _private_environment(tmp_path, monkeypatch):
     """No test sees the developer's Slack settings, data folder or proxy."""
@@ -52,7 +57,10 @@ def postgres_server():
 
 @pytest.fixture
 def database(postgres_server):
-    return postgres_server.new_database()
+    """Dropped at once, before the system has spent any time on writing it to disk."""
+    url = postgres_server.new_database()
+    yield url
+    postgres_server.drop_database(url)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import resource
 import signal
 import subprocess
@@ -12,13 +11,13 @@ import psycopg
 import pytest
 
 from benchmarks import workload
+from runner.conversation import BATCH_ROWS
 from runner.store import Store, is_url
 from tests.support import CONNECTOR, FAMILY, Highwater, eventually, is_running
 
-MESSAGES = 20_000
-
-# On one worker, so that the undisturbed run is made once.
-pytestmark = pytest.mark.xdist_group("faults")
+MESSAGES = 14_000
+# Records stored when a run is killed: after its first batch, and after its second.
+KILLED_AT = (1, BATCH_ROWS + 1)
 
 
 def contents(highwater):
@@ -80,7 +79,7 @@ def faults(highwater, undisturbed):
 
 
 def test_killing_the_connector(faults):
-    for records in sorted(random.Random(1).sample(range(12_000), 2)):
+    for records in KILLED_AT:
         runner, connector = faults.midway(records)
         os.kill(connector, signal.SIGKILL)
         faults.check(runner, "sent no DONE")
@@ -88,7 +87,7 @@ def test_killing_the_connector(faults):
 
 
 def test_killing_the_runner(faults):
-    for records in sorted(random.Random(2).sample(range(12_000), 2)):
+    for records in KILLED_AT:
         runner, connector = faults.midway(records)
         runner.kill()
         os.kill(connector, signal.SIGCONT)

@@ -6,10 +6,12 @@ import random
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import anyio
 import httpx2
 import pytest
+from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
@@ -28,16 +30,25 @@ EVERY_TOOL = {
 }
 
 
+@contextmanager
+def connected(api):
+    """A function that calls a tool, and gives the text and the structured content."""
+
+    def ask(tool, **arguments):
+        result = portal.call(client.call_tool, tool, arguments)
+        assert result.is_error == (result.structured_content is None)
+        return result.content[0].text, result.structured_content
+
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server(api))) as client,
+    ):
+        yield ask
+
+
 def call(api, tool, **arguments):
-    """The text, and the structured content."""
-
-    async def ask():
-        async with Client(server(api)) as client:
-            return await client.call_tool(tool, arguments)
-
-    result = anyio.run(ask)
-    assert result.is_error == (result.structured_content is None)
-    return result.content[0].text, result.structured_content
+    with connected(api) as ask:
+        return ask(tool, **arguments)
 
 
 def collected(store, slack):
@@ -134,22 +145,23 @@ def test_a_result_stays_small_and_the_rest_can_be_had(cli, slack, alphabet):
             archive.channel(f"C{n}", [n], final=False, name=text(80), topic={"value": text(250)})
     api = collected(cli.store, slack)
     expected = {"list_channels": 39, "get_coverage": 38}
-    for tool, arguments in (EVERY_TOOL | {"search_messages": {"query": "word"}}).items():
-        found, result = [], {"next_cursor": None, "has_more": True}
-        while result["has_more"]:
-            told, result = call(api, tool, **arguments, limit=999, cursor=result["next_cursor"])
-            structured = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
-            assert max(map(budget.tokens, [told, structured])) <= budget.RESULT_TOKENS
-            assert (len(told + structured) < 40_000, "cursor=" in told) == (
-                True,
-                result["has_more"],
-            )
-            found += (item.get("id") or item["channel_id"] for item in result["data"])
-        assert len(found) == len(set(found)) == expected.get(tool, 25)
-    whole, part = "", {"cut": True}
-    while part.get("cut"):
-        [part] = call(api, "read_thread", message=f"C1:{ts(1)}", offset=len(whole))[1]["data"]
-        whole += part["text"]
+    with connected(api) as ask:
+        for tool, arguments in (EVERY_TOOL | {"search_messages": {"query": "word"}}).items():
+            found, result = [], {"next_cursor": None, "has_more": True}
+            while result["has_more"]:
+                told, result = ask(tool, **arguments, limit=999, cursor=result["next_cursor"])
+                structured = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+                assert max(map(budget.tokens, [told, structured])) <= budget.RESULT_TOKENS
+                assert (len(told + structured) < 40_000, "cursor=" in told) == (
+                    True,
+                    result["has_more"],
+                )
+                found += (item.get("id") or item["channel_id"] for item in result["data"])
+            assert len(found) == len(set(found)) == expected.get(tool, 25)
+        whole, part = "", {"cut": True}
+        while part.get("cut"):
+            [part] = ask("read_thread", message=f"C1:{ts(1)}", offset=len(whole))[1]["data"]
+            whole += part["text"]
     assert whole == texts[1]
 
 

@@ -13,8 +13,6 @@ from highwater import Highwater
 from scripts import chromium, demo_web
 from tests import support
 
-# One worker takes them all, so that the workspace is built once.
-pytestmark = pytest.mark.xdist_group("browser")
 HOSTILE = "<img src=//other.test/a onerror=alert(1)>\"'</script>{{7*7}}"
 ACME = "/ui/c/acme"
 expect.set_options(timeout=30_000)
