@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.parent.name not in ("model", "web"))
+
+
+def pytest_collection_finish():
+    """What the tests import lives to the end, so the garbage collector need not walk through it."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
