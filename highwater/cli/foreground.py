@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -33,18 +34,22 @@ def execute(highwater: Highwater, plan: RunPlan, *, shows_progress: bool) -> Run
 
 def until_stopped(work: Callable[[T], Coroutine[Any, Any, None]], argument: T) -> None:
     """A signal cancels it."""
-
-    async def supervise() -> None:
-        with anyio.open_signal_receiver(*_stop_signals()) as signals:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(work, argument)
-                await anext(signals)
-                tasks.cancel_scope.cancel()
-
     try:
-        anyio.run(supervise)
+        anyio.run(_until_done_or_stopped, partial(work, argument))
     except* (Error, OSError) as group:
         raise group.exceptions[0] from None
+
+
+async def _until_done_or_stopped(work: Callable[[], Awaitable[None]]) -> None:
+    async def work_then_end() -> None:
+        await work()
+        tasks.cancel_scope.cancel()
+
+    with anyio.open_signal_receiver(*_stop_signals()) as signals:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(work_then_end)
+            await anext(signals)
+            tasks.cancel_scope.cancel()
 
 
 def _stop_signals() -> list[signal.Signals]:
@@ -67,13 +72,8 @@ async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Ru
             await highwater.execute(plan, owner, task_status=Status())
         except Error as error:
             result = error
-        tasks.cancel_scope.cancel()
 
-    with anyio.open_signal_receiver(*_stop_signals()) as signals:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(collect)
-            await anext(signals)
-            tasks.cancel_scope.cancel()
+    await _until_done_or_stopped(collect)
     return result
 
 

@@ -36,12 +36,11 @@ def notes(events: Iterable[Event]) -> None:
 
 
 def watched_run(result: Run) -> None:
-    gaps = ", ".join(dict.fromkeys(str(gap["reason"]) for gap in result.known_gaps))
     say(
         f"{minute(result.started_at)}  {result.connection_id}  {result.trigger}  ",
         badge(result.outcome or result.status),
         f"  {count(result.records, 'record')}  ",
-        result.failure.message if result.failure else gaps,
+        result.failure.message if result.failure else _reasons(result),
         hang=None,
     )
 
@@ -65,12 +64,11 @@ def failed_run(result: Run, failure: Failure) -> None:
 
 def runs(results: Sequence[Run]) -> None:
     for result in results:
-        gaps = ", ".join(dict.fromkeys(str(gap["reason"]) for gap in result.known_gaps))
         say(
             f"{result.run_id}  {minute(result.started_at)}  ",
             badge(result.outcome or result.status, 8),
             f"{result.trigger:<10}{count(result.records, 'record'):>18}  ",
-            result.failure.code if result.failure else gaps,
+            result.failure.code if result.failure else _reasons(result),
         )
     if not results:
         say("No runs yet. Start one with `highwater collect`.")
@@ -118,6 +116,10 @@ def audit(result: Audit) -> None:
         say(f"  {result.left_out:,} more are left out by SLACK_CHANNEL_ALLOWLIST")
     for fix in dict.fromkeys(channel.fix for channel in differing if channel.fix):
         say_command("  mend: ", fix)
+
+
+def _reasons(result: Run) -> str:
+    return ", ".join(dict.fromkeys(str(gap["reason"]) for gap in result.known_gaps))
 
 
 def _skips(skips: Iterable[dict[str, Any]]) -> None:
