@@ -1,15 +1,10 @@
 """Times the web page's views over HTTP, from the request to the last byte."""
 
-import json
 import os
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
-
-import httpx
 
 from benchmarks.searches import COMMON
+from fixtures.serving import serving
 from highwater import Highwater
 
 _HOME = "/ui/c/default"
@@ -27,7 +22,7 @@ def seconds_by_view(store, repeats):
         "gaps": f"{_HOME}/gaps",
         "runs": f"{_HOME}/runs",
     }
-    with _serving(store) as client:
+    with serving(store, token=os.urandom(16).hex()) as client:
         return {
             name: min(_seconds(client, path) for _ in range(repeats + 1))
             for name, path in views.items()
@@ -38,30 +33,3 @@ def _seconds(client, path):
     began = time.perf_counter()
     client.get(path).raise_for_status()
     return time.perf_counter() - began
-
-
-@contextmanager
-def _serving(store):
-    token = os.urandom(16).hex()
-    command = [
-        sys.executable,
-        "-m",
-        "highwater",
-        "serve",
-        "--port",
-        "0",
-        "--json",
-        "--store",
-        store,
-    ]
-    environment = os.environ | {"HIGHWATER_OWNER_TOKEN": token}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as server:
-        try:
-            url = json.loads(server.stdout.readline())["url"]
-            headers = {"Authorization": f"Bearer {token}"}
-            with httpx.Client(
-                base_url=url, headers=headers, trust_env=False, timeout=120
-            ) as client:
-                yield client
-        finally:
-            server.terminate()

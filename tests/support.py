@@ -3,15 +3,11 @@
 import hashlib
 import io
 import json
-import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
-
-import httpx
 
 from connector import manifest
 from connector.archive.database import Archive
@@ -192,25 +188,6 @@ class Highwater:
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
-
-
-@contextmanager
-def serving(highwater, *options, token="sesame", **environment):
-    environment = os.environ | environment | {"HIGHWATER_OWNER_TOKEN": token}
-    words = highwater.words("serve", "--port", 0, "--json", *options)
-    with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE) as process:
-        try:
-            told = json.loads(process.stdout.readline())
-            headers = {
-                "Authorization": f"Bearer {token or Path(told['token']).read_text().strip()}"
-            }
-            with httpx.Client(
-                base_url=told["url"], headers=headers, trust_env=False, timeout=60
-            ) as client:
-                client.told = told
-                yield client
-        finally:
-            process.terminate()
 
 
 def eventually(condition):

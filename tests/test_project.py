@@ -8,9 +8,10 @@ import zipfile
 import pytest
 
 from fixtures.archive import fetch
+from fixtures.serving import serving
 from scripts import replay
 from tests.stand_ins import COOKIE, TOKEN
-from tests.support import HIGHWATER, ROOT, serving
+from tests.support import HIGHWATER, ROOT
 
 
 @pytest.mark.parametrize("name", replay.CASES)
@@ -40,7 +41,7 @@ def test_the_wheel_holds_all_that_a_collect_needs(wheel, tmp_path):
 
 def test_the_wheel_holds_the_web_page(wheel, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with serving(cli, PYTHONPATH=wheel["PYTHONPATH"]) as client:
+    with serving(cli.store, PYTHONPATH=wheel["PYTHONPATH"]) as client:
         assert "Nothing here yet" in client.get("/").text
         for name in ("page.css", "page.js", "icon.svg"):
             assert client.get(f"/ui/static/{name}").status_code == 200

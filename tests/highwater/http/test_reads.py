@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from fixtures.archive import Archive, thread, ts
-from tests.support import Highwater, eventually, serving
+from fixtures.serving import serving
+from tests.support import Highwater, eventually
 
 BASE = "/v1/owner/connections/default"
 READER = {"Authorization": "Bearer reader"}
@@ -25,7 +26,7 @@ def stocked(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(stocked):
-    with serving(stocked, HIGHWATER_READ_TOKEN="reader") as client:
+    with serving(stocked.store, HIGHWATER_READ_TOKEN="reader") as client:
         yield client
 
 
@@ -105,7 +106,7 @@ def test_host_and_origin(client, path, headers, status):
 
 def test_a_server_with_a_name_and_with_withheld_channels(stocked):
     options = "--allow-host", "https://Slack.example", "--public-only"
-    with serving(stocked, *options, HIGHWATER_READ_TOKEN="reader") as client:
+    with serving(stocked.store, *options, HIGHWATER_READ_TOKEN="reader") as client:
         for host, status in (("slack.example:443", 200), ("other.example", 403)):
             headers = {"Host": host, "X-Forwarded-For": "10.0.0.1"}
             assert client.get(f"{BASE}/gaps", headers=headers).status_code == status
@@ -118,7 +119,7 @@ def test_a_server_with_a_name_and_with_withheld_channels(stocked):
 
 
 def test_reads_go_on_during_a_run(highwater, world):
-    with serving(highwater, **world.environment) as client:
+    with serving(highwater.store, **world.environment) as client:
         run = client.post(f"{BASE}/run").json()["run_id"]
         eventually(lambda: client.get(f"/_ref/runs/{run}").json()["status"] != "active")
         world.fail(resume="hang")

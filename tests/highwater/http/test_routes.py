@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures.archive import fetch, msg
+from fixtures.serving import serving
 from highwater.collect import resources
 from highwater.errors import InvalidRequest
-from tests.support import STALE, Highwater, eventually, is_running, serving
+from tests.support import STALE, Highwater, eventually, is_running
 
 RUN_ROUTES = [
     f"{surface}/{target}/run"
@@ -28,7 +29,7 @@ def idle(tmp_path_factory):
     highwater = Highwater(str(folder / "store.sqlite"))
     fetch(folder / "archive", C1=range(5), C2=[1])
     highwater("collect", "--archive", folder / "archive")
-    with serving(highwater) as client:
+    with serving(highwater.store) as client:
         yield client
     assert len(highwater.json("runs")["data"]) == 1
 
@@ -44,7 +45,7 @@ def test_all_four_routes_start_a_scoped_run(highwater, slack):
     highwater("collect", "--archive", slack.main)
     by_command = highwater.json("collect", "--resources", "messages:C2")
     assert {"name": "messages", "resources": ["C2"]} in by_command["scope"]["streams"]
-    with serving(highwater) as client:
+    with serving(highwater.store) as client:
         for n, route in enumerate(RUN_ROUTES):
             fetch(slack.scoped("C2"), "archive|C2", C2=[msg(10 + n, username="Bot")])
             body = {"resources": {"messages": ["C2", "", "C2"]}, "force": True}
@@ -161,7 +162,7 @@ def test_a_generated_token_is_for_the_owner_only_and_two_connections_are_ambiguo
     fetch(slack.main, C1=[1])
     for connection in ("a", "b"):
         cli("collect", "--archive", slack.main, "--connection", connection)
-    with serving(cli, token="") as client:
+    with serving(cli.store, token="") as client:
         assert client.told["url"].startswith("http://127.0.0.1:")
         assert stat.S_IMODE(Path(client.told["token"]).stat().st_mode) == 0o600
         assert client.post(RUN_ROUTES[1]).json()["error"]["code"] == "ambiguous_connection"
@@ -170,7 +171,7 @@ def test_a_generated_token_is_for_the_owner_only_and_two_connections_are_ambiguo
 
 def test_a_second_run_gets_409_and_stopping_the_server_stops_the_first(highwater, world):
     world.fail(archive="hang")
-    with serving(highwater, **world.environment) as client:
+    with serving(highwater.store, **world.environment) as client:
         assert client.post(RUN_ROUTES[0]).status_code == 202
         pid = eventually(world.hanging_pid)
         assert client.post(RUN_ROUTES[0]).json()["error"]["code"] == "run_already_active"

@@ -16,10 +16,10 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from fixtures.archive import Archive, fetch, msg, thread, ts
+from fixtures.serving import serving
 from highwater import Highwater, InvalidRequest
 from highwater.mcp import budget
 from highwater.mcp.server import server
-from tests.support import serving
 
 EVERY_TOOL = {
     "search_messages": {"query": "message"},
@@ -83,7 +83,7 @@ def test_every_tool_with_a_real_client(cli, slack, transport):
         program, *words = cli.words("mcp")
         anyio.run(use, StdioServerParameters(command=program, args=words, env=dict(os.environ)))
     else:
-        with serving(cli, HIGHWATER_READ_TOKEN="reader") as http:
+        with serving(cli.store, HIGHWATER_READ_TOKEN="reader") as http:
             anyio.run(over_http, http.told["url"])
 
 

@@ -10,10 +10,11 @@ import anyio
 import pytest
 
 from fixtures.archive import fetch, thread
+from fixtures.serving import serving
 from highwater import Highwater
 from highwater.unattended.watch import Clock, Watch
 from scripts import postgres
-from tests.support import eventually, serving
+from tests.support import eventually
 
 HOUR = 3_600
 
@@ -155,7 +156,7 @@ def test_it_survives_a_restart_of_the_database(postgres_server, slack, tmp_path)
 def test_serve_every_runs_the_same_loop(cli, slack):
     fetch(slack.main, C1=[1])
     cli("collect", "--archive", slack.main)
-    with serving(cli, "--every", "1s") as client:
+    with serving(cli.store, "--every", "1s") as client:
         fetch(slack.main, C1=[2])
         eventually(lambda: client.get("/v1/owner/connections/default/search?q=2").json()["total"])
     assert "need --every" in cli("serve", "--heal", status=2)

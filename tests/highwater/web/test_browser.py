@@ -9,9 +9,9 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from fixtures.archive import Archive, msg, ts
+from fixtures.serving import serving
 from highwater import Highwater
 from scripts import chromium, demo_web
-from tests import support
 
 HOSTILE = "<img src=//other.test/a onerror=alert(1)>\"'</script>{{7*7}}"
 ACME = "/ui/c/acme"
@@ -44,7 +44,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     store = demo_web.build(folder)
     Highwater(store, "hostile").collect(hostile_archive(folder / "hostile"))
-    with support.serving(support.Highwater(str(store))) as client, sync_playwright() as playwright:
+    with serving(store) as client, sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
             executable_path=chromium.binary(), args=[only_loopback]
@@ -189,7 +189,7 @@ def test_acknowledging_backfilling_and_collecting(site, page):
 def test_progress_is_live(site, page, cli, world, slack):
     world.fail(archive="work slowly")
     environment = slack.environment | {"SLACKDUMP_PROGRESS_INTERVAL_MS": "100"}
-    with support.serving(cli, **environment) as client:
+    with serving(cli.store, **environment) as client:
         live = site.browser.new_page(extra_http_headers={"Authorization": "Bearer sesame"})
         live.goto(client.told["url"])
         live.get_by_role("button", name="Collect now").click()
