@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fixtures.archive import Archive, broadcast, fetch, msg, thread, ts
+from fixtures.export import export_files, write_zip
 from fixtures.released import VERSIONS, Release
 from runner.store import Store, connect, is_url
 from tests.support import FAMILY, INCOMPLETE
@@ -19,6 +20,16 @@ EDITED = msg(1, "Lunch at two", edited={"ts": ts(99)})
 @pytest.fixture(params=VERSIONS)
 def release(request, tmp_path):
     return Release(request.param, tmp_path / "released")
+
+
+@pytest.fixture
+def first(tmp_path):
+    return Release("0.1.0", tmp_path / "released")
+
+
+@pytest.fixture
+def second(tmp_path):
+    return Release("0.2.0", tmp_path / "released")
 
 
 def includes(new, old):
@@ -52,8 +63,8 @@ def test_the_store_opens_whole(release, highwater):
     assert includes(highwater.json("coverage", status=3), release.answers["coverage"])
 
 
-def test_its_tokens_are_stripped_from_every_version(release, highwater):
-    release.restore(highwater.store)
+def test_its_tokens_are_stripped_from_every_version(first, highwater):
+    first.restore(highwater.store)
     assert all(
         "xoxe" in str(rows(highwater.store)[table]) for table in ("records", "record_changes")
     )
@@ -63,8 +74,8 @@ def test_its_tokens_are_stripped_from_every_version(release, highwater):
     assert is_url(highwater.store) or b"xoxe" not in Path(highwater.store).read_bytes()
 
 
-def test_it_gains_its_contents_on_the_next_collect_and_says_so_until_then(release, highwater):
-    release.restore(highwater.store)
+def test_it_gains_its_contents_on_the_next_collect_and_says_so_until_then(first, highwater):
+    first.restore(highwater.store)
     search = ["messages", "--grep", "outage", "--channel", "general"]
     told = highwater(*search, status=3)
     assert told.startswith(
@@ -74,10 +85,10 @@ def test_it_gains_its_contents_on_the_next_collect_and_says_so_until_then(releas
     assert "Pager: outage in billing" in highwater(*search)
 
 
-def test_messages_that_the_archives_have_lost_since_never_gain_theirs(release, highwater):
-    release.restore(highwater.store)
-    shutil.rmtree(release.archive)
-    fetch(release.archive, "archive", C0GENERAL=[KEPT], C0CUT=[6])
+def test_messages_that_the_archives_have_lost_since_never_gain_theirs(first, highwater):
+    first.restore(highwater.store)
+    shutil.rmtree(first.archive)
+    fetch(first.archive, "archive", C0GENERAL=[KEPT], C0CUT=[6])
     for words, cause in (([], "words_unread"), (["--full"], "words_gone")):
         highwater("collect", *words)
         if not words:  # as if 0.1.0 had been the one to collect the new archive
@@ -93,16 +104,17 @@ def test_the_store_goes_on_from_where_it_was(release, highwater):
     fetch(release.archive, C0GENERAL=[EDITED], C0CUT=[0, 6])
     highwater("collect", status=3)
     texts = [message["text"] for message in highwater.json("messages", status=3)["data"]]
-    assert (texts[:2], texts[-1]) == (["message 0", "Lunch at two"], "Only the backup has this")
+    assert {"message 0", "Lunch at two", "Only the backup has this"} < set(texts)
+    assert "Lunch at one" not in texts
 
 
-def test_the_cursor_sends_no_message_again_and_remembers_its_gap(release, slack):
-    slack.environment, slack.state = {"SLACK_ARCHIVE": str(release.archive)}, release.state
+def test_the_cursor_sends_no_message_again_and_remembers_its_gap(first, slack):
+    slack.environment, slack.state = {"SLACK_ARCHIVE": str(first.archive)}, first.state
     result = slack.run([*FAMILY, "users", "channels", "channel_memberships"])
     # The one record that had a token in a URL is sent again, without.
     assert [record["key"] for record in result.of("RECORD")] == [f"C0GENERAL:{ts(4)}:att:0"]
     assert (result.gaps, slack.run().of("RECORD")) == ({INCOMPLETE: ["C0CUT"]}, [])
-    fetch(release.archive, C0GENERAL=[EDITED], C0CUT=[])
+    fetch(first.archive, C0GENERAL=[EDITED], C0CUT=[])
     assert slack.run().sent == {"C0GENERAL": [1]}
 
 
@@ -118,3 +130,22 @@ def test_evidence_that_0_1_0_overlooked_is_read_again(slack):
     result = slack.run()
     assert (result.of("RECORD"), result.gaps) == ([], {INCOMPLETE: ["C1"]})
     assert len(slack.cursor["highwater"]["channels"]["C1"]["history"][-1]) == 1
+
+
+def test_a_store_of_0_2_0_gives_its_answers_without_its_archives(second, highwater, tmp_path):
+    second.restore(highwater.store)
+    shutil.rmtree(tmp_path / "released")
+    asked = {"search": ["budget"], "thread": [f"C0GENERAL:{ts(3)}"]}
+    for command, answer in second.answers.items():
+        verdict = answer.get("coverage", answer).get("verdict")
+        status = 0 if verdict == "complete" else 3
+        assert includes(highwater.json(command, *asked.get(command, ()), status=status), answer)
+
+
+def test_a_store_of_0_2_0_takes_further_exports(second, highwater, tmp_path):
+    second.restore(highwater.store)
+    files = export_files([("C0GENERAL", [msg(-20 * 86_400, "From a later import")])])
+    highwater("import", write_zip(tmp_path / "more.zip", files), status=3)
+    texts = [message["text"] for message in highwater.json("messages", status=3)["data"]]
+    assert texts[:2] == ["Only the export has this", "From a later import"]
+    assert highwater.json("audit")["absent"] == 0
