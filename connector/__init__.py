@@ -1,3 +1,3 @@
 """The Slack connector: START in, JSONL out."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

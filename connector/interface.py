@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from connector import __version__, timestamps
-from connector.archive import copying
+from connector.archive import copying, private
 from connector.archive.copying import Compacted, Report
 from connector.archive.layout import Layout, is_export, is_imported
 from connector.archive.locks import lock_archives
@@ -78,6 +78,7 @@ __all__ = [
     "lock_archives",
     "manifest",
     "markup",
+    "private",
     "raise_file_limit",
     "recency_shown",
     "timestamps",

@@ -39,6 +39,8 @@ def main() -> int:
             return _describe(sys.argv[1:])
         for number in STOP_SIGNALS:
             signal.signal(number, _cancel)
+        # What slackdump writes is then the owner's alone too.
+        os.umask(0o077)
         _prepare_pipes()
         raise_file_limit()
         # Rows and records die young and form no cycles, so collecting them often is wasted.

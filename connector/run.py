@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+from connector.archive import private
 from connector.archive.layout import Layout, scope_digest
 from connector.archive.sources import Sources
 from connector.errors import ConnectorError
@@ -41,6 +42,7 @@ def collect(request: Request, settings: Settings, input: Input, output: Output) 
             f"The archive is in {layout.home}. In a container it is lost with the container, "
             "unless PDPP_CONNECTOR_ARTIFACT_ROOT names a volume."
         )
+    private.close_archives(layout, is_live=settings.live)
     live: LiveReport | None = None
     with ExitStack() as stack:
         if settings.live:

@@ -16,6 +16,7 @@ from highwater.api import Highwater
 from highwater.api.reading import RecordsAnswer
 from highwater.collect.imports import ImportRun
 from highwater.collect.plans import RunPlan
+from highwater.collect.removing import Removal
 from highwater.coverage.audit import Audit
 from highwater.coverage.grid import CoverageGrid
 from highwater.coverage.listing import ChannelInfo, ChannelsAnswer
@@ -64,6 +65,7 @@ __all__ = [
     "Reaction",
     "RecordsAnswer",
     "Remedy",
+    "Removal",
     "Run",
     "RunPlan",
     "SearchAnswer",

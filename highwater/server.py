@@ -14,7 +14,7 @@ from connector.interface import data_folder
 from highwater import Error, Highwater, InvalidRequest
 from highwater.http import routes
 from highwater.http.background import Background
-from highwater.http.guard import Guard, host_name
+from highwater.http.guard import Guard, Role, host_name
 from highwater.unattended.watch import Watch
 from highwater.web import application
 from highwater.web.sessions import SIGN_IN, Sessions
@@ -28,12 +28,13 @@ class Server:
     def __init__(
         self,
         highwater: Highwater,
+        for_readers: Highwater,
         host: str,
         port: int,
         hosts: Sequence[str] = (),
         watch: Watch | None = None,
     ) -> None:
-        """`hosts` are the names that a proxy serves it under."""
+        """`for_readers` answers the read token. `hosts` are the names that a proxy gives it."""
         highwater.set_up()
         token, self.token_origin = _owner_token()
         if (read_token := os.environ.get(READ_TOKEN_VARIABLE, "").strip()) == token:
@@ -43,11 +44,12 @@ class Server:
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         self.is_loopback = ipaddress.ip_address(address).is_loopback
         names = frozenset(filter(None, map(host_name, hosts)))
-        guard = Guard(token, read_token, names, self.is_loopback, highwater.withholds_channels)
+        guard = Guard(token, read_token, names, self.is_loopback, for_readers.withholds_channels)
         background, self._sessions = Background(highwater, watch), Sessions(guard, port)
-        for_programs = routes.application(highwater, guard, background)
+        seen_by: dict[Role, Highwater] = {"owner": highwater, "reader": for_readers}
+        for_programs = routes.application(seen_by, guard, background)
         self._application = application.in_front_of(
-            for_programs, highwater, self._sessions, background
+            for_programs, seen_by, self._sessions, background
         )
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """What a released version stored opens whole, and its programs get the answers that they got."""
 
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -108,11 +109,11 @@ def test_the_store_goes_on_from_where_it_was(release, highwater):
     assert "Lunch at one" not in texts
 
 
-def test_the_cursor_sends_no_message_again_and_remembers_its_gap(first, slack):
+def test_the_cursor_sends_each_message_once_more_and_remembers_its_gap(first, slack):
     slack.environment, slack.state = {"SLACK_ARCHIVE": str(first.archive)}, first.state
     result = slack.run([*FAMILY, "users", "channels", "channel_memberships"])
-    # The one record that had a token in a URL is sent again, without.
-    assert [record["key"] for record in result.of("RECORD")] == [f"C0GENERAL:{ts(4)}:att:0"]
+    assert {record["stream"] for record in result.of("RECORD")} <= set(FAMILY)
+    assert (len(result.data()), b"xoxe" in result.raw) == (7, False)
     assert (result.gaps, slack.run().of("RECORD")) == ({INCOMPLETE: ["C0CUT"]}, [])
     fetch(first.archive, C0GENERAL=[EDITED], C0CUT=[])
     assert slack.run().sent == {"C0GENERAL": [1]}
@@ -128,7 +129,7 @@ def test_evidence_that_0_1_0_overlooked_is_read_again(slack):
     ledger["version"], state["history"] = 1, state["history"][:-1]
     del state["short"], state["gaps"]
     result = slack.run()
-    assert (result.of("RECORD"), result.gaps) == ([], {INCOMPLETE: ["C1"]})
+    assert result.gaps == {INCOMPLETE: ["C1"]}
     assert len(slack.cursor["highwater"]["channels"]["C1"]["history"][-1]) == 1
 
 
@@ -149,3 +150,20 @@ def test_a_store_of_0_2_0_takes_further_exports(second, highwater, tmp_path):
     texts = [message["text"] for message in highwater.json("messages", status=3)["data"]]
     assert texts[:2] == ["Only the export has this", "From a later import"]
     assert highwater.json("audit")["absent"] == 0
+
+
+def test_an_upgrade_is_told_once(first, highwater):
+    first.restore(highwater.store)
+    assert "is being upgraded from schema 1" in highwater("runs")
+    assert "upgrade" not in highwater("runs")
+    assert not Path(f"{highwater.store}.before-upgrade").exists()
+
+
+def test_an_upgrade_that_fails_leaves_a_private_copy(first, cli):
+    first.restore(cli.store)
+    with closing(sqlite3.connect(cli.store)) as db:
+        db.execute("CREATE TABLE connection_notes (in_the_way)")
+    before, copy = rows(cli.store), Path(f"{cli.store}.before-upgrade")
+    for _ in range(2):
+        assert str(copy) in cli("runs", status=1)
+    assert (rows(str(copy)), copy.stat().st_mode & 0o777) == (before, 0o600)

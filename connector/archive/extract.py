@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from connector.archive import queries
+from connector.archive import private, queries
 from connector.archive.database import Archive
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import DATABASE, IMPORTED, Layout, scope_digest
@@ -52,7 +52,7 @@ _SCHEMA = """
 
 def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
     """An existing scoped archive is never written to: another import gets a folder beside it."""
-    with Archive("source", Layout(source).database, at_rest=True) as archive:
+    with _backup(source) as archive:
         Workspace.of(layout, team).admit_input(archive)
         # An empty history counts: it shows that there is nothing to recover.
         log, empty = FetchLog(archive), set(channels) - archive.with_messages
@@ -64,22 +64,35 @@ def extract(source: Path, channels: Collection[str], layout: Layout, team: str |
 
 def extract_all(source: Path, layout: Layout) -> tuple[int, int, int]:
     """Returns the count of its messages, and the time from its first to just after its last."""
-    with Archive("source", Layout(source).database, at_rest=True) as archive:
+    with _backup(source) as archive:
         _import_once(archive, archive.channels, layout)
         count, oldest, newest = archive.row(queries.COUNT_AND_EXTREMES)
         return count, oldest, newest and newest + 1
 
 
 def check_workspace(source: Path, workspace: Workspace) -> None:
-    with Archive("source", Layout(source).database, at_rest=True) as archive:
+    with _backup(source) as archive:
         workspace.admit_input(archive)
 
 
 def channel_names(source: Path) -> dict[str, str | None]:
-    with Archive("source", Layout(source).database, at_rest=True) as archive:
+    with _backup(source) as archive:
         log = FetchLog(archive)
         infos = {channel: log.listing(channel)[1] for channel in archive.channels}
     return {channel: info.name if info else None for channel, info in infos.items()}
+
+
+def _backup(source: Path) -> Archive:
+    """A copy of an archive of exports would lose their windows and their damage."""
+    archive = Archive("source", Layout(source).database, at_rest=True)
+    if archive.holds_exports:
+        archive.close()
+        raise ConnectorError(
+            "import_refused",
+            f"Cannot import {source}: it is where Highwater keeps a connection's imported exports. "
+            "That connection reads it already. Another can read it with `collect --archive`.",
+        )
+    return archive
 
 
 def _import_once(archive: Archive, channels: Collection[str], layout: Layout) -> None:
@@ -99,14 +112,12 @@ def _import_once(archive: Archive, channels: Collection[str], layout: Layout) ->
 def _import(
     archive: Archive, channels: Collection[str], root: Path, digest: str, seal: str
 ) -> None:
-    root.mkdir(mode=0o700, exist_ok=True)
     # Built under a hidden name and then renamed, so that a run never sees half of it.
-    with TemporaryDirectory(prefix=".", dir=root) as temporary:
+    with TemporaryDirectory(prefix=".", dir=private.folder(root)) as temporary:
         folder = Path(temporary) / digest
-        folder.mkdir(mode=0o700)
-        with closing(sqlite3.connect(folder / DATABASE)) as target, target:
+        with closing(sqlite3.connect(private.file(folder / DATABASE))) as target, target:
             _copy(archive, channels, target)
-        (folder / IMPORTED).write_text(" ".join([seal, *sorted(channels)]))
+        private.file(folder / IMPORTED).write_text(" ".join([seal, *sorted(channels)]))
         folder.rename(root / (f"{digest}-{seal}" if (root / digest).exists() else digest))
 
 

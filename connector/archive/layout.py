@@ -35,10 +35,14 @@ def is_database(path: Path) -> bool:
 
 
 def is_export(path: Path) -> bool:
-    """Whether it is a ZIP or a folder of JSON, which has to be imported before it can be read."""
+    """Whether it has to be imported to be read: a ZIP, or a folder of JSON or of ZIPs."""
     with suppress(OSError):
         if path.is_dir() and not (path / DATABASE).exists():
-            return any(any(path.glob(f"{depth}*.json*")) for depth in ("", "*/", "*/*/"))
+            return any(
+                any(path.glob(depth + name))
+                for depth in ("", "*/", "*/*/")
+                for name in ("*.[jJ][sS][oO][nN]*", "*.[zZ][iI][pP]")
+            )
     return _begins_with(path, b"PK")
 
 

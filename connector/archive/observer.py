@@ -26,8 +26,9 @@ class Observer:
         main = self._logs.get(MAIN)
         self.asked_for = main.still_asked_for if main else frozenset()
         self.partly_listed = main.partly_listed() if main else None
-        self._exports = next((ExportLog(a) for a in sources if a.holds_exports), None)
-        self.unlisted_folders = self._exports.unlisted_folders() if self._exports else []
+        logs = (ExportLog(archive) for archive in sources if archive.holds_exports)
+        self._exports = next((log for log in logs if log.windows), None)
+        self.unlisted_folders = self._exports.unlisted_folders() if self._exports else {}
 
     def swept_at(self) -> int:
         """When the main archive last fetched the workspace, or else all that it was ever given."""

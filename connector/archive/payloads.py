@@ -88,6 +88,8 @@ class Message(Payload):
     reactions: list[Reaction] | None = None
     attachments: list[Attachment | None] | None = None
     files: list[Raw] | None = None
+    # Old messages have one file, and no list.
+    file: Raw = Raw()
     blocks: Raw = Raw()
 
 

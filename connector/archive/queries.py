@@ -29,8 +29,9 @@ GENERAL_CHANNELS = """
     SELECT DISTINCT ID FROM CHANNEL
     WHERE json_valid(CAST(DATA AS TEXT)) AND json_extract(CAST(DATA AS TEXT), '$.is_general') = 1
 """
+# 0.2.0 could copy an archive of exports without its table EXPORT. Such copies rank lowest.
 TAKEN = """
-    SELECT coalesce(CHUNK.TAKEN, EXPORT.TAKEN) FROM CHUNK JOIN EXPORT USING (SESSION_ID)
+    SELECT coalesce(CHUNK.TAKEN, EXPORT.TAKEN, 0) FROM CHUNK LEFT JOIN EXPORT USING (SESSION_ID)
     WHERE ID = ?
 """
 LAST_TAKEN = "SELECT coalesce(max(TAKEN), 0) FROM EXPORT"

@@ -68,11 +68,11 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         intake.begin_file(channel, is_thread=is_thread)
         try:
             if (reached := _read_file(entry, channel, intake)) and not is_thread:
-                intake.damage(channel, Span(0, reached))
+                intake.damage(channel, Span(0, reached), f"{entry.shown} lacks its last page")
         except Broken:
             if is_thread:
                 raise refusal(tree.path, f"{entry.shown} is damaged. Archive again.") from None
-            intake.damage(channel, ALL_TIME)
+            intake.damage(channel, ALL_TIME, f"{entry.shown} is damaged")
         intake.progress(entry.size)
 
 

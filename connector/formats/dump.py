@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from connector.formats import export
+from connector.formats import export, json_text
 from connector.formats.intake import ALL_TIME, Intake
-from connector.formats.json_text import Broken, Reader, encoded
-from connector.formats.tree import DAMAGE, Entry, Tree, refusal
+from connector.formats.json_text import Broken, encoded
+from connector.formats.tree import Entry, Tree, refusal
 
 _FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json")
 _REPLIES = "slackdump_thread_replies"
@@ -22,12 +22,12 @@ def read_people(tree: Tree, intake: Intake) -> None:
     export.read_people(tree, intake)
     for entry in tree.entries:
         if entry.name[-1] == "workspace.json":
-            with entry.open() as file, suppress(Broken, *DAMAGE):  # its users name the team too
-                intake.workspace(Reader(file).value())
+            with suppress(Broken), json_text.reading(entry) as reader:  # users name the team too
+                intake.workspace(reader.value())
 
 
 def read_channels(tree: Tree, intake: Intake) -> None:
-    infos = {info["id"]: info for _, info in export.channels(tree)}
+    infos = {listed.info["id"]: listed.info for listed in export.channels(tree)}
     for entry in tree.entries:
         if not (name := _FILE.fullmatch(entry.name[-1])) or not intake.wants(name[1]):
             continue
@@ -37,18 +37,18 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         intake.begin_file(channel, is_thread=is_thread)
         try:
             intake.messages(channel, _messages(entry, info))
-        except (Broken, *DAMAGE):
+        except Broken as fault:
             if is_thread:
-                raise refusal(tree.path, f"{entry.shown} is damaged. Dump it again.") from None
-            intake.damage(channel, ALL_TIME)
+                raise refusal(tree.path, f"{entry.shown} {fault}. Dump it again.") from None
+            intake.damage(channel, ALL_TIME, f"{entry.shown} {fault}")
         intake.channel(dict(infos.get(channel, info)))
         intake.progress(entry.size)
 
 
 def _messages(entry: Entry, info: dict[str, Any]) -> Iterator[bytes]:
     """It also puts the channel's name into `info`."""
-    with entry.open() as file:
-        reader, has_messages = Reader(file), False
+    with json_text.reading(entry) as reader:
+        has_messages = False
         for key in reader.keys():  # noqa: SIM118 - it is no dict
             if key == "messages":
                 has_messages = True

@@ -1,7 +1,6 @@
 """Slack's export, and slackdump's in the same layout: index files, and a folder of day files."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,11 +11,13 @@ from connector import timestamps
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.formats import json_text
-from connector.formats.intake import ALL_TIME, Intake, Json, in_any_zone, is_channel_id, times_of
+from connector.formats.folders import FILE_CONVERSATION, Listed, Owners
+from connector.formats.intake import ALL_TIME, Intake, Json, is_channel_id, times_of
 from connector.formats.json_text import Broken
-from connector.formats.tree import Entry, Name, Tree, refusal
+from connector.formats.stated import EASTMOST, WESTMOST
+from connector.formats.tree import DAMAGE, Entry, Name, Tree, refusal
 from connector.policy.windows import Span
-from connector.timestamps import DAY
+from connector.timestamps import DAY, END
 
 # An entry's kind is given by the index that it is in.
 INDEXES: Mapping[str, Json] = {
@@ -24,107 +25,168 @@ INDEXES: Mapping[str, Json] = {
     "groups.json": {"is_private": True},
     "mpims.json": {"is_private": True, "is_mpim": True},
     "dms.json": {"is_private": True, "is_im": True},
+    "file_conversations.json": {},
 }
 GRID_USERS = "org_users.json"
 USER_LISTS = ("users.json", GRID_USERS)
-_FILE_CONVERSATION = "FC:"
+FILE_LISTS = ("canvases.json", "lists.json", "huddle_transcripts.json")
+LISTS = frozenset([*INDEXES, *USER_LISTS, *FILE_LISTS])
 _PUBLIC = {"is_channel": True, "is_private": False, "is_im": False, "is_mpim": False}
-# A copy of a file may have something like ` (1)` after the day.
-_DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d).*\.json")
+_DATE = r"(\d{4})[-_.](\d\d)[-_.](\d\d)"
+# `2024-03-06.json`, with whatever copying, editing or syncing has added to it or taken from it.
+_DAY_FILE = re.compile(rf".*{_DATE}.*\.json.*|{_DATE}(\.txt)?")
+_AS_SLACK_NAMES_IT = re.compile(rf"{_DATE}\.json")
+_LOOKED_AT_BYTES = 65_536
 
 
 def is_day_file(entry: Entry) -> bool:
-    return len(entry.name) > 1 and bool(_DAY_FILE.fullmatch(entry.name[-1]))
+    return len(entry.name) > 1 and bool(_DAY_FILE.fullmatch(entry.file))
 
 
 def read_people(tree: Tree, intake: Intake) -> None:
     for entry in tree.entries:
-        intake.teams.is_grid |= entry.name[-1] == GRID_USERS
-        if entry.name[-1] in USER_LISTS and "attachments" not in entry.name[-2:]:
-            intake.users(listed(tree, entry))
+        intake.teams.is_grid |= entry.file == GRID_USERS
+        if entry.file in USER_LISTS:
+            intake.users(_items(tree, entry))
 
 
 def read_channels(tree: Tree, intake: Intake) -> None:
-    owners = _read_indexes(tree, intake)
-    folders: dict[Name, list[Entry]] = defaultdict(list)
-    for entry in tree.entries:
-        if is_day_file(entry) or _is_renamed_day(entry, owners):
-            folders[entry.name[:-1]].append(entry)
-    with_folder, has_unlisted = set(), False
-    for folder, days in folders.items():
-        *place, name = folder
-        if name == "attachments" and tuple(place) in folders:
-            continue  # where slackdump puts a channel's files
-        with_folder.add(channel := owners.get((*place, _folded(name))))
-        if channel is None:
-            intake.writer.unlisted(name, *_first_and_last(days))
-            has_unlisted |= not name.startswith(_FILE_CONVERSATION)
+    listed, folders = list(channels(tree)), _folders(tree)
+    owners = Owners(listed, folders)
+    files = _listed_files(tree, intake)
+    days: dict[Name, list[Entry]] = defaultdict(list)
+    for folder, entries in folders.items():
+        for entry in entries:
+            channel = owners.of(folder)
+            if is_day_file(entry):
+                days[folder].append(entry)
+            elif channel and (its_files := _files_in(entry)):
+                files |= {
+                    f["id"]: (channel, f | files.get(f["id"], ("", {}))[1]) for f in its_files
+                }
+            elif channel and _has_messages(entry):
+                days[folder].append(entry)
+            elif channel and ".json" in entry.file:
+                intake.notes.append(
+                    f"{entry.shown} has neither messages nor files, and was not read."
+                )
+
+    for channel, file in files.values():
+        intake.listed_file(channel, file)
+    for info in (channel.info for channel in listed):
+        _read_channel(info, files, intake)
+
+    has_unlisted = False
+    for folder, entries in days.items():
+        if not (channel := owners.of(folder)):
+            intake.writer.unlisted(folder[-1], *_first_and_last(entries), owners.why_none(folder))
+            has_unlisted |= not FILE_CONVERSATION.match(folder[-1])
         elif intake.wants(channel):
-            for day in days:
-                _read_day(day, channel, intake)
+            _read_days(entries, channel, intake)
     # A channel without a folder was quiet, unless its folder is one that has another name.
-    for channel in filter(None, with_folder if has_unlisted else owners.values()):
-        if intake.wants(channel):
-            intake.cover(channel, is_quiet=channel not in with_folder)
+    for channel in {c.info["id"] for c in listed} - set(map(owners.of, days)):
+        if intake.wants(channel) and not has_unlisted:
+            intake.cover(channel, is_quiet=True)
 
 
-def channels(tree: Tree) -> Iterator[tuple[Name, Json]]:
-    """Each listed channel, and the folder that its index is in."""
-    for entry in tree.entries:
-        if (kind := INDEXES.get(entry.name[-1])) is None or "attachments" in entry.name[-2:]:
-            continue
-        for info in listed(tree, entry):
+def channels(tree: Tree) -> Iterator[Listed]:
+    for entry in (entry for entry in tree.entries if entry.file in INDEXES):
+        kind = INDEXES[entry.file]
+        for info in _items(tree, entry):
             if not (isinstance(info, dict) and is_channel_id(info.get("id"))):
                 fault = f"{entry.shown} has an entry without a channel id. Export it again."
                 raise refusal(tree.path, fault)
             is_private = kind or any(info.get(k) for k in ("is_private", "is_group", "is_im"))
             defaults = _PUBLIC | {"is_channel": not is_private, "is_private": bool(is_private)}
-            yield entry.name[:-1], defaults | info | kind
+            yield Listed(entry.name[:-1], defaults | info | kind)
 
 
-def listed(tree: Tree, index: Entry) -> Iterator[Any]:
+def _items(tree: Tree, index: Entry) -> Iterator[Any]:
+    """Slack writes some empty lists as one empty string."""
     try:
-        yield from map(payloads.anything, json_text.items(index, may_be_null=True))
-    except (Broken, Unreadable):
-        fault = f"{index.shown} is not a whole JSON list. Download or export it again."
-        raise refusal(tree.path, fault) from None
+        items = map(payloads.anything, json_text.items(index, may_be_null=True))
+        yield from (item for item in items if item != "")
+    except (Broken, Unreadable) as error:
+        fault = error if isinstance(error, Broken) else Broken()
+        raise refusal(tree.path, f"{index.shown} {fault}. Download or export it again.") from None
 
 
-def _read_indexes(tree: Tree, intake: Intake) -> dict[Name, str | None]:
-    """The channel that each folder would belong to; None if two have its name."""
-    owners: dict[Name, str | None] = {}
-    former: dict[Name, str] = {}
-    for place, info in channels(tree):
-        channel, members = info["id"], info.get("members")
-        for folder in ((*place, _folded(name)) for name in (channel, info.get("name")) if name):
-            owners[folder] = channel if owners.get(folder, channel) == channel else None
-        if isinstance(previous := info.get("previous_names"), list):
-            former |= {(*place, _folded(name)): channel for name in previous}
-        if info.get("is_general") is True:
-            intake.teams.general_channels.add(channel)
-        if intake.wants(channel):
-            if info["is_im"] and not info.get("user") and isinstance(members, list) and members:
-                info["user"] = members[-1]
-            intake.channel(info)
-    return former | owners
+def _folders(tree: Tree) -> dict[Name, list[Entry]]:
+    folders = defaultdict(list)
+    for entry in tree.entries:
+        if len(entry.name) > 1 and entry.file not in LISTS:
+            folders[entry.name[:-1]].append(entry)
+    return folders
 
 
-def _is_renamed_day(entry: Entry, owners: Mapping[Name, str | None]) -> bool:
-    """Any JSON in a channel's folder may hold its messages."""
-    *place, folder, file = ("", *entry.name)
-    is_index = file in INDEXES or file in USER_LISTS
-    return file.endswith(".json") and not is_index and (*place[1:], _folded(folder)) in owners
+def _listed_files(tree: Tree, intake: Intake) -> dict[str, tuple[str | None, Json]]:
+    """By id: the canvases, lists and transcripts, each with a channel that it is shared in."""
+    found = {}
+    for entry in (entry for entry in tree.entries if entry.file in FILE_LISTS):
+        for file in filter(_is_file, _items(tree, entry)):
+            intake.age.was_made(timestamps.parse(str(file.pop("export_timestamp", ""))))
+            shares = file["shares"] if isinstance(file.get("shares"), list) else []
+            shared_in = (share.get("channel") for share in shares if isinstance(share, dict))
+            found[file["id"]] = next(filter(is_channel_id, shared_in), None), file
+    return found
 
 
-def _read_day(day: Entry, channel: str, intake: Intake) -> None:
-    start = _midnight(day)
-    time = Span(start, start + DAY) if start else ALL_TIME
+def _read_channel(info: Json, files: Mapping[str, tuple[object, Json]], intake: Intake) -> None:
+    if info.get("is_general") is True:
+        intake.teams.general_channels.add(info["id"])
+    members = info.get("members")
+    if info["is_im"] and not info.get("user") and isinstance(members, list) and members:
+        info["user"] = members[-1]
+    if conversation := re.match(r"FC:(\w+):", str(info.get("name"))):
+        _, file = files.get(conversation[1], (None, {}))
+        # Whoever can read the file can read its comments, and nothing else says who that is.
+        info |= {"is_file": True, "is_private": file.get("is_public") is not True}
+        if title := file.get("title"):
+            info["name"] = f"{conversation[0]}{title}"
+    if intake.wants(info["id"]):
+        intake.channel(info)
+
+
+def _read_days(days: list[Entry], channel: str, intake: Intake) -> None:
+    """A file with Slack's own name for a day comes last and wins. If that one is whole, another
+    file of its day that cannot be read is a leftover, and no damage."""
     intake.cover(channel)
-    try:
-        intake.messages(channel, json_text.items(day), time)
-    except Broken:
-        intake.damage(channel, in_any_zone(time))
-    intake.progress(day.size)
+    faults: dict[Span, list[str]] = defaultdict(list)
+    for day in sorted(days, key=lambda day: bool(_AS_SLACK_NAMES_IT.fullmatch(day.file))):
+        time = _time_of(day)
+        if _AS_SLACK_NAMES_IT.fullmatch(day.file) and time != ALL_TIME:
+            faults.pop(time, None)
+        try:
+            intake.messages(channel, json_text.items(day), time)
+        except Broken as fault:
+            faults[time].append(f"{day.shown} {fault}")
+        intake.progress(day.size)
+    for time, told in faults.items():
+        # An export does not name the time zone of its days.
+        in_any_zone = Span(max(time.since - EASTMOST, 0), min(time.until + WESTMOST, END))
+        intake.damage(channel, in_any_zone, told[0])
+
+
+def _files_in(entry: Entry) -> list[Json]:
+    """Those of a list like `canvas_in_the_conversation.json`."""
+    found: list[Json] = []
+    with suppress(Broken, Unreadable):
+        for item in map(payloads.anything, json_text.items(entry) if ".json" in entry.file else ()):
+            if not (isinstance(item, dict) and _is_file(item)):
+                return []
+            found.append(item)
+    return found
+
+
+def _is_file(item: Any) -> bool:
+    return isinstance(item, dict) and str(item.get("id")).startswith("F") and "ts" not in item
+
+
+def _has_messages(entry: Entry) -> bool:
+    """Whether it is a day under another name, even one that cannot be decoded."""
+    with suppress(*DAMAGE), entry.open() as file:
+        return ".json" in entry.file and b'"ts"' in file.read(_LOOKED_AT_BYTES).replace(b"\0", b"")
+    return True
 
 
 def _first_and_last(days: list[Entry]) -> tuple[int | None, int | None]:
@@ -136,15 +198,11 @@ def _first_and_last(days: list[Entry]) -> tuple[int | None, int | None]:
     return min(times, default=None), max(times, default=None)
 
 
-def _midnight(day: Entry) -> int:
-    """Zero if its name is no date."""
-    try:
-        start = timestamps.of(datetime.fromisoformat(day.name[-1][:10]).replace(tzinfo=UTC))
-    except ValueError:
-        return 0
-    return start if 0 < start < timestamps.END - 2 * DAY else 0
-
-
-def _folded(name: object) -> str:
-    """Some file systems ignore letter case."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
+def _time_of(day: Entry) -> Span:
+    """All time if its name has no date."""
+    with suppress(ValueError):
+        year, month, number = map(int, next(iter(re.findall(_DATE, day.file)), ()))
+        start = timestamps.of(datetime(year, month, number, tzinfo=UTC))
+        if 0 < start < END - 2 * DAY:
+            return Span(start, start + DAY)
+    return ALL_TIME

@@ -7,18 +7,19 @@ from pathlib import Path
 from connector import timestamps
 from connector.archive import extract
 from connector.archive.exports import writer as export_writer
-from connector.archive.exports.writer import ExportArchive, Identity
-from connector.archive.layout import Layout, is_database, is_export
+from connector.archive.exports.writer import ExportArchive, ExportWriter, Identity
+from connector.archive.layout import Layout, is_database
 from connector.archive.workspace import Workspace
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
-from connector.formats.stated import Clues, Format, Source, Stated
+from connector.formats.stated import NO_WINDOW, Clues, Format, Source, Stated
 from connector.formats.tree import TooLarge, Tree, refusal
 from connector.policy.receipts import tag
-from connector.policy.windows import Span
+from connector.policy.windows import Span, Window
 
 # The input that is being read, and how many of its bytes are done out of how many.
 Progress = Callable[[Path, int, int], None]
+_NOTES = 5
 
 
 class Importer:
@@ -35,19 +36,17 @@ class Importer:
         self._stated, self._only, self._progress = stated, only, progress
         self._has_dates = stated != Stated()
 
-    def run(self, paths: Sequence[Path]) -> list[Source]:
-        databases = [path for path in paths if is_database(path)]
-        exports = [path for path in paths if path not in databases]
+    def run(self, given: Sequence[Path]) -> list[Source]:
+        databases = [path for path in given if is_database(path)]
         if databases and self._has_dates:
             raise refusal(databases[0], "a database records its own window. Give it no dates.")
-        grids = set()
+        each = ([path] if path in databases else kinds.inputs(path) for path in given)
+        paths = list(dict.fromkeys(path for its_paths in each for path in its_paths))
+        exports, grids = [path for path in paths if path not in databases], set()
         for path in exports:
-            if path.is_file() and not is_export(path):
-                raise kinds.unrelated(path)
             with tree.opened(path) as files:
                 kinds.recognise(files)
-                kinds.check_is_one(files)
-                if any(entry.name[-1] == export.GRID_USERS for entry in files.entries):
+                if any(entry.file == export.GRID_USERS for entry in files.entries):
                     grids.add(path)
         # A Grid export goes first, because it tells which workspaces belong together.
         exports.sort(key=lambda path: path not in grids)
@@ -62,45 +61,55 @@ class Importer:
 
     def _import(self, path: Path, archive: ExportArchive) -> Source:
         with tree.opened(path) as files:
-            kind = kinds.recognise(files)
-            stated = self._stated.or_named([path.resolve().name, files.wrapping_folder])
+            kind, root = kinds.recognise(files), kinds.root(files)
+            stated = self._stated.or_named([*reversed(root), path.resolve().name])
             part = [files.fingerprint, sorted(self._only or ())]
             fingerprint = tag([part, stated, self._stated] if self._has_dates else [part, stated])
             identity = Identity(fingerprint, tag(part), tag([part, str(path)]), bool(self._only))
-            known = archive.find(fingerprint)
-            if not self._has_dates:
-                known = archive.dated_by_owner(identity) or known
-            try:
-                count, span = known or self._read(files, kind, stated, identity, archive)
-            except TooLarge as error:
-                raise refusal(path, f"{error}. Slack writes no such export.") from None
-            except RecursionError:
-                raise refusal(path, "its JSON nests deeper than any that Slack writes.") from None
-            except OSError as error:
-                raise refusal(path, f"{error.strerror}. Check its permissions.") from None
-        source = _source(path, kind, count, span)
-        if (widest := archive.widest_window(identity) or span) != span:
+            # A name does not overrule the dates that the owner once gave for the same files.
+            by_owner = None if self._has_dates else archive.dated_by_owner(identity)
+            earlier, notes = by_owner or archive.find(fingerprint), list[str]()
+            if earlier and earlier.is_current:
+                count, window = earlier.messages, earlier.window
+            else:
+                intake = self._read(files, kind, archive.begin())
+                count, notes = intake.count, intake.notes
+                window = by_owner.window if by_owner else self._window(files, stated, intake)
+                if self._has_dates or earlier:
+                    intake.writer.forget_windows(identity)
+                intake.finish(identity, window)
+            if zips := kinds.zips_in(files):
+                notes.append(f"The ZIPs in it were not imported: {zips}. Name them too.")
+
+        if window == NO_WINDOW:
+            notes.append(
+                "It has no readable message and no dates, so it proves nothing. If the time that "
+                "it covers was quiet, import it by itself with --since and --until."
+            )
+        elif (widest := archive.widest_window(identity) or window.span) != window.span:
             since, until = (str(timestamps.iso(end))[:10] for end in (widest.since, widest.until))
-            source.note = (
+            notes.append(
                 f"The same files also count from {since} to {until}, by an earlier import. "
                 "If that is wrong, import them with --since and --until."
             )
-        return source
+        return _source(path, kind, count, window.span, " ".join(notes[-_NOTES:]) or None)
 
-    def _read(
-        self, files: Tree, kind: Format, stated: Stated, identity: Identity, archive: ExportArchive
-    ) -> tuple[int, Span]:
+    def _read(self, files: Tree, kind: Format, writer: ExportWriter) -> Intake:
         done, total = 0, sum(entry.size for entry in files.entries)
 
         def advance(size: int) -> None:
             nonlocal done
             self._progress(files.path, done := done + size, total)
 
-        writer, reader = archive.begin(), kinds.READERS[kind]
-        intake = Intake(writer, self._only, advance)
-        reader.read_people(files, intake)
-        self._workspace.admit(files.path, intake.teams.likeliest_first())
-        reader.read_channels(files, intake)
+        intake, reader = Intake(writer, self._only, advance), kinds.READERS[kind]
+        try:
+            reader.read_people(files, intake)
+            self._workspace.admit(files.path, intake.teams.likeliest_first())
+            reader.read_channels(files, intake)
+        except TooLarge as error:
+            raise refusal(files.path, f"{error}. Slack writes no such export.") from None
+        except OSError as error:
+            raise tree.cannot_read(files.path, error) from None
         teams = intake.teams.likeliest_first()  # an export without users shows them only now
         self._workspace.admit(files.path, teams)
         generals = intake.teams.general_channels
@@ -109,25 +118,28 @@ class Importer:
         if absent := sorted(set(self._only or ()) - intake.covered.keys() - intake.extremes.keys()):
             fault = f"it holds no messages of {', '.join(absent)}. Try another export."
             raise refusal(files.path, fault, "channel_not_in_archive")
-        times = intake.window_times()
-        clues = Clues(times, min(entry.written for entry in files.entries), intake.has_other_days)
+        return intake
+
+    def _window(self, files: Tree, stated: Stated, intake: Intake) -> Window:
+        times, root = intake.window_times(), kinds.root(files)
+        own = (entry for entry in files.entries if entry.name[: len(root)] == root)
+        written = min(entry.written for entry in own if ".json" in entry.file)
+        clues = Clues(times, written, intake.has_other_days, intake.age.made)
         window = stated.window(self._stated, clues, timestamps.now())
-        if not window or (times and not _overlaps(window.span, times)):
-            raise refusal(files.path, _why_no_window(files, has_messages=bool(times)))
-        if self._has_dates:
-            writer.forget_windows(identity)
-        writer.finish(identity, teams, intake.count, window, intake.age.as_new_as(window))
-        intake.doubt_lost_folders(window.span)
-        for channel, damage in intake.covered.items():
-            writer.cover(channel, window.span, intake.extremes.get(channel, ()), damage)
-        return intake.count, window.span
+        if times and not _overlaps(window.span, times):
+            fault = "its messages all lie outside the dates given or in its name."
+            raise refusal(files.path, f"{fault} Give the right ones.")
+        return window
 
 
 def channel_names(path: Path) -> dict[str, str | None]:
-    with tree.opened(path) as files:
-        if kinds.recognise(files) == "chunks":
-            return chunks.channel_names(files)
-        return {info["id"]: info.get("name") for _, info in export.channels(files)}
+    names: dict[str, str | None] = {}
+    for each in kinds.inputs(path):
+        with tree.opened(each) as files:
+            if kinds.recognise(files) == "chunks":
+                names |= chunks.channel_names(files)
+            names |= {c.info["id"]: c.info.get("name") for c in export.channels(files)}
+    return names
 
 
 def _overlaps(window: Span, times: list[int]) -> bool:
@@ -135,13 +147,6 @@ def _overlaps(window: Span, times: list[int]) -> bool:
     return min(times) < window.until + timestamps.DAY and max(times) > window.since - timestamps.DAY
 
 
-def _why_no_window(files: Tree, *, has_messages: bool) -> str:
-    if has_messages:
-        return "its messages all lie outside the dates given or in its name. Give the right ones."
-    if any(map(export.is_day_file, files.entries)):
-        return "its day files are all damaged, or in folders that no index lists. Export it again."
-    return "it has no messages, and no dates in its name. Give --since and --until."
-
-
-def _source(path: Path, kind: Format, count: int, span: Span) -> Source:
-    return Source(str(path), kind, count, timestamps.iso(span.since), timestamps.iso(span.until))
+def _source(path: Path, kind: Format, count: int, span: Span, note: str | None = None) -> Source:
+    since, until = timestamps.iso(span.since), timestamps.iso(span.until)
+    return Source(str(path), kind, count, since, until, note)

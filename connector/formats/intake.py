@@ -11,16 +11,15 @@ from connector import timestamps
 from connector.archive import payloads
 from connector.archive.exports import distinct_copies as tables
 from connector.archive.exports.distinct_copies import Row
-from connector.archive.exports.writer import ExportWriter
+from connector.archive.exports.writer import ExportWriter, Identity
 from connector.batches import batches
 from connector.errors import Unreadable
 from connector.formats import edit_log, pins
 from connector.formats.age import Age
-from connector.formats.json_text import encoded
-from connector.formats.stated import EASTMOST, WESTMOST
+from connector.formats.json_text import Broken, encoded
 from connector.formats.teams import Teams
 from connector.policy.cursor import CHANNEL_ID
-from connector.policy.windows import Span
+from connector.policy.windows import Damage, Span, Window
 from connector.timestamps import END
 
 Json = dict[str, Any]
@@ -53,10 +52,12 @@ class Intake:
         self.writer, self._only, self.progress = writer, only, progress
         self.count = 0
         # The channels whose whole history the export stands for, and the time that they lack.
-        self.covered: dict[str, list[Span]] = {}
+        self.covered: dict[str, list[Damage]] = {}
         # Each channel's oldest and newest message.
         self.extremes: dict[str, tuple[int, int]] = {}
         self.teams = Teams()
+        # What the owner should hear, and is no gap.
+        self.notes: list[str] = []
         self.has_other_days = False
         self._events: dict[str, list[Json]] = defaultdict(list)
         self._quiet: set[str] = set()
@@ -91,7 +92,7 @@ class Intake:
         members = info.pop("members", None)
         self.writer.copies.add(tables.CHANNELS, [(info["id"], encoded(info))])
         self.members(info["id"], members)
-        if not (info.get("is_im") or info.get("is_mpim")):
+        if not any(map(info.get, ("is_im", "is_mpim", "is_file"))):
             self._created[info["id"]] = timestamps.parse(str(info.get("created"))) or END
         self._pins[info["id"]] = set(pins.ids(info))
         last_set = (_time_in(info.get(part), "last_set") for part in ("topic", "purpose"))
@@ -102,16 +103,23 @@ class Intake:
             ids = sorted(member for member in members if isinstance(member, str))
             self.writer.copies.add(tables.MEMBERS, [(channel, encoded(ids))], channel)
 
+    def listed_file(self, channel: str | None, file: Json) -> None:
+        if self._only is None or channel in self._only:
+            self._add_files(channel, None, [file])
+
     def cover(self, channel: str, *, is_quiet: bool = False) -> None:
         self.covered.setdefault(channel, [])
         if is_quiet:
             self._quiet.add(channel)
 
-    def doubt_lost_folders(self, window: Span) -> None:
-        """Making a channel leaves a message in it. One made in the window should have a folder."""
-        for channel in self._quiet:
-            if window.since - _JOINING <= self._created.get(channel, END) < window.until:
-                del self.covered[channel]
+    def finish(self, identity: Identity, window: Window) -> None:
+        teams, span = self.teams.likeliest_first(), window.span
+        self.writer.finish(identity, teams, self.count, window, self.age.as_new_as(window))
+        for channel, damage in self.covered.items():
+            # Making a channel leaves a message in it. One made in the window should have a folder.
+            is_new = span.since - _JOINING <= self._created.get(channel, END) < span.until
+            if not (is_new and channel in self._quiet):
+                self.writer.cover(channel, span, self.extremes.get(channel, ()), damage)
 
     def begin_file(self, channel: str, *, is_thread: bool) -> None:
         """A thread that was saved by itself says nothing about the window."""
@@ -122,26 +130,28 @@ class Intake:
     def window_times(self) -> list[int]:
         return list(self._window_times or [t for pair in self.extremes.values() for t in pair])
 
-    def damage(self, channel: str, span: Span) -> None:
-        if span not in self.covered.get(channel, [span]):
-            self.covered[channel].append(span)
+    def damage(self, channel: str, time: Span, fault: str) -> None:
+        """`fault` names the file and the cause."""
+        self.covered.get(channel, []).append(Damage(time, fault))
 
     def messages(self, channel: str, messages: Iterable[bytes], day: Span = ALL_TIME) -> None:
-        """`day` is the one that their file is named for. If `messages` raises, those before are
-        kept."""
+        """`day` is the one that their file is named for. If it raises Broken, it has kept all
+        the messages that can be read."""
         rows: list[Row] = []
-        size = 0
+        size, has_others = 0, False
         try:
             for data in messages:
                 try:
                     self._add(channel, data, rows)
                 except Unreadable:
-                    self.damage(channel, in_any_zone(day))
+                    has_others = True
                 if (size := size + len(data)) > _BATCH_BYTES or len(rows) == _BATCH_ROWS:
                     self._write(channel, rows, day)
                     rows, size = [], 0
         finally:
             self._write(channel, rows, day)
+        if has_others:
+            raise Broken("has entries that are not messages")
 
     def apply_edits_and_pins(self) -> None:
         """A message in the export has its edits already. Others wait until a copy of it comes."""
@@ -187,9 +197,9 @@ class Intake:
         if not self.teams.of_users and isinstance(head.team, str) and head.team:
             self.teams.of_messages[head.team] += 1
 
-    def _add_files(self, channel: str, message: int, files: Any) -> None:
+    def _add_files(self, channel: str | None, message: int | None, files: Any) -> None:
         rows = [
-            (f["id"], channel, message, _text(f, "mode"), _text(f, "url_private"), encoded(f))
+            (f["id"], channel, message, _text(f, "mode"), _link(f), encoded(f))
             for f in (files if isinstance(files, list) else ())
             if isinstance(f, dict) and _text(f, "id")
         ]
@@ -216,11 +226,6 @@ class Intake:
             self._in_threads = {channel: set()}
         self.count += len({row[0] for row in rows} - self._in_threads[channel])
         self._in_threads[channel].update(row[0] for row in rows if row[2])
-
-
-def in_any_zone(day: Span) -> Span:
-    """An export does not name the time zone of its days."""
-    return Span(max(day.since - EASTMOST, 0), min(day.until + WESTMOST, END))
 
 
 def is_channel_id(value: object) -> bool:
@@ -255,6 +260,10 @@ def _with_timestamps_as_text(data: bytes) -> bytes:
         with suppress(KeyError):
             message[name] = timestamps.text(key) if (key := _key(message[name])) else None
     return encoded(message)
+
+
+def _link(file: Json) -> str:
+    return _text(file, "url_private") or _text(file, "url_private_download")
 
 
 def _text(node: Json, key: str) -> str:

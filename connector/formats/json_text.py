@@ -1,9 +1,10 @@
 """The items of a JSON array, each as compact JSON, in bounded memory."""
 
-import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import msgspec
@@ -17,6 +18,7 @@ WHOLE_BYTES = 8 * 1024**2
 # One message, or in a dump one thread.
 MAX_ITEM_BYTES = 32 * 1024**2
 _BLOCK = 1024**2
+_ENCODING = "utf-8-sig"
 _SPACE = re.compile(r"\s*")
 _whole_array = msgspec.json.Decoder(list[Raw]).decode
 
@@ -24,18 +26,33 @@ _whole_array = msgspec.json.Decoder(list[Raw]).decode
 class Broken(Exception):
     """The file is damaged from here on. All that came before has been yielded."""
 
+    def __init__(self, fault: str = "is not a whole JSON list") -> None:
+        super().__init__(fault)
+
 
 def items(entry: Entry, *, may_be_null: bool = False) -> Iterator[bytes]:
+    if entry.size <= WHOLE_BYTES and (whole := _at_once(entry)) is not None:
+        yield from map(bytes, whole)
+        return
+    with reading(entry) as reader:
+        yield from map(encoded, reader.array(may_be_null=may_be_null))
+        reader.expect_end()
+
+
+@contextmanager
+def reading(entry: Entry) -> Iterator["Reader"]:
+    """What makes the file unreadable is raised as Broken, and a passed limit as TooLarge."""
+    if entry.file.endswith(".icloud"):
+        raise Broken("is only iCloud's placeholder for a file that has not been downloaded")
     try:
-        if entry.size <= WHOLE_BYTES and (whole := _at_once(entry)) is not None:
-            yield from map(bytes, whole)
-            return
         with entry.open() as file:
-            reader = Reader(file)
-            yield from map(encoded, reader.array(may_be_null=may_be_null))
-            reader.expect_end()
+            yield Reader(io.TextIOWrapper(file, _ENCODING, newline=""), entry.shown)
+    except UnicodeDecodeError:
+        raise Broken("is not UTF-8 text, as it was when Slack wrote it") from None
+    except RecursionError:
+        raise TooLarge(f"{entry.shown} nests deeper than any JSON of Slack's") from None
     except DAMAGE:
-        raise Broken from None
+        raise Broken("is damaged inside the ZIP") from None
 
 
 def encoded(value: Any) -> bytes:
@@ -46,28 +63,19 @@ def encoded(value: Any) -> bytes:
 
 
 def _at_once(entry: Entry) -> list[Raw] | None:
-    """None if it takes the slower reader, which forgives more and keeps what comes first."""
-    with entry.open() as file:
-        text = file.read().removeprefix(codecs.BOM_UTF8)
+    """None if it takes the slower reader, which keeps what comes before a fault and names it."""
     try:
-        if not text.isascii():
-            text.decode()
-        return _whole_array(msgspec.json.format(text, indent=-1))
-    except (msgspec.DecodeError, UnicodeDecodeError):
+        with entry.open() as file:
+            return _whole_array(msgspec.json.format(file.read().decode(_ENCODING), indent=-1))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, *DAMAGE):
         return None
 
 
 class Reader:
     """Walks the outer arrays and objects of a file, and decodes one inner value at a time."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._text, self._at = file, "", 0
-        start = file.read(2)
-        is_utf16 = start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        self._decoder = codecs.getincrementaldecoder("utf-16" if is_utf16 else "utf-8-sig")(
-            "replace"
-        )
-        self._text = self._decoder.decode(start)
+    def __init__(self, file: IO[str], name: str) -> None:
+        self._file, self._name, self._text, self._at = file, name, "", 0
         self._decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
 
     def array(self, *, may_be_null: bool) -> Iterator[Any]:
@@ -127,7 +135,7 @@ class Reader:
 
     def _more(self) -> bool:
         if (pending := len(self._text) - self._at) >= MAX_ITEM_BYTES:
-            raise TooLarge(f"one item is larger than {MAX_ITEM_BYTES >> 20} MiB")
+            raise TooLarge(f"one item of {self._name} is larger than {MAX_ITEM_BYTES >> 20} MiB")
         if block := self._file.read(max(_BLOCK, min(pending, 4 * _BLOCK))):
-            self._text, self._at = self._text[self._at :] + self._decoder.decode(block), 0
+            self._text, self._at = self._text[self._at :] + block, 0
         return bool(block)

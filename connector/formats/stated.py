@@ -25,6 +25,10 @@ _DATE = re.compile(
 )
 
 
+# That of an export which proves nothing.
+NO_WINDOW = Window.inferred(Span(0, 0))
+
+
 class Source(Struct, omit_defaults=True):
     """What one input held. `since` and `until` are its window."""
 
@@ -33,7 +37,7 @@ class Source(Struct, omit_defaults=True):
     messages: int
     since: str | None
     until: str | None
-    # Said if the same files also count for a wider window.
+    # What the owner should know of it, such as a file that was not read.
     note: str | None = None
 
 
@@ -46,6 +50,8 @@ class Clues(Struct, frozen=True):
     written: int
     # Whether a day file has a message from outside that day in UTC.
     has_other_days: bool
+    # When it was made, if it says so.
+    made: int | None = None
 
 
 class Stated(Struct, frozen=True):
@@ -64,27 +70,30 @@ class Stated(Struct, frozen=True):
                 )
         return self
 
-    def window(self, given: "Stated", clues: Clues, now: int) -> Window | None:
-        """None if it would be empty. What the owner has not `given` is from the name."""
+    def window(self, given: "Stated", clues: Clues, now: int) -> Window:
+        """What the owner has not `given` is from the name."""
         first, last = min(clues.messages, default=END), max(clues.messages, default=-1)
         since = first if self.since is None else self.since
         until = last + 1 if self.until is None else self.until
         # No export holds time that has not come yet.
         span = Span(since, min(until, now))
         if since >= span.until:
-            return None
+            return NO_WINDOW
         since_named, until_named = self.since != given.since, self.until != given.until
         # Neither the dates of a ZIP's files nor the days of its name have a time zone.
-        is_cut = until_named and since - DAY < clues.written < until + DAY
+        written = clues.made or clues.written
+        is_cut = until_named and written < until + DAY and bool(clues.made or since - DAY < written)
         sure_since, sure_until = since, span.until
         if since_named and clues.has_other_days:
             sure_since = max(since, min(since + WESTMOST, first))
         if until_named and (is_cut or clues.has_other_days):
-            last_day = min(until, clues.written if is_cut else END) - DAY
+            last_day = min(until, written if is_cut else END) - DAY
             sure_until = min(span.until, max(last_day - EASTMOST, last + 1))
+        if clues.made:
+            sure_until = min(sure_until, max(clues.made, last + 1))
         return Window(
             span,
-            Span(sure_since, sure_until),
+            Span(sure_since, max(sure_since, sure_until)),
             since_stated=self.since is not None,
             until_stated=self.until is not None and until <= now,
             is_named=since_named and until_named,

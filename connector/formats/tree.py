@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import unicodedata
 import zipfile
 import zlib
@@ -10,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from stat import S_ISREG
 from typing import IO
 
 from msgspec import Struct
@@ -30,7 +32,10 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 # slackdump keeps people's files in folders below these. A channel can have such a name too.
 _UPLOADS = frozenset({"__uploads", "__avatars"})
-_SUFFIXES = (".json", ".json.gz", ".html", ".htm", ".txt", ".sqlite")
+# The names of the files that may matter. Others are not even looked at.
+_OF_INTEREST = re.compile(
+    r"\.json|\.(html?|txt|sqlite|zip|icloud)$|^\d{4}.\d\d.\d\d$", re.IGNORECASE
+)
 
 Name = tuple[str, ...]
 
@@ -43,10 +48,22 @@ class Entry(Struct, frozen=True, gc=False):
     open: Callable[[], IO[bytes]]
     # When it was written, in microseconds.
     written: int = 0
+    # None inside a ZIP.
+    path: Path | None = None
+
+    @property
+    def file(self) -> str:
+        """The last part of its name, in lower case."""
+        return self.name[-1].lower()
+
+    @property
+    def is_upload(self) -> bool:
+        """Whether it is one of people's files, which slackdump can put below a channel's folder."""
+        return len(self.name) > 2 and self.name[-2] == "attachments" and self.name[-1][0] == "F"
 
     @property
     def shown(self) -> str:
-        return quoted("/".join(self.name))
+        return quoted("/".join(self.name[-2:]), 160)
 
 
 class Tree(Struct, frozen=True):
@@ -54,22 +71,21 @@ class Tree(Struct, frozen=True):
     entries: list[Entry]
 
     @property
-    def wrapping_folder(self) -> str:
-        """Empty if not everything lies in one folder."""
-        first, last = self.entries[0].name, self.entries[-1].name
-        return first[0] if first[0] == last[0] and first[1:] else ""
-
-    @property
     def fingerprint(self) -> str:
         return tag([(entry.name, entry.size, entry.stamp) for entry in self.entries])
 
 
 class TooLarge(Exception):
-    """Its text says which limit was passed."""
+    """Its text names the file, and the limit that it passed."""
 
 
 def refusal(path: Path, fault: str, code: str = "import_refused") -> ConnectorError:
     return ConnectorError(code, f"Cannot import {path}: {fault}")
+
+
+def cannot_read(path: Path, error: OSError) -> ConnectorError:
+    file = error.filename or path
+    return refusal(path, f"{file} cannot be read ({error.strerror}). Check it and its permissions.")
 
 
 @contextmanager
@@ -85,8 +101,9 @@ def opened(path: Path) -> Iterator[Tree]:
         except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
             raise refusal(path, "the ZIP is cut short or damaged. Download it again.") from None
         except OSError as error:
-            raise refusal(path, f"{error.strerror}. Check its permissions.") from None
-        yield Tree(path, sorted(entries, key=lambda entry: entry.name))
+            raise cannot_read(path, error) from None
+        wanted = (entry for entry in entries if not entry.is_upload)
+        yield Tree(path, sorted(wanted, key=lambda entry: entry.name))
 
 
 def _in_folder(root: Path) -> Iterator[Entry]:
@@ -97,13 +114,13 @@ def _in_folder(root: Path) -> Iterator[Entry]:
         parts = Path(folder).relative_to(root).parts
         goes_deeper = len(parts) < MAX_DEPTH and _UPLOADS.isdisjoint(parts)
         folders[:] = [name for name in folders if goes_deeper and _is_wanted(name)]
-        for file in (Path(folder, name) for name in files if name.endswith(_SUFFIXES)):
-            if _is_wanted(file.name) and file.is_file():
-                name, stat = os.fsencode(file.relative_to(root)), file.stat()
-                entry_name = _split(name.decode(errors="replace"))
+        for file in (Path(folder, name) for name in files if _OF_INTEREST.search(name)):
+            # A link that leads nowhere raises here, so that no day is passed over in silence.
+            if _is_wanted(file.name) and S_ISREG((stat := file.stat()).st_mode):
+                name = _split(os.fsencode(file.relative_to(root)).decode(errors="replace"))
                 changed = stat.st_mtime_ns
                 yield Entry(
-                    entry_name, stat.st_size, changed, partial(_open, file), changed // 1000
+                    name, stat.st_size, changed, partial(_open, file), changed // 1000, file
                 )
 
 
@@ -115,13 +132,14 @@ def _in_zip(path: Path, archive: zipfile.ZipFile) -> list[Entry]:
     entries = []
     for info in archive.infolist():
         name = _split(_decoded_name(info))
-        if not (name and name[-1].endswith(_SUFFIXES) and all(map(_is_wanted, name))):
+        if info.is_dir() or not (name and _OF_INTEREST.search(name[-1])):
             continue
-        if not _UPLOADS.isdisjoint(name[:-2]):
+        if not (all(map(_is_wanted, name)) and _UPLOADS.isdisjoint(name[:-2])):
             continue
         entry = Entry(name, info.file_size, info.CRC, partial(archive.open, info), _written(info))
         if info.flag_bits & _ENCRYPTED_FLAG or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
-            raise refusal(path, "it is encrypted or packed in a rare way. Unpack it first.")
+            fault = f"{entry.shown} is encrypted or packed in a rare way. Unpack the ZIP first."
+            raise refusal(path, fault)
         if info.file_size > min(MAX_ENTRY_BYTES, expansion_limit(info.compress_size)):
             raise refusal(path, too_large(entry.shown))
         entries.append(entry)

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from connector import timestamps
+from connector.archive import private
 from connector.archive.holdings import Holdings
 from connector.archive.layout import (
     DATABASE,
@@ -333,7 +334,7 @@ class Fetcher:
             threads = ["-threads", "-skip-stale-threads", f"p{self._thread_days}d"]
             command = ["resume", *flags, "-lookback", self._lookback(database), *threads]
         else:
-            database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            private.folder(database.parent)
             command = ["archive", *flags, "-y", "-o"]
         result = self._slackdump.run([*command, place, *entities], database, stall_seconds)
         if _last_finished(database) <= before:

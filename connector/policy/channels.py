@@ -52,6 +52,8 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     exported: Exported | None = None
     # Whether an archive has its messages, and only the allowlist keeps them from being sent.
     not_allowed: bool = False
+    # Whether an earlier Highwater sent it, whose records differ: the next whole run sends it all.
+    resend: bool = False
 
     @property
     def reach(self) -> Reach:
@@ -195,6 +197,7 @@ def next_state(
         state.withheld,
         intent is not None and not seen.failed_at and _is_left_out(intent, state, history),
         recheck=state.recheck and not is_whole,
+        resend=state.resend,
         exported=_exported_after(state.exported, seen) if is_whole else state.exported,
     )
     if new.withheld and not new.trusted:

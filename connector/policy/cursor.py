@@ -41,8 +41,9 @@ class Ledger(Struct, omit_defaults=True):
     export: str | None = None
     # False if an allowlist's scoped archive stands in for the main one.
     needs_main: bool = True
-    # The folders of exports that no index lists.
+    # The folders of exports that no index lists, and what may be the causes.
     unlisted: list[str] = []
+    unlisted_faults: list[str] = []
     # If the last fetch looked back only briefly, when the full lookback was last made.
     looked_back_at: Number = 0
     # When the whole workspace was last fetched. A backfill does not move it.
@@ -51,8 +52,6 @@ class Ledger(Struct, omit_defaults=True):
     receipts: Receipts = ()
     # The shape that the stream's receipt has after a run that is not narrowed.
     whole_shape: str = WHOLE
-    # Whether an earlier Highwater may have sent some records wrongly.
-    recheck: bool = False
     # For the Web API streams: a tag of each record as it was sent.
     sent: dict[str, str] = {}
     # Slack's error code, if the plan or the token does not have the stream.

@@ -114,6 +114,8 @@ class Gap(Struct, frozen=True):
     stream: str = "messages"
     # How many rows, replies or folders it is known to stand for. It can grow within the same span.
     size: int = 0
+    # A sentence on what is at fault, such as a file.
+    detail: str = ""
 
     @property
     def id(self) -> str:
@@ -163,7 +165,9 @@ def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
     for span in reach.not_exported:
         yield Gap(channel, "not_exported", span.since, span.until)
     for span in reach.damaged:
-        yield Gap(channel, "export_damaged", span.since, span.until)
+        faults = state.exported.faults if state.exported else ()
+        told = (f for its, f in faults if its.since < span.until and span.since < its.until)
+        yield Gap(channel, "export_damaged", span.since, span.until, detail="; ".join(told))
     for thread in reach.overdue(threads) if "replies_missing" in state.causes else ():
         is_open_ended = not thread.latest_reply or thread in threads[MAX_LISTED:]
         until = END if is_open_ended else max(thread.latest_reply, thread.parent) + 1

@@ -24,7 +24,17 @@ def _ask_for_recheck(stream: str, ledger: Json) -> Json:
     return ledger | {"channels": channels}
 
 
-UPGRADES: Sequence[Upgrade] = (_ask_for_recheck,)
+def _ask_to_send_again(stream: str, ledger: Json) -> Json:
+    """Format 2 was written for records that say less, of old files and of shared messages."""
+    if ledger.pop("recheck", False):
+        return ledger | {"receipts": []}
+    channels = {
+        name: state | {"resend": True} for name, state in ledger.get("channels", {}).items()
+    }
+    return ledger | {"channels": channels}
+
+
+UPGRADES: Sequence[Upgrade] = (_ask_for_recheck, _ask_to_send_again)
 VERSION = FIRST_VERSION + len(UPGRADES)
 
 

@@ -5,6 +5,7 @@ This is arithmetic on spans, so the order in which exports arrive makes no diffe
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from connector.timestamps import DAY, END
 
 # A channel keeps this many separate spans. The shortest further ones count as not covered.
 MAX_COVERED = 128
+MAX_FAULTS = 8
 
 
 class Span(Struct, frozen=True, array_like=True, order=True, gc=False):
@@ -46,13 +48,25 @@ class Window(Struct, frozen=True):
         return cls(span, span)
 
 
+class Damage(NamedTuple):
+    """Time that an export shows itself to lack."""
+
+    span: Span
+    # The file and the cause; empty for a message that is referred to and absent.
+    fault: str = ""
+
+
 class Holding(Struct, frozen=True):
     """What one export has of one channel."""
 
     window: Window
     # Its oldest and newest message, if it has any.
     extremes: Sequence[int] = ()
-    damage: Sequence[Span] = ()
+    damage: Sequence[Damage] = ()
+
+    @property
+    def damaged(self) -> list[Span]:
+        return [damage.span for damage in self.damage]
 
 
 class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -67,6 +81,8 @@ class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
     newest: Number = 0
     # The oldest message that a fetch got from Slack.
     oldest_fetched: Number = END
+    # The first damage that no other export makes up for, of the kind that has a fault to tell.
+    faults: tuple[Damage, ...] = ()
 
     def plus(self, new: "Exported") -> "Exported":
         """The spans are worked out afresh, so that a window can be corrected."""
@@ -101,16 +117,18 @@ class Reach(Struct, frozen=True):
 
 def add_up(holdings: Sequence[Holding], between: Spans = (), created: int = 0) -> Exported:
     """One channel's. The time `between` windows is no gap before the channel was `created`."""
-    covered = [span for h in holdings for span in subtract([h.window.sure], h.damage)]
+    covered = [span for h in holdings for span in subtract([h.window.sure], h.damaged)]
     covered += _seams(holdings)
     times = [time for holding in holdings for time in holding.extremes]
     oldest = min(times, default=END)
+    faults = {d for h in holdings for d in h.damage if d.fault and subtract([d.span], covered)}
     return Exported(
         covered=union(covered),
         between=subtract(between, [Span(0, created if created <= oldest else 0)]),
-        damaged=union(span for holding in holdings for span in holding.damage),
+        damaged=union(span for holding in holdings for span in holding.damaged),
         oldest=oldest,
         newest=max(times, default=0),
+        faults=tuple(sorted(faults)[:MAX_FAULTS]),
     )
 
 
@@ -182,7 +200,7 @@ def _seams(holdings: Sequence[Holding]) -> Iterator[Span]:
         for days in range(3):
             if earlier := by_end.get(later.window.span.since + days * DAY):
                 seam = Span(earlier.window.sure.until, later.window.sure.since)
-                yield from subtract([seam], [*earlier.damage, *later.damage])
+                yield from subtract([seam], [*earlier.damaged, *later.damaged])
 
 
 def _proven(fetched: History, exported: Exported) -> Spans:

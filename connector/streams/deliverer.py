@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
 from connector.policy import channels
@@ -39,10 +41,10 @@ class Deliverer:
     ) -> tuple[ChannelState, Delivery]:
         """The state comes back with what other tools did to the public cursor taken in."""
         feed = MessageFeed(self._sources, channel, state.incomplete_threads, self._render(state))
-        if state.recheck and self.sends_all and not self.goal.resend:
-            self._follower.correct(feed)  # which also counts every thread's replies again
         read_from = feed.rows.delivered_from(public.start_after) if public.inherited else []
         state = channels.before_delivery(state, public, self._everything, read_from)
+        if state.resend and self.sends_all and not self.goal.slice.within:
+            state = replace(state, resend=False, receipts=())
         receipts = self._follower.deliver(feed, state.receipts)
         return state, Delivery(receipts, feed.incomplete_threads)
 

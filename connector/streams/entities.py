@@ -71,11 +71,7 @@ def _collect_stream(
     goal = Goal(sources.basis(rows.table, part), [kind], resend=request.resend)
     follower = Follower(goal, partial(sources.marks_hold, rows.table), output, report_progress)
     feed = EntityFeed(rows, render_row, is_list=kind is records.Membership)
-    whole_shape = cursor.ledger.whole_shape = shape_of(None, *also_depends_on, *limited_to)
-    if cursor.ledger.recheck and part == Slice({stream: whole_shape}):
-        cursor.ledger.recheck = False
-        if not request.resend:
-            follower.correct(feed)
+    cursor.ledger.whole_shape = shape_of(None, *also_depends_on, *limited_to)
     receipt, *_ = cursor.ledger.receipts = follower.deliver(feed, cursor.ledger.receipts)
     if receipt.unreadable:
         output.message(skips.for_unreadable_rows(stream, receipt.unreadable))

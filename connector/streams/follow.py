@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from connector.policy import delivery
-from connector.policy.changes import Data
 from connector.policy.copies import Item
 from connector.policy.delivery import Batches, Claim, Goal, Progress, ToSend
-from connector.policy.receipts import Basis, Receipt, Receipts, encode
+from connector.policy.receipts import Basis, Receipt, Receipts
 from connector.streams.feeds import Feed
 from connector.streams.output import Output
-from protocol.redaction import without_url_tokens
 
 Step = Callable[[Progress, list[Item]], tuple[Progress, ToSend]]
 
@@ -25,14 +23,6 @@ class Follower:
     ) -> None:
         self._goal, self._marks_hold = goal, marks_hold
         self._output, self._after_batch = output, after_batch
-
-    def correct(self, feed: Feed) -> None:
-        """Send again what Highwater 0.1.0 sent wrongly: tokens in URLs, and hidden files."""
-        for batch in feed.everything():
-            wrong = [record for item in batch for record in _sent_wrongly(item)]
-            self._send(
-                feed, batch, ToSend([r for r in wrong if r.stream in self._goal.slice.shapes])
-            )
 
     def deliver(self, feed: Feed, receipts: Receipts) -> Receipts:
         """Send what the store lacks of a feed. Returns the receipts that then hold."""
@@ -79,11 +69,3 @@ class Follower:
         for batch in feed.everything():
             yield batch
             self._after_batch()
-
-
-def _sent_wrongly(item: Item) -> Iterator[Data]:
-    was_hidden = any(copy.has_placeholder for copy in item.copies or ())
-    for record in item.records:
-        json = encode(record)
-        if (was_hidden and record.stream == "files") or without_url_tokens(json) != json:
-            yield record

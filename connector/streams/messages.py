@@ -144,7 +144,9 @@ class MessagesRun:
             cursor.ledger.inherited = None
             if observer.partly_listed is not None or self._is_live:
                 cursor.ledger.partly_listed = bool(observer.partly_listed) and not self._is_live
-            cursor.ledger.unlisted = observer.unlisted_folders[: skips.MAX_IDS]
+            unlisted = list(observer.unlisted_folders.items())[: skips.MAX_IDS]
+            cursor.ledger.unlisted = [folder for folder, _ in unlisted]
+            cursor.ledger.unlisted_faults = sorted({fault for _, fault in unlisted if fault})
             cursor.archive_dir = str(self._sources.layout.home)
             swept_at = self._basis.fetched if self._is_live else observer.swept_at()
             cursor.ledger.swept_at = max(swept_at, min(cursor.ledger.swept_at, timestamps.now()))

@@ -33,6 +33,7 @@ def message(channel: str, row: ArchiveRow) -> Copy:
         raise Unreadable
     key, edit, thread = f"{channel}:{ts}", m.edited, m.thread_ts or None
     attachments = len(m.attachments) if m.attachments else 0
+    files = len(m.files) if m.files else int(len(m.file) > len("null"))
     # Positional, in the order of the struct: keywords cost a tenth of a first pass.
     record = records.Message(
         key,
@@ -54,8 +55,8 @@ def message(channel: str, row: ArchiveRow) -> Copy:
         m.text or "",
         edit.ts or None if edit else None,
         edit.user or None if edit else None,
-        m.files is not None,
-        len(m.files) if m.files else 0,
+        m.files is not None or files > 0,
+        files,
         attachments > 0,
         attachments or None,
         len(m.blocks) > len("null"),  # has_blocks: left undecoded, and `[]` is shorter still

@@ -18,7 +18,7 @@ SUMMARIES = {
 }
 _OF_WORKSPACE = {
     "partly_listed": "slackdump was interrupted, so whole channels may be absent. Archive again.",
-    "unlisted_folders": "An export has folders that its index does not list. Export again.",
+    "unlisted_folders": "An export has folders that its index does not list.",
 }
 _BACKFILL = "A backfill fetches the channel again."
 _NEEDS_THE_OWNER = RecoveryHint("manual_action_required", retryable=False)
@@ -39,12 +39,16 @@ def for_channels(
         skips[gaps.STALE] = _skip(stream, gaps.STALE, sorted(stale), "The next run tries again.")
         skips[gaps.STALE].recovery_hint = RecoveryHint("retry_by_runtime", retryable=True)
     if ledger.imports and (skip := skips.get(gaps.INCOMPLETE)):
-        skip.message = f"{skip.message} An export of that time can also close the gap."
+        exported = (ledger.channels[c].exported for c in channels[gaps.INCOMPLETE])
+        faults = sorted(damage.fault for its in exported if its for damage in its.faults)
+        told = "".join(f" {fault}." for fault in faults[:3])
+        skip.message = f"{skip.message} An export of that time can also close the gap.{told}"
     of_workspace = {"partly_listed": ledger.partly_listed, "unlisted_folders": ledger.unlisted}
     if found := {name: value for name, value in of_workspace.items() if value}:
         skip = skips.setdefault(gaps.INCOMPLETE, _skip(stream, gaps.INCOMPLETE, []))
         about_channels = [skip.message or ""] if channels[gaps.INCOMPLETE] else []
-        skip.message = " ".join([*(_OF_WORKSPACE[name] for name in found), *about_channels])
+        faults = [f"{fault}." for fault in ledger.unlisted_faults[:3]]
+        skip.message = " ".join([*(_OF_WORKSPACE[n] for n in found), *faults, *about_channels])
         skip.diagnostics = {**(skip.diagnostics or {}), **found}
     return list(skips.values())
 

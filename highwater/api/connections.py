@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar
 
 from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS
 from highwater.api.arguments import Channels, listed
-from highwater.collect import environment
+from highwater.collect import environment, removing
+from highwater.collect.removing import Removal
 from highwater.connection import (
     DEFAULT,
     AnyPath,
@@ -64,8 +65,8 @@ class Connections:
         """All of the store's."""
         return self._of_every_connection(status.info, status.damaged_info)
 
-    def remove(self) -> None:
-        """Delete all that the store has of the connection. Its archives stay."""
+    def remove(self) -> Removal:
+        """Delete all that the store has of the connection, and what was copied for it."""
         from highwater.unattended import running
 
         self.existing(self.connection)
@@ -73,10 +74,12 @@ class Connections:
             if not store.db.try_lock(running.turn_lock(self._connection)):
                 raise RunActive(self.connection)
             writer.bring_up_to_date(store, self._operator)
+            removal = removing.delete_copies(store, self._connection)
             with store.db.transaction():
                 store.db.lock_schema()
                 writer.remove(store, self.connection)
                 store.remove(self.connection)
+        return removal
 
     def connection_ids(self) -> list[str]:
         with Store(self._connection.store, "read") as store:
@@ -85,10 +88,10 @@ class Connections:
     def showing_only(self, channels: Channels = (), *, public: bool = False) -> Self:
         """One whose answers withhold all other channels. A name may be of any connection."""
         ids: set[str] = set()
-        with Store(self._connection.store, "read") as store:
-            connections = store.connections(CONNECTOR_KEY) or [self.connection]
-            every = [read_names(store, replace(self._connection, id=id)) for id in connections]
-            for given in listed(channels):
+        for given in listed(channels):
+            with Store(self._connection.store, "read") as store:
+                connections = store.connections(CONNECTOR_KEY) or [self.connection]
+                every = [read_names(store, replace(self._connection, id=id)) for id in connections]
                 ids.update(resolve_in_any(every, given))
         return self._with(visibility=Visibility(public, frozenset(ids)))
 

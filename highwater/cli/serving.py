@@ -50,6 +50,10 @@ def serve(
     ] = None,
     public: PublicOption = False,
     channels: ShownOption = None,
+    readable: Annotated[
+        list[str] | None,
+        option("--reader-sees", "CHANNEL|all", "What the read token sees besides public channels."),
+    ] = None,
     every: Annotated[
         str | None, option("--every", "TIME", "Also collect, as `watch` does.")
     ] = None,
@@ -74,7 +78,8 @@ def serve(
             else asked_for(every, heal, compact, on_change, only=False, json=json)
         )
         limited = _limited(highwater, public, channels)
-        server = stack.enter_context(Server(limited, host, port, hosts or (), watch))
+        for_readers = _for_readers(limited, readable or [])
+        server = stack.enter_context(Server(limited, for_readers, host, port, hosts or (), watch))
         if not server.is_loopback:
             terminal.say(
                 "Warning: other machines can connect, and HTTP is not encrypted.", error=True
@@ -93,6 +98,16 @@ def serve(
             # A browser in the terminal would not return, and the server has yet to run.
             Thread(target=webbrowser.open, args=[server.sign_in_link()], daemon=True).start()
         server.run()
+
+
+def _for_readers(highwater: Highwater, readable: list[str]) -> Highwater:
+    if highwater.withholds_channels and readable:
+        raise InvalidRequest(
+            "--public-only and --channel hold for every token. Drop --reader-sees."
+        )
+    if highwater.withholds_channels or "all" in readable:
+        return highwater
+    return highwater.showing_only(readable, public=True)
 
 
 def _limited(highwater: Highwater, public: bool, channels: list[str] | None) -> Highwater:

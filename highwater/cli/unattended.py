@@ -122,7 +122,7 @@ def connections(
     connection: AnyConnectionOption = None,
     json: JsonOption = False,
 ) -> None:
-    """List the connections, or remove one's records."""
+    """List the connections, or remove one."""
     with opened(store, DEFAULT, json) as highwater:
         if action is not None and (action != "remove" or target is None):
             raise InvalidRequest(
@@ -159,13 +159,14 @@ def _remove(highwater: Highwater, *, yes: bool, json: bool) -> None:
         how_many = "all" if info.damage else f"the {info.messages:,}"
         terminal.say(
             f"This deletes {how_many} messages of {info.id} from the store, also those "
-            "that no archive has any more. Its archives stay. Delete them? [y/N]",
+            "that no archive has any more, and Highwater's copies of its imports and backups. "
+            "Other archives stay. Delete them? [y/N]",
             error=True,
         )
         if sys.stdin is None or sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise Error("Nothing was removed. To remove it without being asked, give --yes.")
-    highwater.remove()
-    kept = (source.name for source in info.sources if source.kind != "live")
-    terminal.say(
-        f"Removed {info.id}. Kept: {', '.join(kept) or 'any archive that it had'}", error=json
-    )
+    removal = highwater.remove()
+    terminal.say(f"Removed {info.id}.", error=json)
+    for what, paths in (("Deleted", removal.deleted), ("Kept", removal.kept)):
+        for path in paths:
+            terminal.say(f"  {what}: {path}", error=json, hang=None)

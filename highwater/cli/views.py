@@ -47,7 +47,7 @@ def watched_run(result: Run) -> None:
 
 def sources(imported: Iterable[Source]) -> None:
     for source in imported:
-        span = spoken_span(source.since, source.until)
+        span = spoken_span(source.since, source.until) if source.until else ""
         say(
             f"{Path(source.path).name}: {source.format}, {count(source.messages, 'message')} {span}"
         )

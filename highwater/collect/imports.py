@@ -73,16 +73,17 @@ def folder(connection: Connection) -> Path:
         return _folder(connection, connection.settings(store), connection.cursor(store))
 
 
+def root(connection: Connection) -> Path:
+    """The folder that has a folder for each connection's imports."""
+    if is_url(connection.store):
+        return data_folder() / "imports"
+    return Path(connection.store).with_name(f"{Path(connection.store).stem}-imports")
+
+
 def _folder(connection: Connection, settings: ConnectionSettings, cursor: MessagesCursor) -> Path:
     if known := settings.imports or cursor.ledger.imports:
         return Path(known)
-    file = Path(connection.store)
-    root = (
-        data_folder() / "imports"
-        if is_url(connection.store)
-        else file.with_name(f"{file.stem}-imports")
-    )
     name = re.sub(r"\W", "-", connection.id)
     # One with archives in it is another store's, or was left by a store that has been deleted.
-    candidates = (root / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    candidates = (root(connection) / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     return next(path for path in candidates if not Layout(path, path).scoped())

@@ -8,7 +8,7 @@ from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
 from connector import interface
-from highwater.collect import damage, environment, freshness, resources
+from highwater.collect import damage, environment, freshness, imports, resources
 from highwater.collect.newest import keep_newest
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
@@ -35,6 +35,7 @@ async def execute(
             clear = partial(damage.clear, store, connection, names_source=bool(plan.settings))
             notes = await to_thread.run_sync(clear)
         await to_thread.run_sync(writer.bring_up_to_date, store, operator)
+        interface.private.close(imports.root(connection))
         stored = await to_thread.run_sync(connection.settings, store)
         own = environment.of_connection(
             os.environ,

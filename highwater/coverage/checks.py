@@ -111,9 +111,9 @@ class Checks:
             see = self._connection.command("runs", run.run_id)
             found.append(f"{'the latest run failed' if is_latest else what}; see `{see}`")
         if self.archive_is_unreadable:
-            found.append(
-                f"the archive could not be checked for new messages. {self._archive_error}"
-            )
+            # The error names paths on the server.
+            why = "" if self._connection.visibility else f". {self._archive_error}"
+            found.append(f"the archive could not be checked for new messages{why}")
         return found
 
     @cached_property

@@ -223,11 +223,9 @@ class Judge:
         if self._is_about_workspace and ledger.unlisted:
             named = "a folder" if self.names.is_limited else ", ".join(map(quoted, ledger.unlisted))
             folders = f"what an export has in {named}"
-            gaps.append(
-                self._explained(
-                    interface.Gap(None, "folder_unlisted", size=len(ledger.unlisted)), folders
-                )
-            )
+            faults = "" if self.names.is_limited else ". ".join(ledger.unlisted_faults)
+            gap = interface.Gap(None, "folder_unlisted", size=len(ledger.unlisted), detail=faults)
+            gaps.append(self._explained(gap, folders))
         too_old = freshness.gap(self.newest_fetch, self.max_age) if self.max_age else None
         if too_old and period.overlaps(too_old.since, too_old.until):
             gaps.append(self._explained(too_old, "the connection"))

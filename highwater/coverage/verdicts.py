@@ -98,14 +98,18 @@ def describe(gap: Gap, as_of: int) -> str:
         return "is listed, but nothing shows that its messages were exported or fetched"
     if gap.cause == "export_damaged" and gap.until - gap.since == 1:
         words = "lacks a message of {since} that its export refers to"
-    return words.format(
-        since=spoken_exactly(gap.since) if gap.since else "its beginning",
-        until=spoken_exactly(gap.until),
-        as_of=spoken_exactly(as_of),
-        since_day=spoken(gap.since),
-        last=spoken(gap.until - 1),
-        as_of_day=spoken(as_of),
-        stream=_STREAM_WORDS.get(gap.stream, gap.stream),
+    detail = f": {gap.detail}" if gap.detail else ""
+    return (
+        words.format(
+            since=spoken_exactly(gap.since) if gap.since else "its beginning",
+            until=spoken_exactly(gap.until),
+            as_of=spoken_exactly(as_of),
+            since_day=spoken(gap.since),
+            last=spoken(gap.until - 1),
+            as_of_day=spoken(as_of),
+            stream=_STREAM_WORDS.get(gap.stream, gap.stream),
+        )
+        + detail
     )
 
 

@@ -54,23 +54,21 @@ class Exporter:
             raise Error(f"Cannot write to {to}: {error.strerror}. Name another place.") from None
 
     def _write_files(self, format: Format, path: Path) -> Exported:
-        """An earlier export's coverage goes first, so that it never stands beside other data."""
         is_folder = format == "markdown"
         beside = path / "coverage.json" if is_folder else Path(f"{path}.coverage.json")
         if is_folder and path.is_file():
             raise InvalidRequest(f"Markdown is a file for each channel, and {path} is no folder.")
-        beside.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if is_folder:
-            written = self._write_folder(path, beside)
-        else:
-            # Without the mark, Excel does not read it as UTF-8.
-            with files.replacing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
-                self._write_all(format, file)
-                beside.unlink(missing_ok=True)
-            written = [path]
-        report = self._report(format, written, beside)
-        with files.replacing(beside) as file:
-            file.write(f"{msgspec.json.format(msgspec.json.encode(report)).decode()}\n")
+        with files.Replacement(beside) as new:
+            earlier, written = new.earlier(), [path]
+            if is_folder:
+                written = self._write_folder(path, new, earlier)
+            else:
+                # Without the mark, Excel does not read it as UTF-8.
+                with new.writing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
+                    self._write_all(format, file)
+            report = self._report(format, written, beside)
+            with new.writing(beside) as file:
+                file.write(f"{msgspec.json.format(msgspec.json.encode(report)).decode()}\n")
         return report
 
     def _write_all(self, format: Format, file: TextIO) -> None:
@@ -83,19 +81,16 @@ class Exporter:
         write = formats.write_csv if format == "csv" else formats.write_jsonl
         write(self._read(chain.from_iterable(entries)), file)
 
-    def _write_folder(self, folder: Path, coverage_file: Path) -> list[Path]:
+    def _write_folder(self, folder: Path, new: files.Replacement, earlier: set[Path]) -> list[Path]:
         known = self._judge.names
         names = files.names_of({c: known.channel(c) for c in (*known.channels, *self._channels)})
-        earlier = files.written_before(coverage_file)
         for path in {folder / names[channel] for channel in self._channels} - earlier:
             if path.exists():
                 raise InvalidRequest(f"{path} is not from an earlier export. Name another folder.")
-        for path in (*earlier, coverage_file):
-            path.unlink(missing_ok=True)
         written = []
         for channel, messages in self._by_thread():
             written.append(folder / names[channel])
-            with files.replacing(written[-1]) as file:
+            with new.writing(written[-1]) as file:
                 markdown.write_channel(known.label(channel), messages, file)
         return written
 

@@ -1,17 +1,20 @@
-"""The files of an export. Each appears whole or not at all, and only its owner can read it."""
+"""The files of an export. They appear whole or not at all, and only their owner can read them."""
 
+import fcntl
 import os
 import re
+import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import TextIO, cast
+from typing import Self, TextIO
 
 import msgspec
+from xxhash import xxh32_hexdigest
 
+from connector.interface import private
 from highwater.errors import InvalidRequest
 
 _MAX_NAME_BYTES = 120
@@ -33,27 +36,76 @@ def names_of(channels: Mapping[str, str | None]) -> dict[str, str]:
     return {c: f"{n}.md" if uses[n.casefold()] == 1 else f"{n}.{c}.md" for c, n in names.items()}
 
 
-def written_before(coverage_file: Path) -> set[Path]:
-    """The files that an earlier export put beside it."""
-    if not coverage_file.exists():
-        return set()
-    try:
-        earlier = msgspec.json.decode(coverage_file.read_bytes(), type=_Report)
-    except msgspec.DecodeError:
-        raise InvalidRequest(f"{coverage_file} is not Highwater's. Name another place.") from None
-    return {
-        coverage_file.with_name(Path(file).name) for file in earlier.files if file.endswith(".md")
-    }
-
-
 def is_stream(path: Path) -> bool:
     """Such as a pipe, or `/dev/stdout` wherever that leads."""
     is_descriptor = path.match("/dev/std*") or path.parent.name == "fd"
     return path.exists() and (is_descriptor or not (path.is_file() or path.is_dir()))
 
 
-@contextmanager
-def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+class Replacement:
+    """New files that take the place of an earlier export's, once they are all written.
+
+    They wait in a hidden folder, and the report is the last to be written. If the moving is cut
+    short, the next export to that place finishes it.
+    """
+
+    def __init__(self, report: Path) -> None:
+        self._report, self._folder = report, report.parent
+        self._waiting = self._folder / f".highwater-{xxh32_hexdigest(report.name.encode())}"
+
+    def __enter__(self) -> Self:
+        self._lock = os.open(private.folder(self._folder), os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._move_into_place()
+        except BaseException:
+            os.close(self._lock)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._move_into_place()
+        finally:
+            os.close(self._lock)
+
+    def earlier(self) -> set[Path]:
+        """The Markdown files that the report in place lists."""
+        return {self._folder / name for name in _listed_in(self._report) if name.endswith(".md")}
+
+    @contextmanager
+    def writing(self, path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+        _check_is_replaceable(path)
+        unfinished = private.file(self._waiting / ".unfinished")
+        with unfinished.open("w", encoding=encoding, newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(self._waiting / path.name)
+
+    def _move_into_place(self) -> None:
+        if (report := self._waiting / self._report.name).exists():
+            kept = {self._folder / name for name in _listed_in(report)}
+            for path in self.earlier() - kept:
+                path.unlink(missing_ok=True)
+            # No report then stands beside data that it is not about.
+            self._report.unlink(missing_ok=True)
+            for file in sorted(self._waiting.iterdir(), key=report.__eq__):
+                file.replace(self._folder / file.name)
+        shutil.rmtree(self._waiting, ignore_errors=True)
+
+
+def _listed_in(report: Path) -> list[str]:
+    if not report.exists():
+        return []
+    try:
+        files = msgspec.json.decode(report.read_bytes(), type=_Report).files
+    except msgspec.DecodeError:
+        raise InvalidRequest(f"{report} is not Highwater's. Name another place.") from None
+    return [Path(file).name for file in files]
+
+
+def _check_is_replaceable(path: Path) -> None:
     if path.is_dir():
         raise InvalidRequest(f"{path} is a folder. Name a file.")
     if path.is_file():
@@ -62,12 +114,3 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
                 raise InvalidRequest(
                     f"{path} is a database, or may be part of an export. Name another file."
                 )
-    options = {"prefix": ".export-", "dir": path.parent, "encoding": encoding, "newline": ""}
-    with NamedTemporaryFile("w", delete=False, **options) as file:  # type: ignore[call-overload]
-        try:
-            yield cast(TextIO, file.file)
-            file.flush()
-            os.fsync(file.fileno())
-            Path(file.name).replace(path)
-        finally:
-            Path(file.name).unlink(missing_ok=True)

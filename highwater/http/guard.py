@@ -34,6 +34,7 @@ class Guard:
     # The names that it is known by, besides localhost and addresses.
     hosts: frozenset[str] = frozenset()
     is_loopback: bool = True
+    # Whether any are withheld from the read token.
     withholds_channels: bool = False
 
     def admit(self, method: str, path: str, headers: Mapping[str, str]) -> Role:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from litestar import get
-from litestar.datastructures import State
 from litestar.params import QueryParameter
 from msgspec import Struct
 
@@ -41,7 +40,6 @@ def _of_connection(path: str) -> get:
 @_of_connection("search")
 def search(
     request: AnyRequest,
-    state: State,
     connection_id: str,
     q: str,
     limit: _Limit = 20,
@@ -50,14 +48,13 @@ def search(
 ) -> SearchAnswer:
     """Search in Slack's syntax, or ask a whole question."""
     only(request, "q", "limit", "sort", "cursor")
-    highwater = highwater_of(state).existing(connection_id)
+    highwater = highwater_of(request).existing(connection_id)
     return highwater.search(q, limit=min(limit, MAX_PAGE), sort=sort, cursor=cursor)
 
 
 @_of_connection("messages")
 def messages(
     request: AnyRequest,
-    state: State,
     connection_id: str,
     channel: list[str] | None = None,
     since: str | None = None,
@@ -68,7 +65,7 @@ def messages(
 ) -> MessagesAnswer:
     """The newest messages, oldest first. The cursor leads to older ones."""
     only(request, "since", "until", "limit", "cursor", repeatable=("channel", "grep"))
-    highwater, limit = highwater_of(state).existing(connection_id), min(limit, MAX_PAGE)
+    highwater, limit = highwater_of(request).existing(connection_id), min(limit, MAX_PAGE)
     return highwater.messages(
         channel or (), since=since, until=until, grep=grep, limit=limit, cursor=cursor
     )
@@ -77,7 +74,6 @@ def messages(
 @_of_connection("threads/{message_id:str}")
 def thread(
     request: AnyRequest,
-    state: State,
     connection_id: str,
     message_id: str,
     limit: _Limit = 500,
@@ -85,14 +81,13 @@ def thread(
 ) -> ThreadAnswer:
     """A message's thread, or the messages around one that is in none."""
     only(request, "limit", "cursor")
-    highwater = highwater_of(state).existing(connection_id)
+    highwater = highwater_of(request).existing(connection_id)
     return highwater.thread(message_id, limit=min(limit, MAX_PAGE), cursor=cursor)
 
 
 @_of_connection("channels")
 def channels(
     request: AnyRequest,
-    state: State,
     connection_id: str,
     containing: str | None = None,
     limit: _Limit = 1_000,
@@ -100,21 +95,20 @@ def channels(
 ) -> ChannelsAnswer:
     """The channels, by name."""
     only(request, "containing", "limit", "cursor")
-    highwater = highwater_of(state).existing(connection_id)
+    highwater = highwater_of(request).existing(connection_id)
     return highwater.channels(containing, limit=min(limit, MAX_PAGE), cursor=cursor)
 
 
 @_of_connection("gaps")
-def gaps(request: AnyRequest, state: State, connection_id: str) -> GapList:
+def gaps(request: AnyRequest, connection_id: str) -> GapList:
     """The gaps that make runs partial."""
     only(request)
-    return GapList(highwater_of(state).existing(connection_id).gaps())
+    return GapList(highwater_of(request).existing(connection_id).gaps())
 
 
 @get("/v1/streams/{stream:str}/records", sync_to_thread=True, responses=RESPONSES)
 def records(
     request: AnyRequest,
-    state: State,
     stream: str,
     connection_id: str | None = None,
     limit: str | None = None,
@@ -126,14 +120,13 @@ def records(
     if repeated := [name for name in query if len(query.getall(name)) > 1]:
         raise InvalidRequest(f"The parameter {quoted(repeated[0])} may be given only once.")
     filters, size = _filters(dict(query)), _limit(query.get("limit"))
-    highwater = highwater_of(state).existing(query.get("connection_id"))
+    highwater = highwater_of(request).existing(query.get("connection_id"))
     return highwater.records(stream, filters, limit=size, cursor=query.get("cursor"))
 
 
 @_of_connection("coverage")
 def coverage(
     request: AnyRequest,
-    state: State,
     connection_id: str,
     channel: list[str] | None = None,
     since: str | None = None,
@@ -142,7 +135,7 @@ def coverage(
     """How far each channel can be trusted."""
     only(request, "since", "until", repeatable=["channel"])
     return (
-        highwater_of(state)
+        highwater_of(request)
         .existing(connection_id)
         .coverage(channel or (), since=since, until=until)
     )

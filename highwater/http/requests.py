@@ -13,8 +13,9 @@ from protocol.errors import quoted
 AnyRequest = Request[Any, Any, Any]
 
 
-def highwater_of(state: State) -> Highwater:
-    highwater: Highwater = state.highwater
+def highwater_of(request: AnyRequest) -> Highwater:
+    """The one that shows what the request's token may see."""
+    highwater: Highwater = request.state.highwater
     return highwater
 
 

@@ -1,5 +1,6 @@
 """The application: all routes and MCP, behind the guard. docs/http.md describes them."""
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 from litestar import Litestar, get
@@ -16,7 +17,7 @@ from highwater.collect import resources
 from highwater.errors import Refused
 from highwater.http import errors, reads, runs
 from highwater.http.background import Background
-from highwater.http.guard import MCP_PATH, Guard
+from highwater.http.guard import MCP_PATH, Guard, Role
 from highwater.http.requests import AnyRequest
 from highwater.mcp.server import server
 
@@ -29,19 +30,22 @@ async def openapi(request: AnyRequest) -> dict[str, Any]:
 HANDLERS = [*runs.HANDLERS, *reads.HANDLERS, openapi]
 
 
-def application(highwater: Highwater, guard: Guard, background: Background) -> ASGIApp:
-    agents = StreamableHTTPSessionManager(
-        server(highwater),
-        json_response=True,
-        stateless=True,
-        max_request_body_size=resources.MAX_BODY_BYTES,
-    )
+def application(seen_by: Mapping[Role, Highwater], guard: Guard, background: Background) -> ASGIApp:
+    agents = {
+        role: StreamableHTTPSessionManager(
+            server(highwater),
+            json_response=True,
+            stateless=True,
+            max_request_body_size=resources.MAX_BODY_BYTES,
+        )
+        for role, highwater in seen_by.items()
+    }
     about = "The owner's token opens every route. The read token opens those with GET."
     bearer = spec.SecurityScheme(type="http", scheme="bearer", description=about)
     routes = Litestar(
         HANDLERS,
-        state=State({"highwater": highwater, "background": background}),
-        lifespan=[background.running(), agents.run()],
+        state=State({"background": background}),
+        lifespan=[background.running(), *(its.run() for its in agents.values())],
         exception_handlers={Exception: errors.response_to},
         request_max_body_size=resources.MAX_BODY_BYTES,
         logging_config=None,
@@ -62,15 +66,15 @@ def application(highwater: Highwater, guard: Guard, background: Background) -> A
             name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]
         }
         try:
-            guard.admit(str(scope.get("method")), scope["path"], headers)
+            role = guard.admit(str(scope.get("method")), scope["path"], headers)
         except Refused as error:
             body = encode_json(errors.body_of(error.status, error.code, str(error)))
             challenge = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
             response = ASGIResponse(body=body, status_code=error.status, headers=challenge)
             return await response(scope, receive, send)
-        is_mcp = scope["path"].rstrip("/") == MCP_PATH
-        return await (cast(ASGIApp, agents.handle_request) if is_mcp else routes)(
-            scope, receive, send
-        )
+        if scope["path"].rstrip("/") == MCP_PATH:
+            return await cast(ASGIApp, agents[role].handle_request)(scope, receive, send)
+        scope["state"] = {"highwater": seen_by[role]}
+        return await routes(scope, receive, send)
 
     return guarded

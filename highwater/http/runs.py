@@ -71,21 +71,21 @@ async def run_connector(request: AnyRequest, state: State, connector_id: str) ->
 
 
 @get("/_ref/runs/{run_id:str}", sync_to_thread=True, responses=RESPONSES)
-def run_status(state: State, run_id: str) -> Run:
+def run_status(request: AnyRequest, run_id: str) -> Run:
     """A run's status, outcome and gaps."""
-    return highwater_of(state).run(run_id)
+    return highwater_of(request).run(run_id)
 
 
 @get("/_ref/runs/{run_id:str}/timeline", sync_to_thread=True, responses=RESPONSES)
-def run_timeline(state: State, run_id: str) -> Timeline:
+def run_timeline(request: AnyRequest, run_id: str) -> Timeline:
     """What happened in a run, in order."""
-    return Timeline(run_id, highwater_of(state).timeline(run_id))
+    return Timeline(run_id, highwater_of(request).timeline(run_id))
 
 
 async def _start(request: AnyRequest, state: State, named: str | None) -> Started:
     wanted = resources.from_body(await request.body())
 
-    highwater = await to_thread.run_sync(highwater_of(state).existing, named)
+    highwater = await to_thread.run_sync(highwater_of(request).existing, named)
     trigger = "reference_api" if request.url.path.startswith("/_ref/") else "owner_api"
     plan = RunPlan(trigger=trigger, resources=wanted, only_named_streams=True)
     started = await background_of(state).start(highwater, plan)

@@ -21,7 +21,9 @@ from runner.store import Store
 
 # The stream that has the name behind each kind of mention.
 NAMED_IN = {"@": "users", "#": "channels", "^": "user_groups"}
-Kind = Literal["public", "private", "direct_message", "group_message", "unknown"]
+Kind = Literal[
+    "public", "private", "direct_message", "group_message", "file_conversation", "unknown"
+]
 _CHANNEL_MENTION = re.compile(r"<#([^<>|]*)(?:\|[^<>]*)?>")
 _WITHHELD = "withheld"
 
@@ -41,7 +43,16 @@ class _Channel(Struct, frozen=True):
     is_im: bool | None = None
     is_mpim: bool | None = None
 
+    @property
+    def file_title(self) -> str | None:
+        """Slack names the comments on a canvas or a list `FC:<file id>:<title>`."""
+        prefix, _, title = (self.name or "").partition(":")[2].partition(":")
+        return markup.unescaped(title) or prefix if (self.name or "").startswith("FC:") else None
+
     def kind(self, channel: str) -> Kind:
+        return "file_conversation" if self.file_title else self.audience(channel)
+
+    def audience(self, channel: str) -> Kind:
         """slackdump's conversion of an export denies every kind, and so tells nothing."""
         if self.is_mpim:
             return "group_message"
@@ -112,7 +123,7 @@ class Names:
     def is_visible(self, channel: str) -> bool:
         if not (shown := self._visibility) or channel in shown.channels:
             return True
-        return shown.public and self.record(channel).kind(channel) == "public"
+        return shown.public and self.record(channel).audience(channel) == "public"
 
     def masked(self, text: str) -> str:
         """Slack's markup, without the name and the id in a mention of a withheld channel."""
@@ -153,7 +164,7 @@ class Names:
         record = self.record(channel)
         if record.user and not record.name:
             return f"@{self.person(record.user) or record.user}"
-        return record.name or None
+        return record.file_title or record.name or None
 
     def label(self, channel: str) -> str:
         return label(channel, self.channel(channel))
@@ -189,7 +200,7 @@ class Names:
         if name in map(fold, self._unlisted):
             raise InvalidRequest(
                 f"An export has a folder named {quoted(text)} that its index does not list, so its "
-                "messages were not imported. Export it again, and import that."
+                "messages were not imported. `highwater gaps` says more."
             )
         # Decomposed, a wrong accent costs one character and leaves the letter.
         spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
@@ -211,10 +222,11 @@ class Names:
 
     @cached_property
     def _names(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        current, former = defaultdict(list), defaultdict(list)
+        current, former = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
         for channel, record in sorted(self.channels.items()):
+            # A canvas that is titled like a channel must not make that name ambiguous.
             if name := self.channel(channel):
-                current[fold(name)].append(channel)
+                (former if record.file_title else current)[fold(name)].append(channel)
             for name in set(record.previous_names or ()):
                 former[fold(name)].append(channel)
         return current, former

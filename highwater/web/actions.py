@@ -48,8 +48,8 @@ async def import_(request: AnyRequest, state: State, connection: str) -> Redirec
 
 
 @post(f"{links.OF_CONNECTION}/ack")
-async def acknowledge(request: AnyRequest, state: State, connection: str) -> Redirect:
-    highwater, fields = await _admitted(request, state, connection)
+async def acknowledge(request: AnyRequest, connection: str) -> Redirect:
+    highwater, fields = await _admitted(request, connection)
     note, undo = fields["note"].strip() or None, bool(fields["undo"])
     [gap] = await to_thread.run_sync(lambda: highwater.acknowledge(fields["gap"], note, undo=undo))
     place = links.to(connection, "gaps", page=fields["page"])
@@ -59,7 +59,7 @@ async def acknowledge(request: AnyRequest, state: State, connection: str) -> Red
 async def _start(
     request: AnyRequest, state: State, connection: str, plan: Callable[[Highwater, Fields], RunPlan]
 ) -> Redirect:
-    highwater, fields = await _admitted(request, state, connection)
+    highwater, fields = await _admitted(request, connection)
     try:
         planned = await to_thread.run_sync(plan, highwater, fields)
     except ConnectorError as error:  # the backup or the export cannot be used
@@ -68,11 +68,11 @@ async def _start(
     return Redirect(links.to(connection, "runs", run.run_id), status_code=303)
 
 
-async def _admitted(request: AnyRequest, state: State, connection: str) -> tuple[Highwater, Fields]:
+async def _admitted(request: AnyRequest, connection: str) -> tuple[Highwater, Fields]:
     if not is_owner(request):
         raise Denied(READ_ONLY)
     fields = await signed_fields_of(request)
-    return await to_thread.run_sync(highwater_of(state).existing, connection), fields
+    return await to_thread.run_sync(highwater_of(request).existing, connection), fields
 
 
 def _path(fields: Fields) -> str:

@@ -1,5 +1,6 @@
 """The page as an application of its own, so that its cookie opens nothing else."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,6 +14,7 @@ from highwater import Highwater
 from highwater.collect import resources
 from highwater.http import errors
 from highwater.http.background import Background
+from highwater.http.guard import Role
 from highwater.http.requests import AnyRequest
 from highwater.web import actions, pages, signing_in
 from highwater.web.rendering import render
@@ -35,12 +37,12 @@ _HEADERS = {
 
 
 def in_front_of(
-    routes: ASGIApp, highwater: Highwater, sessions: Sessions, background: Background
+    routes: ASGIApp, seen_by: Mapping[Role, Highwater], sessions: Sessions, background: Background
 ) -> ASGIApp:
     """It takes `/` and `/ui/`, and leaves every other path to the `routes`."""
     web = Litestar(
         [*pages.HANDLERS, *actions.HANDLERS, *signing_in.HANDLERS, static],
-        state=State({"highwater": highwater, "sessions": sessions, "background": background}),
+        state=State({"seen_by": seen_by, "sessions": sessions, "background": background}),
         guards=[_admit],
         exception_handlers={Exception: _error_page},
         request_max_body_size=resources.MAX_BODY_BYTES,
@@ -85,7 +87,9 @@ async def _admit(request: Any, _: object) -> None:
     headers = dict(request.headers)
     sessions.guard.check_site(headers)
     request.state.visitor = visitor = sessions.visitor(headers, request.cookies)
-    if not visitor and not request.scope["path"].startswith((SIGN_IN, _STATIC)):
+    if visitor:
+        request.state.highwater = request.app.state.seen_by[visitor.role]
+    elif not request.scope["path"].startswith((SIGN_IN, _STATIC)):
         raise NotSignedIn
 
 

@@ -31,7 +31,7 @@ def _view(path: str) -> get:
 
 @get("/", sync_to_thread=True)
 def overview(request: AnyRequest, state: State) -> Page:
-    highwater = highwater_of(state)
+    highwater = highwater_of(request)
     connections = sorted(
         highwater.status().connections, key=lambda c: (not c.needs_attention, -SEVERITY[c.verdict])
     )
@@ -47,7 +47,6 @@ async def home(connection: str) -> Redirect:
 @_view("map")
 def coverage_map(
     request: AnyRequest,
-    state: State,
     connection: str,
     name: str = "",
     year: str = "",
@@ -60,7 +59,7 @@ def coverage_map(
     since = year or None
     until = str(int(year) + 1) if year and int(year) < datetime.now(UTC).year else None
     offset = (page - 1) * MAP_ROWS
-    grid = _of(state, connection).coverage_grid(
+    grid = _of(request, connection).coverage_grid(
         name.strip(), since=since, until=until, limit=MAP_ROWS, offset=offset
     )
     return render(
@@ -71,13 +70,12 @@ def coverage_map(
 @_view("search")
 def search(
     request: AnyRequest,
-    state: State,
     connection: str,
     sort: Sort = "relevance",
     cursor: str | None = None,
 ) -> Page:
     only(request, "q", "sort", "cursor", *_FILTERS)
-    highwater = _of(state, connection)
+    highwater = _of(request, connection)
     given = {name: request.query_params.get(name, "").strip() for name in ("q", *_FILTERS)}
     # The filters go first, where an unclosed quote or a last OR in the words cannot take them in.
     filters = [f'{name}:"{given[name].replace(chr(34), "")}"' for name in _FILTERS if given[name]]
@@ -104,17 +102,16 @@ def search(
 
 @_view("channels")
 def channels(
-    request: AnyRequest, state: State, connection: str, name: str = "", cursor: str | None = None
+    request: AnyRequest, connection: str, name: str = "", cursor: str | None = None
 ) -> Page:
     only(request, "name", "cursor")
-    answer = _of(state, connection).channels(name.strip(), limit=CHANNELS, cursor=cursor)
+    answer = _of(request, connection).channels(name.strip(), limit=CHANNELS, cursor=cursor)
     return render(request, "channels", connection, answer=answer, name=name)
 
 
 @_view("channels/{channel:str}")
 def channel(
     request: AnyRequest,
-    state: State,
     connection: str,
     channel: str,
     since: str | None = None,
@@ -122,7 +119,7 @@ def channel(
     around: str | None = None,
 ) -> Page:
     only(request, "since", "until", "around")
-    highwater = _of(state, connection)
+    highwater = _of(request, connection)
     answer = highwater.read_channel(
         channel, since=since or None, until=until or None, around=around or None
     )
@@ -139,9 +136,9 @@ def channel(
 
 
 @_view("messages/{message:str}")
-def message(request: AnyRequest, state: State, connection: str, message: str) -> Redirect:
+def message(request: AnyRequest, connection: str, message: str) -> Redirect:
     """Every message's link. It leads to its thread, or to its place in the channel."""
-    highwater = _of(state, connection)
+    highwater = _of(request, connection)
     [found] = highwater.message(message).data
     if highwater.thread(message, limit=1).kind == "thread":
         place = links.to(connection, "threads", found.id)
@@ -151,11 +148,9 @@ def message(request: AnyRequest, state: State, connection: str, message: str) ->
 
 
 @_view("threads/{message:str}")
-def thread(
-    request: AnyRequest, state: State, connection: str, message: str, cursor: str | None = None
-) -> Page:
+def thread(request: AnyRequest, connection: str, message: str, cursor: str | None = None) -> Page:
     only(request, "cursor")
-    highwater = _of(state, connection)
+    highwater = _of(request, connection)
     answer = highwater.thread(message, limit=REPLIES, cursor=cursor, markup=True)
     is_first_page = cursor is None
     while cursor is None and answer.next_cursor and not _shows_what_was_asked(answer):
@@ -168,9 +163,9 @@ def thread(
 
 
 @_view("gaps")
-def gaps(request: AnyRequest, state: State, connection: str, page: _Number = 1) -> Page:
+def gaps(request: AnyRequest, connection: str, page: _Number = 1) -> Page:
     only(request, "page")
-    highwater = _of(state, connection)
+    highwater = _of(request, connection)
     found, coverage = highwater.gaps(), highwater.coverage_summary()
     named, shown = {gap.id for gap in found}, slice((page - 1) * GAPS, page * GAPS)
     quiet = [gap for gap in every_gap(coverage) if gap.id not in named]
@@ -190,10 +185,10 @@ def gaps(request: AnyRequest, state: State, connection: str, page: _Number = 1) 
 
 
 @_view("runs")
-def runs(request: AnyRequest, state: State, connection: str, page: _Number = 1) -> Page:
+def runs(request: AnyRequest, connection: str, page: _Number = 1) -> Page:
     only(request, "page")
     _check_sees_runs(request)
-    found = _of(state, connection).runs(min(page * RUNS + 1, 100_000))[(page - 1) * RUNS :]
+    found = _of(request, connection).runs(min(page * RUNS + 1, 100_000))[(page - 1) * RUNS :]
     return render(
         request, "runs", connection, runs=found[:RUNS], number=page, has_more=len(found) > RUNS
     )
@@ -202,7 +197,7 @@ def runs(request: AnyRequest, state: State, connection: str, page: _Number = 1) 
 @_view("runs/{run_id:str}")
 def run(request: AnyRequest, state: State, connection: str, run_id: str) -> Page:
     _check_sees_runs(request)
-    highwater = _of(state, connection)
+    highwater = _of(request, connection)
     if (found := highwater.run(run_id)).connection_id != connection:
         raise UnknownRun("That run is of another connection.")
     latest = background_of(state).progress.get(run_id)
@@ -211,8 +206,8 @@ def run(request: AnyRequest, state: State, connection: str, run_id: str) -> Page
     )
 
 
-def _of(state: State, connection: str) -> Highwater:
-    return highwater_of(state).existing(connection)
+def _of(request: AnyRequest, connection: str) -> Highwater:
+    return highwater_of(request).existing(connection)
 
 
 def _shows_what_was_asked(answer: ThreadAnswer) -> bool:

@@ -20,7 +20,7 @@ def is_owner(request: AnyRequest) -> bool:
 
 def sees_runs(request: AnyRequest) -> bool:
     """A run names every channel with a gap, withheld or not."""
-    return is_owner(request) or not request.app.state.highwater.withholds_channels
+    return is_owner(request) or not request.app.state.sessions.guard.withholds_channels
 
 
 async def fields_of(request: AnyRequest) -> defaultdict[str, str]:

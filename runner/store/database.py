@@ -31,6 +31,11 @@ class Database(Protocol):
     def lock_schema(self) -> None:
         """Inside a transaction, wait for anyone else who is changing the schema."""
 
+    def keep_copy(self) -> str | None:
+        """Copy what is committed, if it is a file, and return the path. An earlier copy stays."""
+
+    def drop_copy(self) -> None: ...
+
     def routines(self) -> Sequence[str]:
         """The statements that create the first schema's triggers and functions."""
 

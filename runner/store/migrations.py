@@ -84,17 +84,21 @@ def prepare(db: Database, access: Access, migrations: Sequence[Migration] = MIGR
         tables = db.tables()
         is_reference = "highwater_schema" not in tables and tables >= _REFERENCE_TABLES
         return 0 if is_reference else _version(db, len(migrations))
-    while (version := _version(db, len(migrations))) < len(migrations):
+    found = version = _version(db, len(migrations))
+    while version < len(migrations):
         try:
-            _migrate(db, migrations)
+            _migrate(db, migrations, is_first=version == found)
         except StoreReadOnly:
             if not version:
                 raise
             raise _needs_upgrade(db, version, len(migrations)) from None
+        version = _version(db, len(migrations))
+    if access == "write" or found < version:
+        db.drop_copy()
     return version
 
 
-def _migrate(db: Database, migrations: Sequence[Migration]) -> None:
+def _migrate(db: Database, migrations: Sequence[Migration], *, is_first: bool) -> None:
     """Apply the next one, unless a rival has done it while we waited for the lock."""
     with db.transaction():
         db.lock_schema()
@@ -106,6 +110,8 @@ def _migrate(db: Database, migrations: Sequence[Migration]) -> None:
             db.query("INSERT INTO highwater_schema VALUES (0)")
         # First, so that a role that may not write fails before any long work.
         db.query("UPDATE highwater_schema SET version = ?", [version + 1])
+        if version and is_first:
+            _announce(db, version, len(migrations))
         try:
             migrations[version].apply(db)
         except StoreReadOnly:
@@ -113,6 +119,18 @@ def _migrate(db: Database, migrations: Sequence[Migration]) -> None:
         except StoreError as error:
             name = migrations[version].name
             raise StoreError(f"The migration “{name}” was undone. {error}") from None
+
+
+def _announce(db: Database, version: int, newest: int) -> None:
+    """Python prints a warning on stderr, unless the program has set up logging of its own."""
+    import logging
+
+    copy = db.keep_copy()
+    kept = f" Until that has succeeded, {copy} is a copy of it." if copy else ""
+    logging.getLogger(__name__).warning(
+        "%s is being upgraded from schema %d to %d. Older versions cannot open it then.%s",
+        *(db.name, version, newest, kept),
+    )
 
 
 def _version(db: Database, newest: int) -> int:

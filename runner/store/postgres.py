@@ -112,6 +112,12 @@ class Postgres:
     def lock_schema(self) -> None:
         self.query("SELECT pg_advisory_xact_lock(hashtextextended('highwater schema', 0))")
 
+    def keep_copy(self) -> None:
+        """That is for the server's own backups."""
+
+    def drop_copy(self) -> None:
+        pass
+
     def routines(self) -> Sequence[str]:
         return _ROUTINES
 

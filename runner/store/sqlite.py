@@ -6,7 +6,7 @@ import sqlite3
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from itertools import chain
@@ -57,6 +57,7 @@ class Sqlite:
         self._locks: dict[str, int] = {}
         with self._errors():
             self._path = path.resolve() if path else Path(os.devnull)
+            self._copy = Path(f"{self._path}.before-upgrade")
             if path and access == "write" and not path.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 # SQLite gives its side files the same permissions.
@@ -90,6 +91,29 @@ class Sqlite:
     def lock_schema(self) -> None:
         """BEGIN IMMEDIATE has already waited. What a migration removes is also wiped."""
         self.query("PRAGMA secure_delete = ON")
+
+    def keep_copy(self) -> str:
+        unfinished = Path(f"{self._copy}.new")
+        try:
+            if not self._copy.exists():
+                os.close(os.open(unfinished, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
+                with (
+                    closing(sqlite3.connect(self._path, BUSY_SECONDS)) as committed,
+                    closing(sqlite3.connect(unfinished)) as copy,
+                ):
+                    committed.backup(copy)
+                unfinished.replace(self._copy)
+        except (OSError, sqlite3.Error) as error:
+            unfinished.unlink(missing_ok=True)
+            raise StoreError(
+                f"{self.name} must be upgraded, and no copy of it can be made first ({error}). "
+                "Free as much disk space as it takes, and allow writing to its folder."
+            ) from None
+        return str(self._copy)
+
+    def drop_copy(self) -> None:
+        with suppress(OSError):
+            self._copy.unlink()
 
     def routines(self) -> Sequence[str]:
         trigger = "CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records"

@@ -1,6 +1,6 @@
 -- The archive that exports are imported into: the part of slackdump's schema that Highwater reads,
 -- and tables for what slackdump has no place for. One session is one export. Times are microseconds.
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
 CREATE TABLE SESSION (
     ID INTEGER PRIMARY KEY, MODE TEXT DEFAULT 'import', FINISHED DEFAULT TRUE, ARGS, FROM_TS, TO_TS
@@ -28,21 +28,23 @@ CREATE TABLE WORKSPACE (
 -- CONTENT is a hash of its files, with its path if it has no messages, and FINGERPRINT of its files
 -- and stated window. IS_PART is true if only some channels were taken from it. TAKEN is the time that
 -- its copies are as new as. The window's columns are the fields of `Window` in policy/windows.py.
+-- READER is the version of the code that read it.
 CREATE TABLE EXPORT (
     SESSION_ID INTEGER PRIMARY KEY, FINGERPRINT TEXT, CONTENT TEXT, IS_PART, MESSAGES INTEGER,
     TAKEN INTEGER, SINCE INTEGER, UNTIL INTEGER, SURE_SINCE INTEGER, SURE_UNTIL INTEGER,
-    SINCE_STATED, UNTIL_STATED, IS_NAMED, IS_CUT
+    SINCE_STATED, UNTIL_STATED, IS_NAMED, IS_CUT, READER INTEGER DEFAULT 1
 );
 -- The workspaces that the exports are of. Only Grid has more than one.
 CREATE TABLE TEAM (ID TEXT UNIQUE ON CONFLICT IGNORE);
 -- The channels that an export's window holds for, with their oldest and newest message in it.
 CREATE TABLE EXPORTED (CHANNEL_ID TEXT, SESSION_ID INTEGER, OLDEST INTEGER, NEWEST INTEGER);
+-- FAULT names the file and the cause. It is empty for a message that is referred to and absent.
 CREATE TABLE DAMAGE (
-    CHANNEL_ID TEXT, SESSION_ID INTEGER, SINCE INTEGER, UNTIL INTEGER,
+    CHANNEL_ID TEXT, SESSION_ID INTEGER, SINCE INTEGER, UNTIL INTEGER, FAULT TEXT DEFAULT '',
     UNIQUE (CHANNEL_ID, SESSION_ID, SINCE, UNTIL) ON CONFLICT IGNORE
 );
--- The folders that no index lists, with their first and last message.
-CREATE TABLE UNLISTED (NAME TEXT, OLDEST INTEGER, NEWEST INTEGER);
+-- The folders that no index lists, with their first and last message and what may be the cause.
+CREATE TABLE UNLISTED (NAME TEXT, OLDEST INTEGER, NEWEST INTEGER, FAULT TEXT DEFAULT '');
 -- The rows of edit logs, and the pins, whose message no export has had yet.
 CREATE TABLE EDIT (CHANNEL_ID TEXT, MESSAGE_ID INTEGER, DATA BLOB, UNIQUE (CHANNEL_ID, MESSAGE_ID, DATA));
 -- Each distinct copy once. SEEN is the time of the newest export that repeated it.

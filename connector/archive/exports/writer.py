@@ -9,20 +9,28 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from connector.archive import private
 from connector.archive.exports import distinct_copies
 from connector.archive.exports.distinct_copies import DistinctCopies, Row
+from connector.archive.exports.log import WINDOW_COLUMNS, window_in
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
 from connector.archive.locks import lock_archives
 from connector.errors import ConnectorError
-from connector.policy.windows import Span, Window, subtract
+from connector.policy.windows import Damage, Span, Window, subtract
 
-VERSION = 1
-_FIND = "SELECT MESSAGES, SINCE, UNTIL FROM EXPORT WHERE FINGERPRINT = ?"
-_SAME_FILES = "CONTENT IN (:files, :files_at_path)"
-_DATED_BY_OWNER = f"""
-    SELECT MESSAGES, SINCE, UNTIL FROM EXPORT
-    WHERE {_SAME_FILES} AND (SINCE_STATED OR UNTIL_STATED) AND NOT IS_NAMED
+VERSION = 2
+# Raise it when an export would be read differently. Importing one again then reads it again.
+READER = 2
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
+_FROM_VERSION_1 = """
+    ALTER TABLE EXPORT ADD READER INTEGER DEFAULT 1;
+    ALTER TABLE DAMAGE ADD FAULT TEXT DEFAULT '';
+    ALTER TABLE UNLISTED ADD FAULT TEXT DEFAULT '';
+    PRAGMA user_version = 2;
 """
+_EARLIER = f"SELECT MESSAGES, READER, {WINDOW_COLUMNS} FROM EXPORT WHERE"
+_SAME_FILES = "CONTENT IN (:files, :files_at_path)"
+_DATED_BY_OWNER = f"{_EARLIER} {_SAME_FILES} AND (SINCE_STATED OR UNTIL_STATED) AND NOT IS_NAMED"
 _WIDEST_WINDOW = "SELECT min(SINCE), max(UNTIL) FROM EXPORT WHERE CONTENT = ? AND UNTIL > 0"
 _HAS_MESSAGE = "EXISTS (SELECT 1 FROM COPY WHERE OWNER = :channel AND KEY = {})"
 # A message that is referred to and absent is damage in every export whose window has its time.
@@ -36,7 +44,7 @@ _NOTE_ABSENT = f"""
         WHERE CHANNEL_ID = :channel AND PARENT_ID < :until AND LATEST_ID >= :since
           AND (PARENT_ID < :since OR LATEST_ID >= :until) AND listed.key = 'ts'
     )
-    INSERT INTO DAMAGE SELECT :channel, SESSION_ID, id, id + 1
+    INSERT INTO DAMAGE SELECT :channel, SESSION_ID, id, id + 1, ''
     FROM referred_to CROSS JOIN EXPORTED JOIN EXPORT USING (SESSION_ID)
     WHERE NOT {_HAS_MESSAGE.format("+referred_to.id")}
       AND CHANNEL_ID = :channel AND id >= SURE_SINCE AND id < SURE_UNTIL
@@ -59,6 +67,14 @@ class Identity(NamedTuple):
     is_part: bool
 
 
+class Earlier(NamedTuple):
+    """An import that is in the archive already."""
+
+    messages: int
+    is_current: bool
+    window: Window
+
+
 class ExportWriter:
     """One export's session."""
 
@@ -73,8 +89,8 @@ class ExportWriter:
         sql = "SELECT DATA FROM MESSAGE WHERE ID = ? AND +CHANNEL_ID = ? ORDER BY rowid DESC"
         return next((data for (data,) in self._db.execute(sql, [key, channel])), None)
 
-    def unlisted(self, folder: str, oldest: int | None, newest: int | None) -> None:
-        self._insert("UNLISTED", folder, oldest, newest)
+    def unlisted(self, folder: str, oldest: int | None, newest: int | None, fault: str) -> None:
+        self._insert("UNLISTED", folder, oldest, newest, fault)
 
     def keep_edit(self, channel: str, key: int, edit: bytes) -> None:
         self._db.execute("INSERT OR IGNORE INTO EDIT VALUES (?, ?, ?)", [channel, key, edit])
@@ -97,19 +113,19 @@ class ExportWriter:
         # The exports of two quiet months have the same files.
         content = identity.files if count else identity.files_at_path
         names = self._session, identity.fingerprint, content, identity.is_part
-        self._insert("EXPORT", *names, count, taken, *ends, *flags)
+        self._insert("EXPORT", *names, count, taken, *ends, *flags, READER)
         for team in teams:
             self._insert("TEAM", team)
         self.copies.finish(taken)
 
     def cover(
-        self, channel: str, window: Span, extremes: Sequence[int], damage: Sequence[Span]
+        self, channel: str, window: Span, extremes: Sequence[int], damage: Sequence[Damage]
     ) -> None:
         """After `finish`: the window holds for a channel, except where it is seen to lack some."""
         self._insert("EXPORTED", channel, self._session, *(extremes or (None, None)))
-        for span in damage:
+        for span, fault in damage:
             [inside] = subtract([span], subtract([span], [window])) or [span]
-            self._insert("DAMAGE", channel, self._session, inside.since, inside.until)
+            self._insert("DAMAGE", channel, self._session, inside.since, inside.until, fault)
         where = {"channel": channel, "since": window.since, "until": window.until}
         self._db.execute(_NOTE_ABSENT, where)
 
@@ -121,13 +137,11 @@ class ExportArchive:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def find(self, fingerprint: str) -> tuple[int, Span] | None:
-        """The count of messages and the window of an export that is in it already."""
-        return _count_and_window(self._db.execute(_FIND, [fingerprint]).fetchone())
+    def find(self, fingerprint: str) -> Earlier | None:
+        return _earlier(self._db.execute(f"{_EARLIER} FINGERPRINT = ?", [fingerprint]).fetchone())
 
-    def dated_by_owner(self, identity: Identity) -> tuple[int, Span] | None:
-        """The same, if the owner gave these files their dates. A name does not overrule that."""
-        return _count_and_window(self._db.execute(_DATED_BY_OWNER, identity._asdict()).fetchone())
+    def dated_by_owner(self, identity: Identity) -> Earlier | None:
+        return _earlier(self._db.execute(_DATED_BY_OWNER, identity._asdict()).fetchone())
 
     def widest_window(self, identity: Identity) -> Span | None:
         """Of all imports of these files; None if they have no messages."""
@@ -142,6 +156,12 @@ class ExportArchive:
 def writing(imports: Path) -> Iterator[ExportArchive]:
     """One transaction. A new archive is made under a hidden name, and renamed when it is whole."""
     final, hidden = imports / EXPORTS, imports / f".{EXPORTS}"
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        message = (
+            f"Importing needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+            "Install Highwater with a newer Python, as `uv tool install --managed-python .` does."
+        )
+        raise ConnectorError("sqlite_too_old", message)
     try:
         with lock_archives(Layout(final)):
             shutil.rmtree(hidden, ignore_errors=True)
@@ -160,18 +180,19 @@ def writing(imports: Path) -> Iterator[ExportArchive]:
         raise ConnectorError("import_failed", message) from None
 
 
-def _count_and_window(row: Row | None) -> tuple[int, Span] | None:
-    return (row[0], Span(*row[1:])) if row else None
+def _earlier(row: Row | None) -> Earlier | None:
+    return Earlier(row[0], row[1] >= READER, window_in(row[2:])) if row else None
 
 
 def _open(folder: Path) -> sqlite3.Connection:
     is_new = not folder.exists()
-    folder.mkdir(mode=0o700, exist_ok=True)
-    db = sqlite3.connect(folder / DATABASE, isolation_level=None)
+    db = sqlite3.connect(private.file(folder / DATABASE), isolation_level=None)
     if is_new:
-        (folder / IMPORTED).write_text(EXPORTS)
+        private.file(folder / IMPORTED).write_text(EXPORTS)
         db.executescript(f"BEGIN; {Path(__file__).with_name('schema.sql').read_text()} COMMIT")
-    if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) == 1:
+        db.executescript(f"BEGIN; {_FROM_VERSION_1} COMMIT")
+    elif version > VERSION:
         db.close()
         raise ConnectorError(
             "import_failed", f"A newer Highwater wrote {folder}. Upgrade Highwater."

@@ -57,6 +57,12 @@ def with_names(text: str, name_of: NameOf) -> str:
     return TOKENS.sub(labelled, text)
 
 
+def with_channel_as_mention(footer: str, channel: str) -> str:
+    """Of a shared message, like `Posted in #ops`. The name may be plain, or the label of a link."""
+    unlinked = re.sub(r"<https?://[^<>|]*\|(#[^<>]*)>", r"\1", footer)
+    return re.sub(r"(?<![<|&])#([^\s<>|]+)", lambda name: f"<#{channel}|{name[1]}>", unlinked)
+
+
 def plain_spaces(text: str) -> str:
     return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
 

@@ -21,6 +21,7 @@ _NO_FALLBACK = "[no preview available]"
 _MAX_SHARE_DEPTH = 4
 _LABEL_OF_MENTION = re.compile(r"(<(?:[@#]|!subteam)[^<>|]+)\|[^<>]*>")
 _ADDRESS_OF = {"title": "title_link", "author_name": "author_link", "text": "url"}
+_LINK_TO_MESSAGE = re.compile(r"\.slack\.com/archives/([CDG][A-Z0-9]+)/")
 _SKIN_TONE = re.compile(r":skin-tone-\d:")
 
 
@@ -96,18 +97,24 @@ def _attachment(attachment: Json, reader: BlockReader, depth: int) -> str:
             parts.append(_attachment(inner, reader, depth + 1))
         else:
             reader.note_lost("too_deep")
-    # As a mention, so that it follows a rename and can be withheld.
-    source = next(_strings(attachment, "channel_id"), "")
-    parts += (
-        f"<#{source}|{markup.escaped(name)}>" for name in _strings(attachment, "channel_name")
-    )
-    parts += _strings(attachment, "footer")
+    parts += _source_and_footer(attachment)
     text = "\n".join(dict.fromkeys(filter(None, parts)))
     # Most fallbacks only say the rest again, in another order.
     fallback = next(_strings(attachment, "fallback"), _NO_FALLBACK)
     if fallback == _NO_FALLBACK or fallback in text or _words(fallback) <= _words(text):
         return text
     return f"{text}\n{fallback}".strip()
+
+
+def _source_and_footer(attachment: Json) -> list[str]:
+    """A shared message's channel becomes a mention, which follows a rename and can be withheld."""
+    link = _LINK_TO_MESSAGE.search(str(attachment.get("from_url")))
+    source = next(_strings(attachment, "channel_id"), link[1] if link else "")
+    footers = list(_strings(attachment, "footer"))
+    if source or attachment.get("is_share") or attachment.get("is_msg_unfurl"):
+        footers = [markup.with_channel_as_mention(footer, source) for footer in footers]
+    names = (f"<#{source}|{markup.escaped(n)}>" for n in _strings(attachment, "channel_name"))
+    return [*(name for name in names if name not in "".join(footers)), *footers]
 
 
 def _with_links(node: Json) -> Json:

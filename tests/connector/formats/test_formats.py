@@ -6,6 +6,7 @@ import io
 import json
 import unicodedata
 import zipfile
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -193,15 +194,13 @@ def with_files(content):
         (with_files({"general/2023-11-14.html": b"<p>"}), "HTML or text"),
         (with_files({"channels.json": [], "channels/general.txt": b"hi"}), "HTML or text"),
         (with_files({FIRST_DAY: [msg(1)]}), "no channels.json"),
-        (with_files(files(1) | {FIRST_DAY: b""}), "day files are all damaged"),
         (with_files({f"{folder}/C1.json": {} for folder in "ab"}), "several exports"),
         (with_files({f"2020-01-01 2020-01-31/{n}": c for n, c in files(1).items()}), "outside"),
-        (with_files(files()), "Give --since and --until"),
         (with_files(files(1) | {"channels.json": b"[{"}), "not a whole JSON list"),
         (with_files(files(1) | {"dms.json": [{"id": "../x"}]}), "without a channel id"),
         (with_files({f"{d}/{n}": c for d in "ab" for n, c in files(1).items()}), "several exports"),
         (with_files(files(1) | {SECOND_DAY: b" " * 40_000_000}), "expands more than 200 times"),
-        (with_files(files(1) | {SECOND_DAY: b"[" * 99_999}), "nests deeper"),
+        (with_files(files(1) | {SECOND_DAY: b"[" * 99_999}), "2023-11-15.json' nests deeper"),
         (
             lambda path: write_folder(path, [("C1.json.gz", gzip.compress(b" " * 40_000_000))]),
             "expands",
@@ -210,14 +209,14 @@ def with_files(content):
             lambda path: write_folder(
                 path, (files(1) | {SECOND_DAY: b'["' + b"a" * 40_000_000}).items()
             ),
-            "larger than 32 MiB",
+            "2023-11-15.json' is larger than 32 MiB",
         ),
     ],
 )
 def test_bad_input_changes_nothing(api, tmp_path, write, cause):
     good = write_zip(tmp_path / "good.zip", files(5).items())
     write(bad := tmp_path / "bad.zip")
-    with pytest.raises(Error, match=cause):
+    with pytest.raises(Error, match=rf"bad\.zip: .*{cause}"):
         api.import_([good, bad])
     assert (api.runs(), list(tmp_path.rglob("slackdump.sqlite"))) == ([], [])
 
@@ -293,13 +292,10 @@ VALUES = st.recursive(
 
 @given(st.lists(VALUES, max_size=5), st.integers(1, 9), st.booleans())
 def test_a_large_file_is_read_the_same_wherever_its_blocks_end(values, block, is_ascii):
-    class Trickle(io.BytesIO):
-        def read(self, size):
-            return super().read(min(size, block))
-
     text = json.dumps(values, indent=1, ensure_ascii=is_ascii).encode()
-    entry = Entry(("day.json",), json_text.WHOLE_BYTES + 1, 0, lambda: Trickle(text))
-    assert list(map(json.loads, json_text.items(entry))) == values
+    entry = Entry(("day.json",), json_text.WHOLE_BYTES + 1, 0, lambda: io.BytesIO(text))
+    with patch.object(json_text, "_BLOCK", block):
+        assert list(map(json.loads, json_text.items(entry))) == values
 
 
 def test_an_unlisted_folder_may_be_that_of_a_channel_without_one(api, take):
