@@ -81,7 +81,7 @@ def failure(slack, sent):
         (start(state={"messages": {"last_ts": "yesterday"}}), "invalid_state", "timestamps"),
         (start(state={"messages": {"channel_last_ts": []}}), "invalid_state", "channel_last_ts"),
         (
-            start(state={"messages": {"highwater": {"version": 2, "channels": 3}}}),
+            start(state={"messages": {"highwater": {"version": 3, "channels": 3}}}),
             "invalid_state",
             "channels",
         ),

@@ -26,7 +26,7 @@ def stocked(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(stocked):
-    with serving(stocked.store, HIGHWATER_READ_TOKEN="reader") as client:
+    with serving(stocked.store, "--reader-sees", "all", HIGHWATER_READ_TOKEN="reader") as client:
         yield client
 
 
