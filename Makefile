@@ -41,7 +41,7 @@ repair-dry-run: $(READY) $(if $(SNAPSHOT),postgres,$(if $(PDPP_DATABASE_URL),,po
 
 # As an installed Highwater is. With PYTHONDONTWRITEBYTECODE set, every process would do it anew.
 compiled: $(READY)
-	@$(BIN)/python -m compileall -q protocol connector runner repair highwater fixtures
+	@$(BIN)/python -m compileall -q protocol slackmodel connector runner repair highwater fixtures
 
 postgres: $(READY)
 	@$(BIN)/python -m scripts.postgres

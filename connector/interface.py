@@ -5,32 +5,41 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from connector import __version__, timestamps
 from connector.archive import copying, private
 from connector.archive.copying import Compacted, Report
 from connector.archive.layout import Layout, is_export, is_imported
 from connector.archive.locks import lock_archives
 from connector.archive.opening import raise_file_limit
-from connector.batches import batches
 from connector.errors import ConnectorError
-from connector.formats.stated import Source, Stated
-from connector.manifest import CONNECTOR_KEY
+from connector.formats.stated import Stated
 from connector.manifest import build as manifest
-from connector.policy.changes import Data
-from connector.policy.copies import Recency
-from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor, PublicFields
+from connector.policy.cursor import Cursor, MessagesCursor
 from connector.policy.gaps import NAMED_BY_RUNS, Action, Cause, Gap
 from connector.settings import Settings, data_folder
-from connector.streams.content import markup
-from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS, Content, Message, SharedFile
-from connector.streams.stored import (
+from protocol import __version__
+from protocol.batches import batches
+from slackmodel import markup, timestamps
+from slackmodel.copies import (
     STREAMS_WITH_FILES,
+    Recency,
     can_ride_on,
     has_placeholder,
     is_intact,
     recency_shown,
     with_real_files,
 )
+from slackmodel.records import (
+    CHANNEL_ID,
+    CONNECTOR_KEY,
+    MESSAGE_STREAMS,
+    WEB_STREAMS,
+    ContentRecord,
+    Data,
+    MessageRecord,
+    PublicFields,
+    SharedFile,
+)
+from slackmodel.sources import Source
 
 if TYPE_CHECKING:
     from connector.archive.uncollected import Uncollected
@@ -48,12 +57,12 @@ __all__ = [
     "Cause",
     "Compacted",
     "ConnectorError",
-    "Content",
+    "ContentRecord",
     "Cursor",
     "Data",
     "Gap",
     "Layout",
-    "Message",
+    "MessageRecord",
     "MessagesCursor",
     "PublicFields",
     "Recency",

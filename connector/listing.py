@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from connector.policy.changes import Data
-from connector.streams import records
+from slackmodel import records
+from slackmodel.records import Data
 
 
 def _credential(name: str, label: str, help_text: str, **more: object) -> dict[str, object]:
@@ -84,13 +84,13 @@ class _Listing(Struct):
 
 
 _STREAMS: dict[type[Data], _Listing] = {
-    records.Workspace: _Listing(
+    records.WorkspaceRecord: _Listing(
         "Workspace",
         "Its name and address, and the account that is signed in.",
         "name domain enterprise_name url",
         times="fetched_at",
     ),
-    records.Channel: _Listing(
+    records.ChannelRecord: _Listing(
         "Channels",
         "Names, topics and purposes, of private channels and direct messages too.",
         "name name_normalized",
@@ -98,22 +98,22 @@ _STREAMS: dict[type[Data], _Listing] = {
         "created_at",
         groups="is_private is_archived",
     ),
-    records.ChannelStats: _Listing(
+    records.ChannelStatsRecord: _Listing(
         "Channel sizes",
         "How many members each channel had on each day that it was collected.",
         times="observed_on",
         numbers="num_members",
     ),
-    records.Membership: _Listing(
+    records.MembershipRecord: _Listing(
         "Who is in each channel", "Pairs of a channel and a person, by their ids."
     ),
-    records.User: _Listing(
+    records.UserRecord: _Listing(
         "People and bots",
         "Names, job titles and statuses, with email addresses and phone numbers.",
         "name real_name display_name first_name last_name email",
         "title status_text",
     ),
-    records.Message: _Listing(
+    records.MessageRecord: _Listing(
         "Messages",
         "The whole text of messages and replies, in private conversations too.",
         "subtype metadata_event_type",
@@ -122,16 +122,16 @@ _STREAMS: dict[type[Data], _Listing] = {
         "reply_count file_count attachment_count reaction_count",
         "channel_id has_attachments has_files is_thread_parent is_tombstone",
     ),
-    records.Attachment: _Listing(
+    records.AttachmentRecord: _Listing(
         "Previews and bot attachments",
         "The titles, texts and links that Slack shows below a message.",
         "service_name author_name",
         "title text fallback",
     ),
-    records.Reaction: _Listing(
+    records.ReactionRecord: _Listing(
         "Reactions", "Who put which emoji on which message.", groups="emoji"
     ),
-    records.File: _Listing(
+    records.FileRecord: _Listing(
         "Files",
         "Names, types, sizes and links of shared files. Not what is in them.",
         "name pretty_type",
@@ -139,7 +139,7 @@ _STREAMS: dict[type[Data], _Listing] = {
         "created_at",
         "size original_w original_h",
     ),
-    records.Canvas: _Listing(
+    records.CanvasRecord: _Listing(
         "Canvases",
         "Titles, authors and links. Not what is written in them.",
         "name",
@@ -147,30 +147,30 @@ _STREAMS: dict[type[Data], _Listing] = {
         "created_at updated_at",
         "content_bytes",
     ),
-    records.Star: _Listing(
+    records.StarRecord: _Listing(
         "Starred items", "What you starred before Slack froze that list.", times="starred_at"
     ),
-    records.UserGroup: _Listing(
+    records.UserGroupRecord: _Listing(
         "User groups",
         "Each group's handle, description and members.",
         "handle name",
         "description",
         "created_at",
     ),
-    records.Reminder: _Listing(
+    records.ReminderRecord: _Listing(
         "Reminders",
         "The texts and times of those set before Slack froze that list.",
         "",
         "text",
         "scheduled_at completed_at",
     ),
-    records.ReadState: _Listing(
+    records.ReadStateRecord: _Listing(
         "Unread direct messages",
         "When you last read each conversation, and how much is unread.",
         times="last_read_at last_read",
         numbers="unread_count unread_count_display",
     ),
-    records.Content: _Listing(
+    records.ContentRecord: _Listing(
         "What bots, blocks and files say",
         "All that a message shows besides its text, with previews of snippets and emails.",
         "author_name",
@@ -199,7 +199,7 @@ def profiles() -> list[dict[str, Any]]:
 def of_stream(kind: type[Data]) -> dict[str, Any]:
     listing = _STREAMS[kind]
     query = _query(listing)
-    if kind is records.Message:
+    if kind is records.MessageRecord:
         query["expand"] = [
             {"name": name, "default_limit": 25, "max_limit": 200} for name in _RIDERS
         ]
@@ -231,9 +231,9 @@ def _query(listing: _Listing) -> dict[str, Any]:
 
 def _relationships(kind: type[Data]) -> list[dict[str, str]]:
     references = dict(_REFERENCES)
-    if kind is records.Message:
+    if kind is records.MessageRecord:
         references["user_id"] = "author", "users"
-    if kind is records.Canvas:  # its `message_id` is slackdump's number, and no key
+    if kind is records.CanvasRecord:  # its `message_id` is slackdump's number, and no key
         del references["message_id"]
     found = [
         {"name": name, "stream": stream, "foreign_key": field, "cardinality": "has_one"}
@@ -242,7 +242,7 @@ def _relationships(kind: type[Data]) -> list[dict[str, str]]:
     ]
     return found + [
         {"name": stream, "stream": stream, "foreign_key": "message_id", "cardinality": "has_many"}
-        for stream in (_RIDERS if kind is records.Message else ())
+        for stream in (_RIDERS if kind is records.MessageRecord else ())
     ]
 
 

@@ -12,13 +12,14 @@ from typing import IO, NoReturn, cast
 
 import msgspec
 
-from connector import __version__, manifest, run
+from connector import manifest, run
 from connector.archive.opening import raise_file_limit
 from connector.errors import Cancelled, ConnectorError
 from connector.settings import Settings
 from connector.streams.input import Input
 from connector.streams.output import STOP_SIGNALS, Output
 from connector.streams.request import Request
+from protocol import __version__
 from protocol.errors import ProtocolError
 from protocol.messages import Done, Start
 

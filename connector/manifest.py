@@ -5,11 +5,10 @@ from typing import Annotated, Any, get_args, get_origin
 
 from msgspec import Struct
 
-from connector import __version__, listing
-from connector.policy.changes import Data
+from connector import listing
 from connector.settings import VARIABLES
-from connector.streams import records
 from connector.streams.skips import SUMMARIES
+from protocol import __version__
 from protocol.manifest import (
     Binding,
     Capabilities,
@@ -18,8 +17,9 @@ from protocol.manifest import (
     Selection,
     Stream,
 )
+from slackmodel import records
+from slackmodel.records import CONNECTOR_KEY, Data
 
-CONNECTOR_KEY = "slack"
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
@@ -56,33 +56,33 @@ def build() -> Manifest:
         profiles=listing.profiles(),
         reason_display_messages=dict(SUMMARIES),
         streams=[
-            _stream(records.Workspace, "singleton_presence", "fetched_at", required=True),
-            _stream(records.Channel, inventory, "created", required=True),
+            _stream(records.WorkspaceRecord, "singleton_presence", "fetched_at", required=True),
+            _stream(records.ChannelRecord, inventory, "created", required=True),
             _stream(
-                records.ChannelStats,
+                records.ChannelStatsRecord,
                 "singleton_presence",
                 "observed_on",
                 consent_time_field="observed_on",
                 semantics="append",
             ),
-            _stream(records.Membership, inventory, required=True, incremental=False),
-            _stream(records.User, inventory, "updated", required=True),
+            _stream(records.MembershipRecord, inventory, required=True, incremental=False),
+            _stream(records.UserRecord, inventory, "updated", required=True),
             _stream(
-                records.Message,
+                records.MessageRecord,
                 window,
                 "sent_at",
                 consent_time_field="sent_at",
                 selection=Selection(fields=True, resources=True, resource_field="channel_id"),
             ),
-            _stream(records.Attachment, window, None, **rider),
-            _stream(records.Reaction, window, None, **rider),
-            _stream(records.File, window, "created", required=True),
-            _stream(records.Canvas, inventory, "updated"),
-            _stream(records.Star, inventory, "starred_at", required=False),
-            _stream(records.UserGroup, inventory, "updated", required=False),
-            _stream(records.Reminder, inventory, "scheduled_at", required=False),
-            _stream(records.ReadState, inventory, "last_read", required=False),
-            _stream(records.Content, window, None, **rider),
+            _stream(records.AttachmentRecord, window, None, **rider),
+            _stream(records.ReactionRecord, window, None, **rider),
+            _stream(records.FileRecord, window, "created", required=True),
+            _stream(records.CanvasRecord, inventory, "updated"),
+            _stream(records.StarRecord, inventory, "starred_at", required=False),
+            _stream(records.UserGroupRecord, inventory, "updated", required=False),
+            _stream(records.ReminderRecord, inventory, "scheduled_at", required=False),
+            _stream(records.ReadStateRecord, inventory, "last_read", required=False),
+            _stream(records.ContentRecord, window, None, **rider),
         ],
     )
 

@@ -12,9 +12,9 @@ from connector.streams import entities
 from connector.streams.input import Input
 from connector.streams.messages import LiveReport, MessagesRun
 from connector.streams.output import Output
-from connector.streams.records import MESSAGE_STREAMS, WEB_STREAMS
 from connector.streams.request import Request
 from protocol.messages import SkipResult
+from slackmodel.records import MESSAGE_STREAMS, WEB_STREAMS
 
 
 def collect(request: Request, settings: Settings, input: Input, output: Output) -> None:

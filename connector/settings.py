@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 
 from connector.archive.layout import Layout, is_export
 from connector.errors import ConnectorError
-from connector.policy.cursor import CHANNEL_ID, MessagesCursor
+from connector.policy.cursor import MessagesCursor
 from connector.policy.receipts import tag
 from protocol.errors import quoted
+from slackmodel.records import CHANNEL_ID
 
 VARIABLES = (
     "SLACK_ARCHIVE",

@@ -3,7 +3,6 @@
 `Highwater` has every operation. docs/python.md describes it.
 """
 
-from connector.interface import SharedFile, Source, __version__
 from highwater.answers import (
     ChannelPage,
     Hit,
@@ -30,9 +29,12 @@ from highwater.search.threads import Missing
 from highwater.unattended.acknowledgements import Acknowledgement, OpenGap
 from highwater.unattended.reports import Compaction
 from highwater.unattended.status import ConnectionInfo, ConnectionStatus, Status
+from protocol import __version__
 from protocol.errors import Error
 from runner.operator import Operator
 from runner.store.runs import Run
+from slackmodel.records import SharedFile
+from slackmodel.sources import Source
 
 __all__ = [
     "Acknowledgement",

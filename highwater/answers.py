@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from connector.interface import Gap, timestamps
+from connector.interface import Gap
 from highwater.connection import Connection
 from highwater.coverage import listing
 from highwater.coverage.judge import Judge
@@ -22,6 +22,7 @@ from highwater.search.index.reader import Index
 from highwater.search.messages import Message, MessageReader
 from highwater.search.threads import Missing, Target
 from runner.store import Store
+from slackmodel import timestamps
 
 
 class MessagesAnswer(Struct):

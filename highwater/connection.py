@@ -13,20 +13,20 @@ import msgspec
 from msgspec import Struct
 
 from connector.interface import (
-    CONNECTOR_KEY,
     ConnectorError,
     Cursor,
     Layout,
     MessagesCursor,
     data_folder,
     is_export,
-    timestamps,
 )
 from highwater.errors import InvalidRequest, Refused
 from highwater.visibility import Visibility
 from protocol.errors import quoted
 from runner.errors import DamagedRow
 from runner.store import Store, is_url
+from slackmodel import timestamps
+from slackmodel.records import CONNECTOR_KEY
 
 DEFAULT = "default"
 AnyPath = str | PathLike[str]

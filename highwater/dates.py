@@ -7,12 +7,12 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from connector.interface import timestamps
 from highwater.errors import InvalidRequest
 from highwater.wording import count
 from protocol import times
 from protocol.errors import quoted
 from runner.store.records import Window
+from slackmodel import timestamps
 
 DAY, END = timestamps.DAY, timestamps.END
 # A date as text, or a date or datetime. Without an offset it is in UTC.

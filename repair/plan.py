@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from connector.interface import PublicFields
 from protocol.errors import Error
+from slackmodel.records import PublicFields
 
 
 class RepairError(Error):

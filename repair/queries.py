@@ -1,6 +1,6 @@
 """Every statement of the repair. Payloads are aggregated in the server and never leave it."""
 
-from connector.interface import CHANNEL_ID
+from slackmodel.records import CHANNEL_ID
 
 TABLES = ("connector_instances", "connector_state", "records")
 MISSING_TABLES = "SELECT name FROM unnest(%s::text[]) AS name WHERE to_regclass(name) IS NULL"

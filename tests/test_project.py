@@ -29,7 +29,7 @@ def wheel(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as built:
         built.extractall(tmp_path / "installed")
         packages = {name.partition("/")[0] for name in built.namelist() if name.endswith(".py")}
-    assert packages == {"protocol", "connector", "runner", "repair", "highwater"}
+    assert packages == {"protocol", "slackmodel", "connector", "runner", "repair", "highwater"}
     return os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
 
 

@@ -17,7 +17,7 @@ from connector.errors import ConnectorError
 from connector.policy.copies import FetchTime
 from connector.policy.receipts import Mark, tag
 from connector.policy.sessions import Session
-from connector.timestamps import END, SECOND, now
+from slackmodel.timestamps import END, SECOND, now
 
 Parameters = Sequence[object] | Mapping[str, object]
 _TABLES = {"SESSION", "CHUNK", "MESSAGE", "CHANNEL"}

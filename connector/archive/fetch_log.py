@@ -15,7 +15,7 @@ from connector.archive.layout import MAIN, is_imported
 from connector.errors import Unreadable
 from connector.policy.history import Fetch
 from connector.policy.sessions import Session, Trace
-from connector.timestamps import END
+from slackmodel.timestamps import END
 
 HISTORY, THREAD, CHANNEL_LIST, CHANNEL_INFO = 0, 1, 4, 5
 

@@ -4,12 +4,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from connector import timestamps
 from connector.archive import queries
 from connector.archive.database import Archive, Parameters
 from connector.archive.fetch_log import FetchLog
 from connector.archive.layout import MAIN, has_content
 from connector.policy.sessions import OWN_FOLDER
+from slackmodel import timestamps
 
 Progress = Literal["finished", "cut_short"]
 

@@ -10,8 +10,9 @@ from connector.archive.sources import Sources
 from connector.policy.channels import ChannelState, Intent, Observation
 from connector.policy.history import Fetch
 from connector.policy.receipts import Basis
-from connector.policy.windows import Exported, Holding, Span, Window, add_up
-from connector.timestamps import END, SECOND
+from connector.policy.windows import Exported, Holding, Window, add_up
+from slackmodel.spans import Span
+from slackmodel.timestamps import END, SECOND
 
 
 class Observer:

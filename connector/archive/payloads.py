@@ -10,8 +10,6 @@ from connector.errors import Unreadable
 from protocol.lines import storable
 
 T = TypeVar("T")
-# Of a file that is past the plan's limit, deleted or out of reach, Slack gives only the id.
-PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
 
 
 def decoder(shape: type[T]) -> Callable[[bytes | None], T]:

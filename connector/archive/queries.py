@@ -5,7 +5,7 @@ A `+` before a column keeps SQLite from using that column's index where another 
 
 from msgspec import Struct
 
-from connector.archive.payloads import PLACEHOLDER_MODES
+from slackmodel.records import PLACEHOLDER_MODES
 
 MESSAGE_TABLE = "MESSAGE"
 CANVAS_MODE = "quip"

@@ -12,11 +12,11 @@ from connector.archive import payloads, queries
 from connector.archive.database import NO_CHUNK, Chunk
 from connector.archive.layout import MAIN
 from connector.archive.sources import Sources
-from connector.batches import batches
 from connector.errors import Unreadable
 from connector.policy.copies import ARCHIVE, CHUNK, KEY, ArchiveRow, FetchTime
 from connector.policy.receipts import Marks
-from connector.timestamps import END
+from protocol.batches import batches
+from slackmodel.timestamps import END
 
 KEYS_PER_QUERY = 256
 # With more new rows than this in one channel, reading all of it takes less memory.

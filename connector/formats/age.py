@@ -5,7 +5,7 @@ it was made after every time that it shows, and Slack names it for no day that h
 """
 
 from connector.policy.windows import Window
-from connector.timestamps import SECOND
+from slackmodel.timestamps import SECOND
 
 
 class Age:

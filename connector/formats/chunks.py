@@ -9,10 +9,10 @@ from msgspec import Raw, Struct
 
 from connector.archive import payloads
 from connector.errors import Unreadable
-from connector.formats.intake import ALL_TIME, Intake, is_channel_id, times_of
+from connector.formats.intake import Intake, is_channel_id, times_of
 from connector.formats.json_text import MAX_ITEM_BYTES, Broken
 from connector.formats.tree import DAMAGE, Entry, TooLarge, Tree, expansion_limit, refusal
-from connector.policy.windows import Span
+from slackmodel.spans import ALL_TIME, Span
 
 _FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json\.gz")
 _PEOPLE = ("users.json.gz", "workspace.json.gz")

@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from connector.formats import export, json_text
-from connector.formats.intake import ALL_TIME, Intake
+from connector.formats.intake import Intake
 from connector.formats.json_text import Broken, encoded
 from connector.formats.tree import Entry, Tree, refusal
+from slackmodel.spans import ALL_TIME
 
 _FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json")
 _REPLIES = "slackdump_thread_replies"

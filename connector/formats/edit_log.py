@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from connector import timestamps
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.formats.json_text import encoded
+from slackmodel import timestamps
 
 Json = dict[str, Any]
 SUBTYPES = ("message_changed", "message_deleted")

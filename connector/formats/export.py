@@ -7,17 +7,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from connector import timestamps
 from connector.archive import payloads
 from connector.errors import Unreadable
 from connector.formats import json_text
 from connector.formats.folders import FILE_CONVERSATION, Listed, Owners
-from connector.formats.intake import ALL_TIME, Intake, Json, is_channel_id, times_of
+from connector.formats.intake import Intake, Json, is_channel_id, times_of
 from connector.formats.json_text import Broken
 from connector.formats.stated import EASTMOST, WESTMOST
 from connector.formats.tree import DAMAGE, Entry, Name, Tree, refusal
-from connector.policy.windows import Span
-from connector.timestamps import DAY, END
+from slackmodel import timestamps
+from slackmodel.spans import ALL_TIME, Span
+from slackmodel.timestamps import DAY, END
 
 # An entry's kind is given by the index that it is in.
 INDEXES: Mapping[str, Json] = {

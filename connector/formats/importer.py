@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from connector import timestamps
 from connector.archive import extract
 from connector.archive.exports import writer as export_writer
 from connector.archive.exports.writer import ExportArchive, ExportWriter, Identity
@@ -12,10 +11,13 @@ from connector.archive.layout import Layout, is_database
 from connector.archive.workspace import Workspace
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
-from connector.formats.stated import NO_WINDOW, Clues, Format, Source, Stated
+from connector.formats.stated import NO_WINDOW, Clues, Stated
 from connector.formats.tree import TooLarge, Tree, refusal
 from connector.policy.receipts import tag
-from connector.policy.windows import Span, Window
+from connector.policy.windows import Window
+from slackmodel import timestamps
+from slackmodel.sources import InputFormat, Source
+from slackmodel.spans import Span
 
 # The input that is being read, and how many of its bytes are done out of how many.
 Progress = Callable[[Path, int, int], None]
@@ -94,7 +96,7 @@ class Importer:
             )
         return _source(path, kind, count, window.span, " ".join(notes[-_NOTES:]) or None)
 
-    def _read(self, files: Tree, kind: Format, writer: ExportWriter) -> Intake:
+    def _read(self, files: Tree, kind: InputFormat, writer: ExportWriter) -> Intake:
         done, total = 0, sum(entry.size for entry in files.entries)
 
         def advance(size: int) -> None:
@@ -147,6 +149,8 @@ def _overlaps(window: Span, times: list[int]) -> bool:
     return min(times) < window.until + timestamps.DAY and max(times) > window.since - timestamps.DAY
 
 
-def _source(path: Path, kind: Format, count: int, span: Span, note: str | None = None) -> Source:
+def _source(
+    path: Path, kind: InputFormat, count: int, span: Span, note: str | None = None
+) -> Source:
     since, until = timestamps.iso(span.since), timestamps.iso(span.until)
     return Source(str(path), kind, count, since, until, note)

@@ -7,23 +7,23 @@ from typing import Any
 
 from msgspec import Struct
 
-from connector import timestamps
 from connector.archive import payloads
 from connector.archive.exports import distinct_copies as tables
 from connector.archive.exports.distinct_copies import Row
 from connector.archive.exports.writer import ExportWriter, Identity
-from connector.batches import batches
 from connector.errors import Unreadable
 from connector.formats import edit_log, pins
 from connector.formats.age import Age
 from connector.formats.json_text import Broken, encoded
 from connector.formats.teams import Teams
-from connector.policy.cursor import CHANNEL_ID
-from connector.policy.windows import Damage, Span, Window
-from connector.timestamps import END
+from connector.policy.windows import Damage, Window
+from protocol.batches import batches
+from slackmodel import timestamps
+from slackmodel.records import CHANNEL_ID
+from slackmodel.spans import ALL_TIME, Span
+from slackmodel.timestamps import END
 
 Json = dict[str, Any]
-ALL_TIME = Span(0, END)
 _JOINING = 60 * timestamps.SECOND
 _BATCH_ROWS, _BATCH_BYTES = 500, 4 * 1024**2
 

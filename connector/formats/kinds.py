@@ -5,9 +5,9 @@ from pathlib import Path
 
 from connector.archive.layout import DATABASE, is_export
 from connector.formats import chunks, dump, export
-from connector.formats.stated import Format
 from connector.formats.tree import Entry, Name, Tree, opened, refusal
 from protocol.errors import quoted
+from slackmodel.sources import InputFormat
 
 READERS = {"export": export, "dump": dump, "chunks": chunks}
 _EXPECTED = "Give a Slack export, as a ZIP or a folder, or what slackdump wrote."
@@ -26,7 +26,7 @@ def inputs(path: Path) -> list[Path]:
     return [path] if has_its_own or not zips else [its for file in zips for its in inputs(file)]
 
 
-def recognise(tree: Tree) -> Format:
+def recognise(tree: Tree) -> InputFormat:
     """Exports that lie side by side have a window each, so they must not be read as one."""
     if len(roots := _roots(tree)) > 1:
         raise refusal(tree.path, f"it holds several exports: {_some(roots)}. Name each of them.")

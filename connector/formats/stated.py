@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
 
 from msgspec import Struct
 
-from connector import timestamps
-from connector.policy.windows import Span, Window
-from connector.timestamps import DAY, END, HOUR
-
-Format = Literal["export", "dump", "chunks", "database"]
+from connector.policy.windows import Window
+from slackmodel import timestamps
+from slackmodel.spans import Span
+from slackmodel.timestamps import DAY, END, HOUR
 
 # How much later and how much earlier than in UTC a day can begin.
 WESTMOST, EASTMOST = 12 * HOUR, 14 * HOUR
@@ -27,18 +25,6 @@ _DATE = re.compile(
 
 # That of an export which proves nothing.
 NO_WINDOW = Window.inferred(Span(0, 0))
-
-
-class Source(Struct, omit_defaults=True):
-    """What one input held. `since` and `until` are its window."""
-
-    path: str
-    format: Format
-    messages: int
-    since: str | None
-    until: str | None
-    # What the owner should know of it, such as a file that was not read.
-    note: str | None = None
 
 
 class Clues(Struct, frozen=True):

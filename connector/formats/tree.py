@@ -16,10 +16,10 @@ from typing import IO
 
 from msgspec import Struct
 
-from connector import timestamps
 from connector.errors import ConnectorError
 from connector.policy.receipts import tag
 from protocol.errors import quoted
+from slackmodel import timestamps
 
 MAX_ENTRY_BYTES = 16 * 1024**3
 # Real exports expand 5 to 30 times. Anything may expand to the allowance.

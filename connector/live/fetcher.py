@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from connector import timestamps
 from connector.archive import private
 from connector.archive.holdings import Holdings
 from connector.archive.layout import (
@@ -30,12 +29,13 @@ from connector.live import slack_errors
 from connector.live.slackdump import Slackdump
 from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, said
 from connector.live.web_api import CallFailed, WebApi
-from connector.policy.cursor import CHANNEL_ID
 from connector.policy.sessions import OWN_FOLDER, REFUSED_LIST
 from connector.settings import Settings
 from connector.streams.messages import LiveReport
 from connector.streams.output import Output
-from connector.timestamps import DAY
+from slackmodel import timestamps
+from slackmodel.records import CHANNEL_ID
+from slackmodel.timestamps import DAY
 
 # Threads with a reply this recent are checked for more, however old their parent is.
 THREAD_DAYS = 30

@@ -6,20 +6,19 @@ from functools import partial
 
 import msgspec
 
-from connector import timestamps
 from connector.archive.rows import latest_channels
 from connector.archive.sources import Sources
 from connector.live import slack_errors
 from connector.live.web_api import CallFailed, WebApi
-from connector.policy.changes import Data
 from connector.policy.receipts import tag
 from connector.settings import Settings
-from connector.streams import records
 from connector.streams.output import Output
 from connector.streams.request import Request
-from connector.timestamps import iso_epoch
 from protocol.lines import storable
 from protocol.messages import SkipResult, State
+from slackmodel import records, timestamps
+from slackmodel.records import Data
+from slackmodel.timestamps import iso_epoch
 
 Reader = Callable[[], Iterator[Data]]
 
@@ -36,10 +35,10 @@ def collect(request: Request, settings: Settings, sources: Sources, output: Outp
     direct = [key for key, info in latest_channels(sources) if info.kind in ("im", "mpim")]
     direct = list(filter(request.allows, direct))
     readers: dict[type[Data], list[Reader]] = {
-        records.Star: [partial(_stars, slack)],
-        records.UserGroup: [partial(_user_groups, slack)],
-        records.Reminder: [partial(_reminders, slack)],
-        records.ReadState: [partial(_read_state, slack, channel) for channel in direct],
+        records.StarRecord: [partial(_stars, slack)],
+        records.UserGroupRecord: [partial(_user_groups, slack)],
+        records.ReminderRecord: [partial(_reminders, slack)],
+        records.ReadStateRecord: [partial(_read_state, slack, channel) for channel in direct],
     }
     for kind, its_readers in readers.items():
         if kind.stream in streams:
@@ -107,7 +106,7 @@ def _stars(slack: WebApi) -> Iterator[Data]:
         message, channel = item.get("message") or {}, item.get("channel") or item.get("group")
         ts, file = message.get("ts"), (item.get("file") or {}).get("id")
         comment = (item.get("comment") or {}).get("id")
-        yield records.Star(
+        yield records.StarRecord(
             id=":".join(filter(None, [item.get("type") or "star", channel, ts, file, comment])),
             item_type=item.get("type"),
             target_id=file or ts or channel,
@@ -122,7 +121,7 @@ def _stars(slack: WebApi) -> Iterator[Data]:
 def _user_groups(slack: WebApi) -> Iterator[Data]:
     options = {"include_users": "true", "include_disabled": "true"}
     for group in slack.pages("usergroups.list", "usergroups", **options):
-        yield records.UserGroup(
+        yield records.UserGroupRecord(
             id=group["id"],
             team_id=group.get("team_id"),
             handle=group.get("handle"),
@@ -141,7 +140,7 @@ def _user_groups(slack: WebApi) -> Iterator[Data]:
 
 def _reminders(slack: WebApi) -> Iterator[Data]:
     for reminder in slack.pages("reminders.list", "reminders"):
-        yield records.Reminder(
+        yield records.ReminderRecord(
             id=reminder["id"],
             creator_id=reminder.get("creator"),
             user_id=reminder.get("user"),
@@ -158,4 +157,4 @@ def _read_state(slack: WebApi, channel: str) -> Iterator[Data]:
     info = slack.call("conversations.info", channel=channel)["channel"]
     last_read = timestamps.iso(timestamps.parse(info.get("last_read")) or 0)
     unread, shown = info.get("unread_count"), info.get("unread_count_display")
-    yield records.ReadState(channel, channel, last_read, last_read, unread, shown)
+    yield records.ReadStateRecord(channel, channel, last_read, last_read, unread, shown)

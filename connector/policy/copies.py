@@ -8,8 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from connector.errors import Unreadable
-from connector.policy.changes import Change, Data, Deletion
+from connector.policy.changes import Change, Deletion
 from connector.policy.receipts import Marks
+from slackmodel.copies import Recency
+from slackmodel.records import Data
 
 # A copy as it is read: its key, the archive's name, the chunk id, then the table's own columns.
 ArchiveRow = tuple[Any, ...]
@@ -18,25 +20,6 @@ KEY, ARCHIVE, CHUNK, CONTENT = range(4)
 # only an estimate.
 FetchTime = tuple[int, bool]
 _RecordsByKey = dict[str, Data]
-
-
-class Recency(Struct, frozen=True, order=True, gc=False):
-    """The one rule: the later edit wins, and of copies with the same edit, the later fetch."""
-
-    edited: int = 0
-    fetched: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.edited}:{self.fetched}"
-
-    @classmethod
-    def parse(cls, text: str) -> "Recency":
-        return cls(*map(int, text.split(":")))
-
-    def is_older_than(self, stored: "Recency", now: int) -> bool:
-        """Only edits count if its own fetch time is unknown, or the stored one is in the future."""
-        can_compare = self.fetched and stored.fetched <= now
-        return self < stored if can_compare else self.edited < stored.edited
 
 
 class Copy(Struct, gc=False):

@@ -3,21 +3,20 @@
 docs/cursor.md describes the format.
 """
 
-import re
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
-from connector import timestamps
 from connector.errors import ConnectorError
 from connector.policy import upgrades
 from connector.policy.channels import ChannelState, PublicState
 from connector.policy.gaps import Cause, Gap, gaps_of
 from connector.policy.receipts import WHOLE, Basis, BasisFields, Number, Receipts, Slice
+from slackmodel import timestamps
+from slackmodel.records import PublicFields
 
-CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{1,31}")
 OWN_KEY = "highwater"
 
 
@@ -60,16 +59,6 @@ class Ledger(Struct, omit_defaults=True):
     partial: bool = False
     # When Slack was last asked.
     fetched: Number = 0
-
-
-class PublicFields(Struct):
-    """The fields of the `messages` cursor that the reference connector and the repair share."""
-
-    last_ts: str | None = None
-    channel_last_ts: dict[str, str] | None = None
-    observed_channel_ids: list[str] | None = None
-    archive_dir: str | None = None
-    fetched_at: str | None = None
 
 
 class _Header(Struct):

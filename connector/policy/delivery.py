@@ -17,7 +17,7 @@ from operator import countOf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from connector.policy.changes import Change, Data
+from connector.policy.changes import Change
 from connector.policy.copies import ARCHIVE, Item, was_read
 from connector.policy.receipts import (
     MAX_RECEIPTS,
@@ -30,7 +30,8 @@ from connector.policy.receipts import (
     digest,
     encode,
 )
-from connector.timestamps import END
+from slackmodel.records import Data
+from slackmodel.timestamps import END
 
 Batches = Iterable[list[Item]]
 

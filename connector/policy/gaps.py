@@ -8,7 +8,7 @@ from msgspec import Struct
 from connector.policy.channels import ChannelState, RunCause
 from connector.policy.receipts import tag
 from connector.policy.threads import MAX_LISTED
-from connector.timestamps import END, SECOND
+from slackmodel.timestamps import END, SECOND
 
 # These are no evidence that anything went wrong, so a run raises no alarm. An answer names them.
 AnswerCause = Literal[

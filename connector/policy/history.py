@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from connector.policy.receipts import Number
-from connector.timestamps import END
+from slackmodel.timestamps import END
 
 MAX_HOLES = 16
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
-from connector.timestamps import END
+from slackmodel.timestamps import END
 
 Number = Annotated[int, Meta(ge=0, le=END)]
 WHOLE = ""

@@ -8,9 +8,9 @@ import re
 from datetime import datetime
 from typing import Literal, Protocol
 
-from connector import timestamps
-from connector.timestamps import END
 from protocol import times
+from slackmodel import timestamps
+from slackmodel.timestamps import END
 
 # The list file in which live collection excludes refused channels. It includes none. Live
 # collection has listed the workspace by itself, so this also makes up for an interrupted listing.

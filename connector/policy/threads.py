@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from connector import timestamps
 from connector.policy.history import History
 from connector.policy.receipts import Number
+from slackmodel import timestamps
 
 MAX_LISTED = 50
 

@@ -14,21 +14,12 @@ from connector.policy import threads
 from connector.policy.history import History, Hole, joined
 from connector.policy.receipts import Number
 from connector.policy.threads import IncompleteThread
-from connector.timestamps import DAY, END
+from slackmodel.spans import Span, Spans, subtract, union
+from slackmodel.timestamps import DAY, END
 
 # A channel keeps this many separate spans. The shortest further ones count as not covered.
 MAX_COVERED = 128
 MAX_FAULTS = 8
-
-
-class Span(Struct, frozen=True, array_like=True, order=True, gc=False):
-    """From `since`, inclusive, to `until`, exclusive."""
-
-    since: Number
-    until: Number
-
-
-Spans = tuple[Span, ...]
 
 
 class Window(Struct, frozen=True):
@@ -167,28 +158,6 @@ def reach(fetched: History, exported: Exported | None) -> Reach:
     named = [*damaged, *not_exported, *_spans([*history.holes, *history.unproven])]
     unaccounted = subtract([Span(0, END)], [*proven, *outside, *named])
     return Reach(history, not_exported, union(damaged), unaccounted)
-
-
-def union(spans: Iterable[Span]) -> Spans:
-    result: list[Span] = []
-    for span in sorted(span for span in spans if span.since < span.until):
-        if result and span.since <= result[-1].until:
-            result[-1] = Span(result[-1].since, max(result[-1].until, span.until))
-        else:
-            result.append(span)
-    return tuple(result)
-
-
-def subtract(spans: Iterable[Span], others: Iterable[Span]) -> Spans:
-    cuts, rest = union(others), []
-    for span in union(spans):
-        since = span.since
-        for cut in cuts:
-            if cut.since < span.until and cut.until > since:
-                rest.append(Span(since, cut.since))
-                since = cut.until
-        rest.append(Span(since, span.until))
-    return union(rest)
 
 
 def _seams(holdings: Sequence[Holding]) -> Iterator[Span]:

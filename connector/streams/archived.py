@@ -6,9 +6,9 @@ from typing import Self
 from connector.archive.layout import Layout
 from connector.archive.rows import latest_channels
 from connector.archive.sources import Sources
-from connector.policy.changes import Data
-from connector.policy.copies import Recency
 from connector.streams.feeds import MessageFeed
+from slackmodel.copies import Recency
+from slackmodel.records import Data
 
 
 class ArchivedMessages:

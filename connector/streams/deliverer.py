@@ -16,8 +16,8 @@ from connector.streams import render
 from connector.streams.feeds import MessageFeed
 from connector.streams.follow import Follower
 from connector.streams.output import Output
-from connector.streams.records import MESSAGE_KINDS, MESSAGE_STREAMS, Content
 from connector.streams.request import Request
+from slackmodel.records import MESSAGE_KINDS, MESSAGE_STREAMS, ContentRecord
 
 
 class Deliverer:
@@ -31,7 +31,7 @@ class Deliverer:
         self.goal = Goal(basis, MESSAGE_KINDS, resend=request.resend)
         self.sends_all = self.goal.unscoped.slice.has_all("messages")
         # All that another connector can have delivered.
-        theirs = [stream for stream in MESSAGE_STREAMS if stream != Content.stream]
+        theirs = [stream for stream in MESSAGE_STREAMS if stream != ContentRecord.stream]
         self._everything = basis.with_slice(Slice(dict.fromkeys(theirs, WHOLE)))
         marks_hold = partial(sources.marks_hold, MessageRows.table)
         self._follower = Follower(self.goal, marks_hold, output, after_batch)
@@ -51,6 +51,6 @@ class Deliverer:
     def _render(self, state: ChannelState) -> Callable[[str, ArchiveRow], Copy]:
         """Contents cost time, so they are made only to be sent or to check a receipt's digest."""
         bases = [self.goal.basis, *[receipt.basis for receipt in state.receipts]]
-        if any(Content.stream in basis.slice.shapes for basis in bases):
+        if any(ContentRecord.stream in basis.slice.shapes for basis in bases):
             return partial(render.message_with_content, self._team)
         return render.message

@@ -7,17 +7,18 @@ from typing import Any
 from connector.archive import payloads
 from connector.archive.rows import EntityRows, latest_channels
 from connector.archive.sources import Sources
-from connector.policy.changes import Data
 from connector.policy.copies import Render
 from connector.policy.delivery import Goal
 from connector.policy.receipts import Slice
-from connector.streams import records, render, skips
+from connector.streams import render, skips
 from connector.streams.feeds import EntityFeed
 from connector.streams.follow import Follower
 from connector.streams.output import Output
 from connector.streams.request import Request, shape_of
 from protocol import times
 from protocol.messages import State
+from slackmodel import records
+from slackmodel.records import Data
 
 
 def collect(request: Request, sources: Sources, output: Output) -> None:
@@ -25,19 +26,19 @@ def collect(request: Request, sources: Sources, output: Output) -> None:
         sources.surviving(partial(_collect_stream, request, sources, output, *what))
 
     today = output.now[:10]
-    run(records.Workspace, render.workspace)
-    run(records.Channel, render.channel)
-    stats = request.scope.get(records.ChannelStats.stream)
+    run(records.WorkspaceRecord, render.workspace)
+    run(records.ChannelRecord, render.channel)
+    stats = request.scope.get(records.ChannelStatsRecord.stream)
     if stats and not stats.spans(times.parse(today)):
         output.coverage(stats.name, 0, 0)
     else:
-        run(records.ChannelStats, partial(render.channel_stats, today), today)
-    run(records.Membership, render.memberships)
-    run(records.User, render.user)
-    run(records.File, render.file)
-    if records.Canvas.stream in request.scope:
+        run(records.ChannelStatsRecord, partial(render.channel_stats, today), today)
+    run(records.MembershipRecord, render.memberships)
+    run(records.UserRecord, render.user)
+    run(records.FileRecord, render.file)
+    if records.CanvasRecord.stream in request.scope:
         pinned = sources.surviving(lambda: dict(_pinned_canvases(sources)))
-        run(records.Canvas, partial(render.canvas, pinned), pinned)
+        run(records.CanvasRecord, partial(render.canvas, pinned), pinned)
 
 
 def _pinned_canvases(sources: Sources) -> Iterator[tuple[str, payloads.Canvas]]:
@@ -70,7 +71,7 @@ def _collect_stream(
     )
     goal = Goal(sources.basis(rows.table, part), [kind], resend=request.resend)
     follower = Follower(goal, partial(sources.marks_hold, rows.table), output, report_progress)
-    feed = EntityFeed(rows, render_row, is_list=kind is records.Membership)
+    feed = EntityFeed(rows, render_row, is_list=kind is records.MembershipRecord)
     cursor.ledger.whole_shape = shape_of(None, *also_depends_on, *limited_to)
     receipt, *_ = cursor.ledger.receipts = follower.deliver(feed, cursor.ledger.receipts)
     if receipt.unreadable:

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import groupby, islice
 from typing import Any, Protocol
 
-from connector import timestamps
 from connector.archive import payloads
 from connector.archive.rows import EntityRows, MessageRows, key_of
 from connector.archive.sources import Sources
@@ -17,7 +16,6 @@ from connector.policy.copies import (
     Copy,
     FetchTime,
     Item,
-    Recency,
     Render,
     recency_of,
     resolve,
@@ -25,6 +23,8 @@ from connector.policy.copies import (
 from connector.policy.receipts import Marks
 from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter
 from connector.streams import render
+from slackmodel import timestamps
+from slackmodel.copies import Recency
 
 BATCH_ITEMS = 256
 BATCH_ROWS = 4_096

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from connector import timestamps
 from connector.archive.layout import MAIN
 from connector.archive.observer import Observer
 from connector.archive.rows import MessageRows
@@ -19,6 +18,7 @@ from connector.streams.deliverer import Deliverer
 from connector.streams.output import PROGRESS_SECONDS, Output
 from connector.streams.request import Request
 from protocol.messages import State
+from slackmodel import timestamps
 
 if TYPE_CHECKING:
     from connector.streams.helper import Helper

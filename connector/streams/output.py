@@ -9,18 +9,24 @@ from msgspec import Raw
 from msgspec.json import Encoder
 from msgspec.structs import asdict
 
-from connector.policy.changes import Change, Data, Deletion
+from connector.policy.changes import Change, Deletion
 from connector.policy.receipts import encode
-from connector.streams.records import MESSAGE_STREAMS, Membership, ReadState, Workspace
 from protocol import lines, times
 from protocol.messages import NOTE, ConnectorMessage, DetailCoverage, Progress, Record
 from protocol.redaction import without_url_tokens
 from protocol.scope import Allowance
+from slackmodel.records import (
+    MESSAGE_STREAMS,
+    Data,
+    MembershipRecord,
+    ReadStateRecord,
+    WorkspaceRecord,
+)
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 PROGRESS_SECONDS = 0.25
 
-_STAMPED = {Workspace.stream, Membership.stream, ReadState.stream}
+_STAMPED = {WorkspaceRecord.stream, MembershipRecord.stream, ReadStateRecord.stream}
 _encode_lines = Encoder().encode_lines
 
 

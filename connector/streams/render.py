@@ -8,14 +8,13 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from connector import timestamps
 from connector.archive import payloads
 from connector.errors import Unreadable
-from connector.policy.changes import Data
 from connector.policy.copies import PLACEHOLDER, ArchiveRow, Copy
-from connector.streams import records
 from connector.streams.content import parts
-from connector.timestamps import END, HOUR, HOURS, PAST_THE_HOUR, SECOND, iso_epoch
+from slackmodel import records, timestamps
+from slackmodel.records import Data
+from slackmodel.timestamps import END, HOUR, HOURS, PAST_THE_HOUR, SECOND, iso_epoch
 
 EMPTIED_THREAD = "0000000000.000000"
 
@@ -35,7 +34,7 @@ def message(channel: str, row: ArchiveRow) -> Copy:
     attachments = len(m.attachments) if m.attachments else 0
     files = len(m.files) if m.files else int(len(m.file) > len("null"))
     # Positional, in the order of the struct: keywords cost a tenth of a first pass.
-    record = records.Message(
+    record = records.MessageRecord(
         key,
         channel,
         m.user or None,
@@ -72,7 +71,7 @@ def message(channel: str, row: ArchiveRow) -> Copy:
         for index, attachment in enumerate(m.attachments):
             fields = astuple(attachment or payloads.Attachment())
             copy.records.append(
-                records.Attachment(f"{key}:att:{index}", key, channel, index, *fields)
+                records.AttachmentRecord(f"{key}:att:{index}", key, channel, index, *fields)
             )
     return copy
 
@@ -88,12 +87,14 @@ def message_with_content(team: str | None, channel: str, row: ArchiveRow) -> Cop
 
 
 def _unlisted_reactions(copy: Copy) -> list[str]:
-    listed = {r.emoji for r in copy.records if isinstance(r, records.Reaction)}
+    listed = {r.emoji for r in copy.records if isinstance(r, records.ReactionRecord)}
     cut_off = (group.removeprefix(f"{copy.records[0].id}:") for group in copy.cut_off)
     return [emoji for emoji in cut_off if emoji not in listed]
 
 
-def _add_reactions(copy: Copy, to: records.Message, reactions: list[payloads.Reaction]) -> int:
+def _add_reactions(
+    copy: Copy, to: records.MessageRecord, reactions: list[payloads.Reaction]
+) -> int:
     """Returns how many reactions Slack counts, which can be more than it lists."""
     total = 0
     found: dict[str, Data] = {}
@@ -105,7 +106,7 @@ def _add_reactions(copy: Copy, to: records.Message, reactions: list[payloads.Rea
             group = f"{to.id}:{reaction.name}"
             for user in users:
                 key = f"{group}:{user}"
-                found[key] = records.Reaction(key, to.id, to.channel_id, user, reaction.name)
+                found[key] = records.ReactionRecord(key, to.id, to.channel_id, user, reaction.name)
             if count > len(users):
                 copy.cut_off += (group,)
     copy.records += found.values()
@@ -115,7 +116,7 @@ def _add_reactions(copy: Copy, to: records.Message, reactions: list[payloads.Rea
 def workspace(row: ArchiveRow) -> Copy:
     team, _, _, name, url, enterprise, user, username, data = row
     w = payloads.workspace(data)
-    record = records.Workspace(
+    record = records.WorkspaceRecord(
         id=team,
         name=name,
         domain=w.domain,
@@ -137,7 +138,7 @@ def channel(row: ArchiveRow) -> Copy:
     properties = c.properties or payloads.Properties()
     canvas = properties.canvas
     posting, threads = properties.posting_restricted_to, properties.threads_restricted_to
-    record = records.Channel(
+    record = records.ChannelRecord(
         id=row[0],
         name=c.name,
         name_normalized=c.name_normalized,
@@ -176,19 +177,19 @@ def channel(row: ArchiveRow) -> Copy:
 
 def channel_stats(day: str, row: ArchiveRow) -> Copy:
     members = payloads.channel(row[-1]).num_members
-    return Copy([records.ChannelStats(f"{row[0]}:{day}", row[0], day, members)])
+    return Copy([records.ChannelStatsRecord(f"{row[0]}:{day}", row[0], day, members)])
 
 
 def memberships(row: ArchiveRow) -> Copy:
     users = payloads.members(row[-1])
-    return Copy([records.Membership(f"{row[0]}:{user}", row[0], user) for user in users])
+    return Copy([records.MembershipRecord(f"{row[0]}:{user}", row[0], user) for user in users])
 
 
 def user(row: ArchiveRow) -> Copy:
     key, _, _, username, data = row
     u = payloads.user(data)
     profile = u.profile or payloads.Profile()
-    record = records.User(
+    record = records.UserRecord(
         id=key,
         team_id=u.team_id,
         name=username,
@@ -230,7 +231,7 @@ def user(row: ArchiveRow) -> Copy:
 def file(row: ArchiveRow) -> Copy:
     key, _, _, mode, url, data = row
     f = payloads.file(data)
-    record = records.File(
+    record = records.FileRecord(
         id=key,
         name=f.name,
         title=f.title,
@@ -260,7 +261,7 @@ def canvas(pinned: Mapping[str, payloads.Canvas], row: ArchiveRow) -> Copy:
     f = payloads.file(data)
     pin = pinned.get(key) or payloads.Canvas()
     updated = f.timestamp if f.updated is None else f.updated
-    record = records.Canvas(
+    record = records.CanvasRecord(
         id=key,
         file_id=key,
         channel_id=channel_id or None,

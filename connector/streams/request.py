@@ -5,17 +5,17 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from connector import timestamps
 from connector.errors import ConnectorError
-from connector.policy.cursor import CHANNEL_ID, Cursor, MessagesCursor
+from connector.policy.cursor import Cursor, MessagesCursor
 from connector.policy.receipts import WHOLE, Slice, tag
 from connector.streams.output import Output, cuts
-from connector.streams.records import MESSAGE_STREAMS
-from connector.timestamps import END
 from protocol.errors import quoted
 from protocol.manifest import Manifest
 from protocol.messages import RECENCY_BINDING, Start
 from protocol.scope import Allowance, allowances
+from slackmodel import timestamps
+from slackmodel.records import CHANNEL_ID, MESSAGE_STREAMS
+from slackmodel.timestamps import END
 
 
 class Request:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from connector.interface import CONNECTOR_KEY, is_export
+from connector.interface import is_export
 from highwater import dates
 from highwater.api.arguments import Channels, checked_limit, listed
 from highwater.api.connections import Connections
@@ -30,6 +30,7 @@ from runner.errors import StoreReadOnly
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Event, Run
+from slackmodel.records import CONNECTOR_KEY
 
 if TYPE_CHECKING:
     from anyio.abc import TaskStatus

@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from connector.interface import CONNECTOR_KEY, MESSAGE_STREAMS
 from highwater.api.arguments import Channels, listed
 from highwater.collect import environment, removing
 from highwater.collect.removing import Removal
@@ -29,6 +28,7 @@ from highwater.visibility import Visibility
 from runner.errors import DamagedRow, RunActive
 from runner.operator import Operator
 from runner.store import Store
+from slackmodel.records import CONNECTOR_KEY, MESSAGE_STREAMS
 
 T = TypeVar("T")
 

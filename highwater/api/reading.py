@@ -8,7 +8,6 @@ from typing import TextIO, get_args
 
 from msgspec import Struct
 
-from connector.interface import MESSAGE_STREAMS
 from highwater import dates
 from highwater.answers import (
     Answers,
@@ -31,6 +30,7 @@ from highwater.export.formats import Exported, Format
 from highwater.search import records
 from highwater.search.finder import Sort
 from highwater.search.records import Record
+from slackmodel.records import MESSAGE_STREAMS
 
 
 class RecordsAnswer(Struct, tag_field="object", tag="list"):

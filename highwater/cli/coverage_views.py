@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from connector.interface import timestamps
 from highwater import ChannelVerdict, CoverageMap, CoverageSummary, Gap
 from highwater.cli import terminal
 from highwater.cli.terminal import cell, say
@@ -13,6 +12,7 @@ from highwater.coverage.remedies import OTHER_ARCHIVE
 from highwater.coverage.reports import PARTLY_LISTED, in_few_lines
 from highwater.dates import day, spoken_span
 from highwater.wording import count
+from slackmodel import timestamps
 
 # Like `Highwater.command`.
 Command = Callable[..., str]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from connector.interface import timestamps
 from highwater import Acknowledgement, Compaction, ConnectionInfo, Highwater, OpenGap, Status
 from highwater.cli.coverage_views import Command, badge, say_command
 from highwater.cli.terminal import say
 from highwater.dates import micros_of, spoken_age
 from highwater.wording import count, minute
+from slackmodel import timestamps
 
 _GAPS_SHOWN = 3
 

@@ -3,13 +3,14 @@
 import msgspec
 
 from connector import interface
-from connector.interface import ConnectorError, Cursor, MessagesCursor, PublicFields
+from connector.interface import ConnectorError, Cursor, MessagesCursor
 from highwater.connection import Connection, ConnectionSettings
 from highwater.wording import count
 from protocol.messages import NOTE
 from runner.errors import DamagedRow
 from runner.store import Store
 from runner.store.records import Window
+from slackmodel.records import PublicFields
 
 _SET_ASIDE = "set aside"
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from connector.interface import Gap, MessagesCursor, timestamps
+from connector.interface import Gap, MessagesCursor
 from highwater.dates import spoken_age, spoken_exactly
 from runner.store.runs import Json
+from slackmodel import timestamps
 
 
 def gap(newest_fetch: int, max_age: int) -> Gap | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from connector import interface
-from connector.interface import Layout, MessagesCursor, Source, Stated, data_folder, timestamps
+from connector.interface import Layout, MessagesCursor, Stated, data_folder
 from highwater import dates
 from highwater.connection import Connection, ConnectionSettings
 from highwater.dates import When
@@ -17,6 +17,8 @@ from protocol.messages import Progress
 from runner.operator import Operator
 from runner.store import Store, is_url
 from runner.store.runs import Run
+from slackmodel import timestamps
+from slackmodel.sources import Source
 
 
 class ImportRun(Run):

@@ -11,10 +11,11 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from connector import interface
-from connector.interface import Recency, timestamps
 from protocol.scope import Row
 from runner.errors import DamagedRow
 from runner.store import Store
+from slackmodel import timestamps
+from slackmodel.copies import Recency
 
 # A stream and a key.
 _Key = tuple[str, str]

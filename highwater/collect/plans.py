@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from connector import interface
-from connector.interface import Source
 from highwater.collect import imports
 from highwater.collect import resources as resource_maps
 from highwater.collect.resources import Resources
@@ -14,6 +13,7 @@ from highwater.connection import Connection, ConnectionSettings
 from highwater.errors import InvalidRequest
 from highwater.search.names import Names, read_names
 from runner.store import Store
+from slackmodel.sources import Source
 
 
 class RunPlan(Struct, frozen=True, kw_only=True):

@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from connector import interface
-from connector.interface import CONNECTOR_KEY, Layout
+from connector.interface import Layout
 from highwater.collect import imports
 from highwater.connection import Connection
 from protocol.errors import Error
 from runner.errors import DamagedRow
 from runner.store import Store
+from slackmodel.records import CONNECTOR_KEY
 
 
 class Removal(Struct):

@@ -4,10 +4,11 @@ from typing import Any
 
 import msgspec
 
-from connector.interface import CHANNEL_ID, manifest
+from connector.interface import manifest
 from highwater.errors import InvalidRequest
 from protocol.errors import quoted
 from protocol.lines import MAX_DEPTH, too_deep
+from slackmodel.records import CHANNEL_ID
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_RESOURCES = 20_000

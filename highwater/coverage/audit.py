@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from connector import interface
-from connector.interface import Data, Layout, Recency, timestamps
+from connector.interface import Layout
 from highwater.collect.newest import stored_recencies
 from highwater.connection import (
     DEFAULT,
@@ -28,6 +28,9 @@ from highwater.search.stored import decode_fields
 from protocol.lines import storable
 from protocol.redaction import without_url_tokens
 from runner.store import Store
+from slackmodel import timestamps
+from slackmodel.copies import Recency
+from slackmodel.records import Data
 
 
 class ChannelAudit(Struct):

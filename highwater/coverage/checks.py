@@ -11,11 +11,12 @@ from itertools import islice
 from msgspec import Struct
 
 from connector import interface
-from connector.interface import ConnectorError, Cursor, Gap, Layout, MessagesCursor, timestamps
+from connector.interface import ConnectorError, Cursor, Gap, Layout, MessagesCursor
 from highwater.connection import Connection
 from highwater.search import stored
 from runner.store import Store
 from runner.store.runs import Run
+from slackmodel import timestamps
 
 # Backfills and imports leave out the Web API streams, and come at most a few in a row.
 _RECENT_RUNS = 16
@@ -56,7 +57,7 @@ class Checks:
             yield Gap(channel, "rows_removed")
         if behind := [stream for stream in streams if state.is_behind(stream)]:
             yield Gap(channel, "riders_behind", stream=behind[0])
-        elif surplus > 0 and interface.Content.stream in streams:
+        elif surplus > 0 and interface.ContentRecord.stream in streams:
             yield from self._unread(channel, surplus)
 
     def of_stream(self, cursor: Cursor) -> Iterator[Gap]:

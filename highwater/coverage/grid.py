@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from connector.interface import Gap, timestamps
+from connector.interface import Gap
 from highwater import dates
 from highwater.coverage import listing, verdicts
 from highwater.coverage.judge import Judge
@@ -14,6 +14,7 @@ from highwater.coverage.verdicts import SEVERITY, Verdict
 from highwater.dates import END, Period, day, micros_of
 from highwater.search.names import fold
 from runner.store import Store
+from slackmodel import timestamps
 
 MAX_MONTHS = 240
 

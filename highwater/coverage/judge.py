@@ -12,7 +12,6 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from connector import interface
-from connector.interface import MESSAGE_STREAMS, timestamps
 from highwater.collect import freshness
 from highwater.connection import Connection
 from highwater.coverage import verdicts
@@ -36,6 +35,8 @@ from highwater.wording import count, subject
 from protocol.errors import quoted
 from runner.store import Store
 from runner.store.records import Extent, Window
+from slackmodel import timestamps
+from slackmodel.records import MESSAGE_STREAMS
 
 # These say nothing about messages, so the gaps of channels do not bear on them.
 _UNRELATED_STREAMS = ("workspace", "users", *interface.WEB_STREAMS)

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from connector.interface import timestamps
 from highwater.coverage.judge import Judge
 from highwater.coverage.reports import ChannelReport, CoverageReport
 from highwater.dates import Period, day
 from runner.store import Store
+from slackmodel import timestamps
 
 MAX_MONTHS = 36
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
-from connector.interface import Cause, Gap, timestamps
+from connector.interface import Cause, Gap
 from highwater.dates import Period, spoken, spoken_exactly
+from slackmodel import timestamps
 
 Verdict = Literal["complete", "unverified", "stale", "incomplete", "missing", "unknown"]
 SEVERITY: dict[Verdict, int] = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}

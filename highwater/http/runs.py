@@ -9,7 +9,6 @@ from litestar.datastructures import State
 from litestar.openapi import spec
 from msgspec import Struct
 
-from connector.interface import CONNECTOR_KEY
 from highwater import RunPlan
 from highwater.collect import resources
 from highwater.errors import Refused
@@ -17,6 +16,7 @@ from highwater.http.errors import RESPONSES
 from highwater.http.requests import AnyRequest, background_of, highwater_of
 from protocol.errors import quoted
 from runner.store.runs import Event, Run
+from slackmodel.records import CONNECTOR_KEY
 
 
 class Started(Struct):

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from connector.interface import Content, Gap, markup, timestamps
+from connector.interface import Gap
 from highwater.dates import END, Period
 from highwater.search import analyser, paging, stored
 from highwater.search.doubts import Doubts
 from highwater.search.matching import Matcher
 from highwater.search.names import NAMED_IN, Names
 from runner.store import Store
+from slackmodel import markup, timestamps
+from slackmodel.records import ContentRecord
 
 
 class Found(Struct):
@@ -78,7 +80,7 @@ class Grep:
         with_lost_words: set[str] = set()
         if not self._matcher.needles:
             return lacking, with_lost_words
-        for row in self._records.all(self._connection, Content.stream, f"{channel}:"):
+        for row in self._records.all(self._connection, ContentRecord.stream, f"{channel}:"):
             content = stored.decode_content(row.key, row.json)
             lacking[content.message_id] = self._lacking(_searchable(content))
             if content.lost_blocks:
@@ -104,7 +106,7 @@ class Grep:
         return name
 
 
-def _searchable(content: Content) -> Iterator[str]:
+def _searchable(content: ContentRecord) -> Iterator[str]:
     """All of it, in Slack's markup."""
     yield from content.block_texts
     yield from content.attachment_texts

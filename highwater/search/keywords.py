@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal
 
-from connector.interface import timestamps
 from highwater import dates
 from highwater.dates import Period
 from highwater.search import analyser
 from highwater.search.analyser import Word
 from highwater.search.query import Phrase
+from slackmodel import timestamps
 
 # They count in a phrase, and wherever all words must match.
 _FILLERS = """

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from connector.interface import markup
 from highwater.search.names import fold
+from slackmodel import markup
 
 _SPACES = re.compile(r"\s+")
 _QUOTE_MARK = re.compile(r"^>+ ", re.MULTILINE)

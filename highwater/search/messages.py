@@ -9,11 +9,13 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from connector import interface
-from connector.interface import Content, Gap, SharedFile, batches
+from connector.interface import Gap
 from highwater.search import stored
 from highwater.search.index.documents import link_addresses
 from highwater.search.names import Names, decode_person
+from protocol.batches import batches
 from runner.store import Store
+from slackmodel.records import ContentRecord, SharedFile
 
 _IN_NO_LIST = {"USLACKBOT": "Slackbot"}
 _SITE = re.compile(r"https://[a-z0-9.-]+\.slack(?:-gov)?\.com(?=/|$)")
@@ -25,7 +27,7 @@ class Reaction(Struct, gc=False):
     people: list[str]
 
 
-class Message(interface.Message):
+class Message(interface.MessageRecord):
     """A record of the `messages` stream, with what a reader needs beside it."""
 
     channel_name: str | None = None
@@ -170,4 +172,4 @@ class MessageReader:
         return {row.key for row in rows if not decode_person(row.key, row.json).is_stranger}
 
 
-_NO_CONTENT = Content("", "", "", None, None, [], [], [], [])
+_NO_CONTENT = ContentRecord("", "", "", None, None, [], [], [], [])

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from connector.interface import CHANNEL_ID, MessagesCursor, markup
+from connector.interface import MessagesCursor
 from highwater.connection import Connection
 from highwater.errors import InvalidRequest
 from highwater.search import stored
@@ -18,6 +18,8 @@ from highwater.visibility import Visibility
 from highwater.wording import label
 from protocol.errors import quoted
 from runner.store import Store
+from slackmodel import markup
+from slackmodel.records import CHANNEL_ID
 
 # The stream that has the name behind each kind of mention.
 NAMED_IN = {"@": "users", "#": "channels", "^": "user_groups"}

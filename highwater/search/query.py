@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from msgspec import Struct
 from msgspec.structs import replace
 
-from connector.interface import markup
 from highwater.errors import InvalidRequest
 from highwater.search import analyser
 from highwater.search.analyser import Word
 from protocol.errors import quoted
+from slackmodel import markup
 
 MAX_LENGTH, MAX_WORDS = 4_000, 300
 DATE_FILTERS = ("before", "after", "on", "during")

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from connector.interface import timestamps
 from highwater.dates import Period
 from highwater.search.index import tags
 from highwater.search.index.documents import Document
+from slackmodel import timestamps
 
 # BM25's constants, and a typical message's length.
 _SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 0.9, 0.4, 20

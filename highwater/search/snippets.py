@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from connector.interface import markup
 from highwater.search import analyser
 from highwater.search.analyser import Word
 from highwater.search.messages import Message
 from highwater.search.query import Phrase
+from slackmodel import markup
 
 LENGTH, _LEAD = 200, 40
 # A start and an end, in characters.

@@ -7,9 +7,9 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
-from connector.interface import Content
 from runner.errors import DamagedRow
 from runner.store import Store
+from slackmodel.records import ContentRecord
 
 T = TypeVar("T")
 
@@ -45,12 +45,16 @@ def decoder(shape: type[T]) -> Callable[[str, str | bytes], T]:
 
 
 decode_fields = decoder(dict[str, Any])
-decode_content, decode_attachment = decoder(Content), decoder(Attachment)
+decode_content, decode_attachment = decoder(ContentRecord), decoder(Attachment)
 
 
-def contents(store: Store, connection: str, messages: Sequence[_Message]) -> dict[str, Content]:
+def contents(
+    store: Store, connection: str, messages: Sequence[_Message]
+) -> dict[str, ContentRecord]:
     """By message id. Attachments stand in for contents that have not been collected yet."""
-    rows = store.records.get(connection, Content.stream, [f"{m.id}:content" for m in messages])
+    rows = store.records.get(
+        connection, ContentRecord.stream, [f"{m.id}:content" for m in messages]
+    )
     found = {c.message_id: c for c in (decode_content(row.key, row.json) for row in rows)}
     lacking = {m.id: m for m in messages if m.has_attachments and m.id not in found}
     texts = defaultdict(list)
@@ -58,5 +62,5 @@ def contents(store: Store, connection: str, messages: Sequence[_Message]) -> dic
         if (attachment := decode_attachment(row.key, row.json)).shown:
             texts[attachment.message_id].append(attachment.shown)
     for key, shown in texts.items():
-        found[key] = Content("", key, lacking[key].channel_id, None, None, [], shown, [], [])
+        found[key] = ContentRecord("", key, lacking[key].channel_id, None, None, [], shown, [], [])
     return found

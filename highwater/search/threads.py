@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from connector.interface import Gap, timestamps
+from connector.interface import Gap
 from highwater.dates import END, Period
 from highwater.errors import InvalidRequest
 from highwater.search import paging
@@ -16,6 +16,7 @@ from highwater.search.index.reader import Entry, Index
 from highwater.search.messages import Message
 from highwater.wording import count
 from protocol.errors import quoted
+from slackmodel import timestamps
 
 # How many messages are shown on each side of one that is in no thread.
 AROUND = 5

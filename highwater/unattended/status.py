@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from connector.interface import Layout, timestamps
+from connector.interface import Layout
 from highwater.connection import Connection
 from highwater.coverage.judge import Judge
 from highwater.coverage.verdicts import Verdict, worst
@@ -17,6 +17,7 @@ from highwater.unattended.reports import COMPACTING_FAILURE
 from runner.errors import DamagedRow
 from runner.store import Store
 from runner.store.runs import Failure, Run
+from slackmodel import timestamps
 
 
 class Origin(Struct):

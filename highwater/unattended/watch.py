@@ -15,7 +15,6 @@ from anyio import to_thread
 from msgspec import Struct
 
 from connector import interface
-from connector.interface import CONNECTOR_KEY
 from highwater.collect import plans
 from highwater.collect.plans import RunPlan
 from highwater.connection import Connection
@@ -29,6 +28,7 @@ from runner.errors import DamagedRow, RunActive, StoreError
 from runner.operator import Operator
 from runner.store import Store
 from runner.store.runs import Failure, Run
+from slackmodel.records import CONNECTOR_KEY
 
 LONGEST_BACKOFF = 6 * 3_600
 # How soon it looks again for new connections, and for a store that could not be reached.

@@ -2,8 +2,8 @@
 
 from urllib.parse import quote, urlencode
 
-from connector.interface import timestamps
 from highwater.dates import micros_of
+from slackmodel import timestamps
 
 OF_CONNECTION = "/ui/c/{connection:str}"
 

@@ -7,7 +7,8 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
-from connector.interface import CHANNEL_ID, markup
+from slackmodel import markup
+from slackmodel.records import CHANNEL_ID
 
 _LINKABLE = re.compile(r"(?:https?://|mailto:|tel:)[^\s\0]+", re.IGNORECASE)
 _EMOJI = re.compile(r":([a-z0-9_+'-]{1,80}):(?::skin-tone-([2-6]):)?")

@@ -11,13 +11,13 @@ from zlib import crc32
 import jinja2
 from litestar import MediaType, Response
 
-from connector.interface import timestamps
 from highwater import ChannelInfo, __version__, dates, wording
 from highwater.coverage.reports import in_few_lines
 from highwater.http.requests import AnyRequest
 from highwater.web import links, markup
 from highwater.web.visitors import is_owner, sees_runs, visitor_of
 from protocol import times
+from slackmodel import timestamps
 
 SHADES, AVATAR_COLOURS = 5, 8
 _GROUP_NAME = re.compile(r"mpdm-(.+)-\d+")

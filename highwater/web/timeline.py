@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from connector.interface import timestamps
 from highwater import ChannelPage, Gap, Message, Missing, ThreadAnswer
 from highwater.coverage.reports import every_gap
 from highwater.dates import micros_of
+from slackmodel import timestamps
 
 # A message that comes this soon after another of the same author goes without its heading.
 _SAME_BREATH = 5 * 60 * timestamps.SECOND

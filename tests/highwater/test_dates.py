@@ -1,8 +1,8 @@
 import pytest
 
-from connector import timestamps
 from highwater import dates
 from highwater.errors import InvalidRequest
+from slackmodel import timestamps
 
 
 @pytest.mark.parametrize(

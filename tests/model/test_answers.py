@@ -5,9 +5,9 @@ from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from connector.policy.channels import ChannelState
-from connector.streams.content import markup
 from highwater.coverage.checks import Checks
 from runner.store.records import Records
+from slackmodel import markup
 from tests.model.answers import Answers
 from tests.support import FAMILY
 

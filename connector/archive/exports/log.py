@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from connector.archive.database import Archive
-from connector.policy.windows import Damage, Holding, Span, Spans, Window, between_stated
+from connector.policy.windows import Damage, Holding, Window, between_stated
+from slackmodel.spans import Span, Spans
 
 WINDOW_COLUMNS = """
     SINCE, UNTIL, SURE_SINCE, SURE_UNTIL, SINCE_STATED, UNTIL_STATED, IS_NAMED, IS_CUT

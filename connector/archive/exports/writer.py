@@ -16,7 +16,8 @@ from connector.archive.exports.log import WINDOW_COLUMNS, window_in
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
 from connector.archive.locks import lock_archives
 from connector.errors import ConnectorError
-from connector.policy.windows import Damage, Span, Window, subtract
+from connector.policy.windows import Damage, Window
+from slackmodel.spans import Span, subtract
 
 VERSION = 2
 # Raise it when an export would be read differently. Importing one again then reads it again.

@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 
 from connector.archive import payloads
 from connector.errors import Unreadable
-from connector.streams.content.markup import escaped, linked
+from slackmodel.markup import escaped, linked
 
 MAX_DEPTH = 40
 

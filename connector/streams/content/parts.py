@@ -8,9 +8,9 @@ from msgspec import Raw
 
 from connector.archive import payloads
 from connector.errors import Unreadable
-from connector.streams.content import markup
 from connector.streams.content.blocks import BlockReader, only_repeat
-from connector.streams.records import Content, Message, SharedFile
+from slackmodel import markup
+from slackmodel.records import ContentRecord, MessageRecord, SharedFile
 
 Json = dict[str, Any]
 
@@ -26,8 +26,8 @@ _SKIN_TONE = re.compile(r":skin-tone-\d:")
 
 
 def content(
-    record: Message, data: bytes, team: str | None, unlisted_reactions: list[str]
-) -> Content | None:
+    record: MessageRecord, data: bytes, team: str | None, unlisted_reactions: list[str]
+) -> ContentRecord | None:
     """None if `text` says it all. `team` is the workspace's id, which tells who is an outsider."""
     extras, text = payloads.extras(data), record.text or ""
     has_blocks = record.has_blocks and not only_repeat(extras.blocks, text)
@@ -53,7 +53,7 @@ def content(
     if not (shows_more or reader.lost or unlisted_reactions):
         return None
     key, channel = record.id, record.channel_id
-    return Content(
+    return ContentRecord(
         f"{key}:content",
         key,
         channel,

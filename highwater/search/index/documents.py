@@ -8,10 +8,11 @@ from urllib.parse import unquote
 from msgspec import Struct
 from xxhash import xxh32_intdigest
 
-from connector.interface import Content, markup, timestamps
 from highwater.search import analyser
 from highwater.search.index import tags
 from highwater.search.names import NAMED_IN
+from slackmodel import markup, timestamps
+from slackmodel.records import ContentRecord
 
 _LINK = re.compile(r"<([A-Za-z][A-Za-z0-9+.-]*:[^<>|]+)(\|?)")
 _TAG_OF_SUBTYPE = {"thread_broadcast": tags.BROADCAST} | dict.fromkeys(
@@ -53,7 +54,7 @@ class Documents:
         self._behind_mention = name_of
         self._tags: list[str] = []
 
-    def of(self, message: Indexed, content: Content | None) -> Document:
+    def of(self, message: Indexed, content: ContentRecord | None) -> Document:
         self._tags = found = []
         texts = self._shown(message.text or "")
         if "?" in texts[0][-3:] or "? " in texts[0] or "\uff1f" in texts[0]:
@@ -80,7 +81,7 @@ class Documents:
         sent = int(message.ts.replace(".", ""))
         return Document(message.id, message.channel_id, sent, parent, count, terms)
 
-    def _beside_text(self, content: Content) -> list[str]:
+    def _beside_text(self, content: ContentRecord) -> list[str]:
         texts = [
             t for m in (*content.block_texts, *content.attachment_texts) for t in self._shown(m)
         ]

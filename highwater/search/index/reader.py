@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from connector.interface import timestamps
 from highwater.dates import Period
 from highwater.search.analyser import END_OF_TERMS
 from highwater.search.index import conditions, tags
@@ -19,6 +18,7 @@ from highwater.search.index.engines import engine_of
 from highwater.search.query import Phrase
 from runner.store import Store
 from runner.store.database import for_each
+from slackmodel import timestamps
 
 # How many messages on each side of one are its neighbours.
 NEIGHBOURS = 3

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from connector.interface import CONNECTOR_KEY, Content, batches
 from highwater.search import analyser, stored
 from highwater.search.index import conditions, tags
 from highwater.search.index.documents import Document, Documents, Indexed
@@ -12,14 +11,16 @@ from highwater.search.index.engines import TABLES, engine_of
 from highwater.search.index.reader import Index
 from highwater.search.names import NAMED_IN, Names
 from protocol import times
+from protocol.batches import batches
 from protocol.messages import Progress
 from protocol.scope import Row
 from runner.errors import StoreReadOnly
 from runner.operator import Operator
 from runner.store import Store
+from slackmodel.records import CONNECTOR_KEY, ContentRecord
 
 _BATCH = 4_000
-_INDEXED = ("messages", Content.stream)
+_INDEXED = ("messages", ContentRecord.stream)
 _SIGNS = {stream: sign for sign, stream in NAMED_IN.items()}
 _COLUMNS = ("connector_instance_id", *Document._fields)
 _REPLACE = """
@@ -67,7 +68,7 @@ class IndexWriter:
         self._engine, self._index = engine_of(store.db), Index(store, connection)
         self._added, self._has_documents = 0, not is_first_load
         self._documents: Documents | None = None
-        self._prepared: dict[str, Document | tuple[Indexed, Content | None]] = {}
+        self._prepared: dict[str, Document | tuple[Indexed, ContentRecord | None]] = {}
         # In a first load, the channels' newest keys so far. A later key needs no look-up.
         self._last_keys: dict[str, str] = {}
 
@@ -77,7 +78,9 @@ class IndexWriter:
         It leaves the store alone, so a message that mentions someone has to wait.
         """
         messages = [row for row in rows if row.stream == "messages"]
-        contents = {r.key.removesuffix(":content"): r for r in rows if r.stream == Content.stream}
+        contents = {
+            r.key.removesuffix(":content"): r for r in rows if r.stream == ContentRecord.stream
+        }
         for key in contents:  # its message may have arrived just before it
             self._prepared.pop(key, None)
         if not self._are_all_new(messages):

@@ -8,7 +8,7 @@ from connector.policy.gaps import Gap, gaps_of
 from connector.policy.history import History, Hole
 from connector.policy.receipts import Receipt
 from connector.policy.threads import IncompleteThread
-from connector.timestamps import END
+from slackmodel.timestamps import END
 from tests.connector.policy.values import basis
 
 FETCHED = History(since=0, as_of=100, newest=90, fetched=100, asked_to=END)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from connector.policy.sessions import REFUSED_LIST, Session
-from connector.timestamps import END, SECOND
+from slackmodel.timestamps import END, SECOND
 
 OUTSIDE = SimpleNamespace(kind="public_channel", is_member=False)
 

@@ -2,7 +2,7 @@ import pytest
 
 from connector.policy.history import History
 from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter, overdue
-from connector.timestamps import SECOND
+from slackmodel.timestamps import SECOND
 
 
 @pytest.mark.parametrize(("replies", "missing"), [("", [2]), ("2", [1]), ("24", [1]), ("23", [])])

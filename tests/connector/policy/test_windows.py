@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from connector.policy.history import History, Hole
-from connector.policy.windows import Exported, Span, reach, subtract, union
+from connector.policy.windows import Exported, reach
+from slackmodel.spans import Span, subtract, union
 
 spans = st.lists(st.builds(Span, st.integers(1, 30), st.integers(1, 30)), max_size=4)
 

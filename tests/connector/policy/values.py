@@ -1,11 +1,11 @@
 """Plain values to try the policy on. No archive, no SQLite."""
 
 from connector.errors import Unreadable
-from connector.policy.changes import Data
 from connector.policy.copies import ARCHIVE, CHUNK, PLACEHOLDER, Copy, resolve
 from connector.policy.history import Fetch
 from connector.policy.receipts import WHOLE, Basis, Mark, Slice
-from connector.timestamps import END
+from slackmodel.records import Data
+from slackmodel.timestamps import END
 
 
 class Note(Data):

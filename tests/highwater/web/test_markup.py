@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connector.interface import markup as slack_markup
 from highwater.web import markup
+from slackmodel import markup as slack_markup
 
 
 def html(text):

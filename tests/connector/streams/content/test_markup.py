@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connector.streams.content.markup import escaped, readable
+from slackmodel.markup import escaped, readable
 
 NAMES = {("@", "U1"): "ada_l_", ("#", "C1"): "R&D", ("^", "S1"): "oncall"}
 

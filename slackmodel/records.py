@@ -5,21 +5,71 @@ The manifest's schemas are derived from these.
 A `fetched_at` field stays empty until its record is sent, so that it is never a change.
 """
 
-from typing import Annotated
+import re
+from typing import Annotated, ClassVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from connector import timestamps
-from connector.archive import payloads
-from connector.policy.changes import Data
+from slackmodel import timestamps
+
+CONNECTOR_KEY = "slack"
+CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{1,31}")
+# Of a file that is past the plan's limit, deleted or out of reach, Slack gives only the id.
+PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
 
 Instant = Annotated[str, "date-time"]
 Day = Annotated[str, "date"]
 _PRIVATE_KINDS = ("is_private", "is_group", "is_im", "is_mpim")
 
 
-class Workspace(Data):
+class PublicFields(Struct):
+    """The fields of the `messages` cursor that the reference connector and the repair share."""
+
+    last_ts: str | None = None
+    channel_last_ts: dict[str, str] | None = None
+    observed_channel_ids: list[str] | None = None
+    archive_dir: str | None = None
+    fetched_at: str | None = None
+
+
+class Data(Struct, gc=False):
+    """The base of every stream's records."""
+
+    stream: ClassVar[str]
+    required: ClassVar[tuple[str, ...]] = ("id",)
+    # Whether the record's absence from a complete newer copy means that it was removed.
+    removable: ClassVar[bool] = False
+
+    id: str
+
+    @property
+    def item_key(self) -> str:
+        """The same for all the records that come from one message, or from one member list."""
+        return self.id
+
+    def last_edit(self) -> int:
+        """When it was last edited, by its own account; zero if it shows no edit."""
+        return 0
+
+    def last_event(self) -> int:
+        """The time of the latest change of any kind that the record itself shows."""
+        return self.last_edit()
+
+    def has_placeholder(self) -> bool:
+        """Whether it has only the id of a file that Slack now hides."""
+        return False
+
+    def over(self, earlier: "Data") -> "Data":
+        """What to keep when this replaces `earlier`: itself, with that one's real files."""
+        return self
+
+    def inheriting(self, earlier: "Data") -> "Data":
+        """What to keep when an export's or a converted copy replaces `earlier`."""
+        return self
+
+
+class WorkspaceRecord(Data):
     """The workspace, and who is signed in to it."""
 
     stream = "workspace"
@@ -37,7 +87,7 @@ class Workspace(Data):
     fetched_at: Instant = ""
 
 
-class Channel(Data):
+class ChannelRecord(Data):
     """Channels, direct messages and group conversations."""
 
     stream = "channels"
@@ -76,7 +126,7 @@ class Channel(Data):
 
     def inheriting(self, earlier: Data) -> Data:
         """Exports list no former names, and slackdump's conversion marks every channel public."""
-        if not isinstance(earlier, Channel):
+        if not isinstance(earlier, ChannelRecord):
             return self
         names = [*(self.previous_names or ()), earlier.name, *(earlier.previous_names or ())]
         former = list(dict.fromkeys(name for name in names if name and name != self.name))
@@ -84,7 +134,7 @@ class Channel(Data):
         return replace(self, previous_names=former or self.previous_names, **kept)
 
 
-class ChannelStats(Data):
+class ChannelStatsRecord(Data):
     """Each channel's member count, once a day."""
 
     stream = "channel_stats"
@@ -95,7 +145,7 @@ class ChannelStats(Data):
     num_members: int | None
 
 
-class Membership(Data):
+class MembershipRecord(Data):
     """Who is in which channel."""
 
     stream = "channel_memberships"
@@ -111,7 +161,7 @@ class Membership(Data):
         return self.channel_id
 
 
-class User(Data):
+class UserRecord(Data):
     """People and bots, with their profiles."""
 
     stream = "users"
@@ -151,7 +201,7 @@ class User(Data):
     updated: int | None
 
 
-class Message(Data):
+class MessageRecord(Data):
     """Messages and thread replies, each as it was last fetched."""
 
     stream = "messages"
@@ -220,7 +270,7 @@ class SharedFile(Struct, gc=False):
         return list(dict.fromkeys(filter(None, [self.title, self.name, self.preview])))
 
 
-class Content(Rider):
+class ContentRecord(Rider):
     """What a message shows besides its text: blocks, attachments, files and its author's name."""
 
     stream = "message_contents"
@@ -243,11 +293,13 @@ class Content(Rider):
         return any(not file.words() for file in self.files)
 
     def over(self, earlier: Data) -> Data:
-        real = {file.id: file for file in earlier.files} if isinstance(earlier, Content) else {}
+        real = (
+            {file.id: file for file in earlier.files} if isinstance(earlier, ContentRecord) else {}
+        )
         return replace(self, files=[f if f.words() else real.get(f.id, f) for f in self.files])
 
 
-class Attachment(Rider):
+class AttachmentRecord(Rider):
     """Link previews and bot attachments on messages."""
 
     stream = "message_attachments"
@@ -268,7 +320,7 @@ class Attachment(Rider):
     color: str | None
 
 
-class Reaction(Rider):
+class ReactionRecord(Rider):
     """One person's emoji on one message."""
 
     stream = "reactions"
@@ -278,7 +330,7 @@ class Reaction(Rider):
     emoji: str
 
 
-class File(Data):
+class FileRecord(Data):
     """What is known about shared files, without their contents."""
 
     stream = "files"
@@ -303,13 +355,13 @@ class File(Data):
     original_h: int | None
 
     def has_placeholder(self) -> bool:
-        return self.mode in payloads.PLACEHOLDER_MODES
+        return self.mode in PLACEHOLDER_MODES
 
     def over(self, earlier: Data) -> Data:
         return earlier if self.has_placeholder() and not earlier.has_placeholder() else self
 
 
-class Canvas(Data):
+class CanvasRecord(Data):
     """What is known about canvases, without their contents."""
 
     stream = "canvases"
@@ -336,7 +388,7 @@ class Canvas(Data):
     url_private: str | None
 
 
-class Star(Data):
+class StarRecord(Data):
     """Starred items. Slack leaves newly saved items out of this list."""
 
     stream = "stars"
@@ -351,7 +403,7 @@ class Star(Data):
     starred_at: Instant | None
 
 
-class UserGroup(Data):
+class UserGroupRecord(Data):
     """User groups and their members, on paid plans."""
 
     stream = "user_groups"
@@ -370,7 +422,7 @@ class UserGroup(Data):
     deleted: bool | None
 
 
-class Reminder(Data):
+class ReminderRecord(Data):
     """Reminders set by or for the signed-in user. Slack leaves new ones out of this list."""
 
     stream = "reminders"
@@ -386,7 +438,7 @@ class Reminder(Data):
     completed_at: Instant | None
 
 
-class ReadState(Data):
+class ReadStateRecord(Data):
     """How far each direct or group conversation has been read."""
 
     stream = "dm_read_states"
@@ -401,6 +453,11 @@ class ReadState(Data):
 
 
 # What one archive row of a message yields. All of them ride the `messages` cursor.
-MESSAGE_KINDS = (Message, Reaction, Attachment, Content)
+MESSAGE_KINDS = (MessageRecord, ReactionRecord, AttachmentRecord, ContentRecord)
 MESSAGE_STREAMS = tuple(kind.stream for kind in MESSAGE_KINDS)
-WEB_STREAMS = (Star.stream, UserGroup.stream, Reminder.stream, ReadState.stream)
+WEB_STREAMS = (
+    StarRecord.stream,
+    UserGroupRecord.stream,
+    ReminderRecord.stream,
+    ReadStateRecord.stream,
+)

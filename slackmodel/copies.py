@@ -5,15 +5,33 @@ from typing import get_type_hints
 
 import msgspec
 
-from connector import timestamps
-from connector.policy.changes import Data
-from connector.policy.copies import Recency
-from connector.policy.receipts import encode
-from connector.streams import records
-from connector.streams.records import Attachment, Content, File
+from slackmodel import records, timestamps
+from slackmodel.records import AttachmentRecord, ContentRecord, Data, FileRecord
 
-_KINDS: dict[str, type[File] | type[Content]] = {File.stream: File, Content.stream: Content}
+_KINDS: dict[str, type[FileRecord] | type[ContentRecord]] = {
+    FileRecord.stream: FileRecord,
+    ContentRecord.stream: ContentRecord,
+}
 STREAMS_WITH_FILES = frozenset(_KINDS)
+
+
+class Recency(msgspec.Struct, frozen=True, order=True, gc=False):
+    """The one rule: the later edit wins, and of copies with the same edit, the later fetch."""
+
+    edited: int = 0
+    fetched: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.edited}:{self.fetched}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Recency":
+        return cls(*map(int, text.split(":")))
+
+    def is_older_than(self, stored: "Recency", now: int) -> bool:
+        """Only edits count if its own fetch time is unknown, or the stored one is in the future."""
+        can_compare = self.fetched and stored.fetched <= now
+        return self < stored if can_compare else self.edited < stored.edited
 
 
 class _Edit(msgspec.Struct):
@@ -55,9 +73,9 @@ def _checker(stream: str) -> msgspec.json.Decoder[object]:
 def can_ride_on(message: bytes, stream: str, rider: str) -> bool:
     """False if the message's own counts show that the rider is of an earlier copy."""
     shape, fields = msgspec.json.decode(message, type=_Shape), msgspec.json.decode(rider)
-    if stream == Attachment.stream:
+    if stream == AttachmentRecord.stream:
         return bool(fields.get("index", 0) < (shape.attachment_count or 0))
-    if stream != Content.stream:
+    if stream != ContentRecord.stream:
         return bool(shape.reaction_count)
     is_old_file_message = (shape.subtype or "").startswith("file_")
     has_parts = shape.has_blocks or shape.has_files or shape.attachment_count or is_old_file_message
@@ -78,4 +96,6 @@ def has_placeholder(stream: str, json: bytes) -> bool:
 
 def with_real_files(stream: str, *, newer: bytes, older: bytes) -> bytes:
     kind = _KINDS[stream]
-    return encode(msgspec.json.decode(newer, type=kind).over(msgspec.json.decode(older, type=kind)))
+    return msgspec.json.encode(
+        msgspec.json.decode(newer, type=kind).over(msgspec.json.decode(older, type=kind))
+    )

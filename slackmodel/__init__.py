@@ -1,0 +1,1 @@
+"""What Slack's payloads mean. Nothing here reads or writes."""
