@@ -3,7 +3,8 @@
 `Highwater` has every operation. docs/python.md describes it.
 """
 
-from highwater.answers import (
+from highwater.answers.channels import ChannelInfo, ChannelsAnswer
+from highwater.answers.finding import (
     ChannelPage,
     Hit,
     MessagesAnswer,
@@ -11,23 +12,17 @@ from highwater.answers import (
     SearchAnswer,
     ThreadAnswer,
 )
+from highwater.answers.messages import MarkedUp, Message, Reaction
+from highwater.answers.months import CoverageGrid, CoverageMap
+from highwater.answers.records import RecordsAnswer
+from highwater.answers.threads import Missing
 from highwater.api import Highwater
-from highwater.api.reading import RecordsAnswer
-from highwater.collect.imports import ImportRun
-from highwater.collect.plans import RunPlan
-from highwater.collect.removing import Removal
-from highwater.coverage.audit import Audit
-from highwater.coverage.grid import CoverageGrid
-from highwater.coverage.listing import ChannelInfo, ChannelsAnswer
-from highwater.coverage.months import CoverageMap
-from highwater.coverage.remedies import Remedy
-from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary, Gap
+from highwater.collect.reports import Audit, Compaction, ImportRun, Removal, RunPlan
+from highwater.coverage.acknowledgements import Acknowledgement, OpenGap
+from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary
+from highwater.custody.formats import Exported
 from highwater.errors import InvalidRequest
-from highwater.export.formats import Exported
-from highwater.search.messages import MarkedUp, Message, Reaction
-from highwater.search.threads import Missing
-from highwater.unattended.acknowledgements import Acknowledgement, OpenGap
-from highwater.unattended.reports import Compaction
+from highwater.gaps import Gap, Remedy
 from highwater.unattended.status import ConnectionInfo, ConnectionStatus, Status
 from protocol import __version__
 from protocol.errors import Error

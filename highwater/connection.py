@@ -2,31 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
+from platformdirs import user_data_path
 
-from connector.interface import (
-    ConnectorError,
-    Cursor,
-    Layout,
-    MessagesCursor,
-    data_folder,
-    is_export,
-)
 from highwater.errors import InvalidRequest, Refused
-from highwater.visibility import Visibility
 from protocol.errors import quoted
-from runner.errors import DamagedRow
 from runner.store import Store, is_url
-from slackmodel import timestamps
 from slackmodel.records import CONNECTOR_KEY
+
+if TYPE_CHECKING:
+    from runner.process import Launcher
 
 DEFAULT = "default"
 AnyPath = str | PathLike[str]
@@ -47,12 +39,21 @@ class ConnectionSettings(Struct, frozen=True, omit_defaults=True):
     max_age: int | None = None
 
 
+class Visibility(Struct, frozen=True):
+    """A channel is shown if it is public and `public` is set, or if its id is among `channels`."""
+
+    public: bool = False
+    channels: frozenset[str] = frozenset()
+
+
 @dataclass(frozen=True)
 class Connection:
     store: str
     id: str
     # None if every channel is visible.
     visibility: Visibility | None = None
+    # Starts the connector's process; None for the usual way.
+    launcher: "Launcher | None" = None
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):
@@ -66,36 +67,10 @@ class Connection:
     def remember(self, store: Store, settings: ConnectionSettings) -> None:
         store.remember(CONNECTOR_KEY, self.id, msgspec.to_builtins(settings))
 
-    def cursor(self, store: Store) -> MessagesCursor:
-        with self._cursor_json(store, "messages") as json:
-            return MessagesCursor(json, timestamps.now())
-
-    def stream_cursor(self, store: Store, stream: str) -> Cursor:
-        with self._cursor_json(store, stream) as json:
-            return Cursor(stream, json)
-
-    @contextmanager
-    def _cursor_json(self, store: Store, stream: str) -> Iterator[bytes | None]:
-        json = store.unchecked_state(self.id).get(stream)
-        try:
-            yield b"?" if json == b"" else json
-        except ConnectorError as error:
-            if error.code != "invalid_state":
-                raise
-            raise DamagedRow("connector_state", stream, self.id) from None
-
-    def layout(self, settings: ConnectionSettings, cursor: MessagesCursor) -> Layout | None:
-        """Where its archives are; None if it has none yet."""
-        imports = settings.imports or cursor.ledger.imports
-        is_main = settings.archive and not (
-            settings.archive == cursor.ledger.export or is_export(Path(settings.archive))
-        )
-        main = settings.archive if is_main else cursor.archive_dir or imports
-        if not main:
-            return None
-        return Layout(
-            Path(main), Path(imports) if imports else None, needs_main=cursor.ledger.needs_main
-        )
+    @property
+    def turn_lock(self) -> str:
+        """The name of the lock that `watch` holds for all of the connection's turn."""
+        return f"watch {self.id}"
 
     def command(self, *words: str) -> str:
         """A `highwater` command for this connection, safe to print and ready to paste."""
@@ -110,6 +85,10 @@ class Connection:
         elif self.store != default_store():
             options += "--store", self.store
         return options
+
+
+def data_folder() -> Path:
+    return user_data_path("highwater")
 
 
 def default_store() -> str:

@@ -1,20 +1,18 @@
-"""The window that an owner asks about."""
+"""Dates as people write them, and as answers speak them."""
 
 import re
 import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from difflib import get_close_matches
 
-from msgspec import Struct
-
 from highwater.errors import InvalidRequest
 from highwater.wording import count
 from protocol import times
 from protocol.errors import quoted
-from runner.store.records import Window
 from slackmodel import timestamps
+from slackmodel.spans import Span
+from slackmodel.timestamps import END
 
-DAY, END = timestamps.DAY, timestamps.END
 # A date as text, or a date or datetime. Without an offset it is in UTC.
 When = str | date
 
@@ -33,24 +31,10 @@ MONTHS = (
 )
 
 
-class Period(Struct, frozen=True):
-    """In microseconds. `since` is inclusive and `until` exclusive."""
-
-    since: int = 0
-    until: int = END
-
-    def overlaps(self, since: int, until: int) -> bool:
-        return since < self.until and self.since < until
-
-    @property
-    def window(self) -> Window:
-        return Window(timestamps.iso(self.since) or "", timestamps.iso(self.until) or "~")
-
-
-def period(since: When | None, until: When | None) -> Period:
-    result = Period(
-        0 if since is None else span("since", since).since,
-        END if until is None else span("until", until).since,
+def between(since: When | None, until: When | None) -> Span:
+    result = Span(
+        0 if since is None else named("since", since).since,
+        END if until is None else named("until", until).since,
     )
     if result.since >= result.until:
         raise InvalidRequest(
@@ -90,7 +74,7 @@ def spoken_span(since: str | None, until: str | None) -> str:
     return f"from {start or 'the beginning'} to {end or 'now'}"
 
 
-def span(name: str, when: When) -> Period:
+def named(name: str, when: When) -> Span:
     """All the time that a date names: a year, a month, a day or an instant.
 
     `name` is what the error calls it.
@@ -99,7 +83,7 @@ def span(name: str, when: When) -> Period:
     spelled = unicodedata.normalize("NFKC", text).strip().upper()
     try:
         if ends := _ends(spelled):
-            return Period(*(min(max(end, 0), END) for end in ends))
+            return Span(*(min(max(end, 0), END) for end in ends))
         is_ambiguous = _AMBIGUOUS.fullmatch(spelled)
         fault = "is ambiguous: day and month could be swapped" if is_ambiguous else "is not a date"
     except (ValueError, OverflowError):
@@ -149,9 +133,9 @@ def _ends(spelled: str) -> tuple[int, int] | None:
         return start, start + 1
     if numbers := _YEAR_OR_MONTH.fullmatch(spelled):
         return months(int(numbers[1]), int(numbers[2] or 1), 1 if numbers[2] else 12)
-    if (named := _MONTH_BY_NAME.fullmatch(spelled)) and (month := month_number(named[1])):
+    if (by_name := _MONTH_BY_NAME.fullmatch(spelled)) and (month := month_number(by_name[1])):
         # Without a year it is the latest that has begun.
-        return months(int(named[2] or day(now).year - (month > day(now).month)), month, 1)
+        return months(int(by_name[2] or day(now).year - (month > day(now).month)), month, 1)
     return None
 
 

@@ -10,8 +10,8 @@ from typing import Self
 
 import uvicorn
 
-from connector.interface import data_folder
 from highwater import Error, Highwater, InvalidRequest
+from highwater.connection import data_folder
 from highwater.http import routes
 from highwater.http.background import Background
 from highwater.http.guard import Guard, Role, host_name
@@ -48,7 +48,7 @@ class Server:
         background, self._sessions = Background(highwater, watch), Sessions(guard, port)
         seen_by: dict[Role, Highwater] = {"owner": highwater, "reader": for_readers}
         for_programs = routes.application(seen_by, guard, background)
-        self._application = application.in_front_of(
+        self.application = application.in_front_of(
             for_programs, seen_by, self._sessions, background
         )
 
@@ -64,7 +64,7 @@ class Server:
         return f"{here}{SIGN_IN}?code={self._sessions.new_code()}"
 
     def run(self) -> None:
-        config = uvicorn.Config(self._application, log_level="warning", timeout_graceful_shutdown=5)
+        config = uvicorn.Config(self.application, log_level="warning", timeout_graceful_shutdown=5)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self._listener])
 

@@ -1,6 +1,7 @@
 """Small pieces of English that answers and commands share."""
 
 import re
+import unicodedata
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -22,3 +23,12 @@ def subject(channel: str, name: str | None) -> str:
     if re.fullmatch(r"[#@]?[\w.-]+", text):
         return text
     return f'{text[0]}"{text[1:].replace(chr(34), chr(39))}"'
+
+
+def fold(text: str) -> str:
+    """The form in which letter case and the composition of accents make no difference."""
+    if text.isascii():
+        return text.lower()
+    folded = unicodedata.normalize("NFD", text).casefold()
+    # Turkish pairs I with a dotless i, and i with a dotted I, so all four must be one letter.
+    return unicodedata.normalize("NFC", folded.replace("i\u0307", "i").replace("\u0131", "i"))

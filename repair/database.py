@@ -14,7 +14,7 @@ from protocol.redaction import without_password
 from repair import plan, queries
 from repair.plan import Plan, RepairError, Retained
 
-STORE_VERSION = 5
+STORE_VERSION = 6
 Connection = psycopg.Connection[Any]
 
 

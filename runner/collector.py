@@ -1,8 +1,7 @@
 """One run from end to end: lock, record, converse, commit."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import anyio
@@ -18,25 +17,28 @@ from runner.conversation import Connector, Conversation
 from runner.errors import RunnerError, StoreError
 from runner.operator import Operator
 from runner.store import Store
-from runner.store.records import Around
 from runner.store.runs import Failure, Json, Run
 
 Mode = Literal["incremental", "full_refresh"]
 BINDINGS = ("filesystem", "network", RECENCY_BINDING)
-_MANY_RECORDS = 10_000
 
 
-@dataclass(frozen=True)
 class Hooks:
-    """What the rows go through, in this order, and then the run."""
+    """How a program on top of the runner takes part in a run. Subclass it."""
 
-    # Called while earlier rows are being written, so it must leave the store alone.
-    prepare: Callable[[list[Row]], None] = lambda _: None
-    # Picks the rows that are written.
-    sift: Callable[[list[Row]], list[Row]] = list
-    around: Around = nullcontext
-    # Gives further gaps of a run that succeeded, from the cursors that it ends with.
-    review: Callable[[dict[str, str]], list[Json]] = lambda _: []
+    def sift(self, rows: list[Row]) -> list[Row]:
+        """Picks the rows that are written."""
+        return rows
+
+    def written(self, rows: Sequence[Row]) -> None:
+        """Called inside the transaction that writes them."""
+
+    def review(self, cursors: dict[str, str]) -> list[Json]:
+        """Gives further gaps of a run that succeeded, from the cursors that it ends with."""
+        return []
+
+    def succeeded(self) -> None:
+        """Called inside the transaction that writes the cursors."""
 
 
 async def collect(
@@ -67,9 +69,9 @@ async def collect(
     kind = manifest.connector_key or manifest.connector_id
 
     def write(rows: list[Row]) -> None:
-        store.records.write(kind, connection, hooks.sift(rows), hooks.around)
+        store.records.write(kind, connection, hooks.sift(rows), hooks.written)
 
-    conversation = Conversation(connector, operator, write, hooks.prepare)
+    conversation = Conversation(connector, operator, write)
     conversation.notes += notes
     run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
     cursors: dict[str, str] = {}
@@ -94,15 +96,16 @@ async def collect(
     finally:
         run.records, run.known_gaps = conversation.rules.records, conversation.gaps
         with anyio.CancelScope(shield=True):
-            await to_thread.run_sync(_finish, store, run, cursors, conversation)
+            await to_thread.run_sync(_finish, store, run, cursors, conversation, hooks)
     return run
 
 
-def _finish(store: Store, run: Run, cursors: dict[str, str], conversation: Conversation) -> None:
+def _finish(
+    store: Store, run: Run, cursors: dict[str, str], conversation: Conversation, hooks: Hooks
+) -> None:
+    then = (lambda: None) if run.failure else hooks.succeeded
     try:
-        if run.records >= _MANY_RECORDS and not run.failure:
-            store.db.refresh_statistics()
-        store.runs.finish(run, cursors, conversation.interactions, conversation.notes)
+        store.runs.finish(run, cursors, conversation.interactions, conversation.notes, then)
     except StoreError as error:
         run.failure = run.failure or Failure(error.code, str(error))
         # If this fails too, whoever next opens the store finds the lock free and records it.

@@ -18,7 +18,7 @@ from protocol.run import Ending, Phase, Run
 from protocol.scope import Row
 from runner.errors import RunnerError
 from runner.operator import Json, Operator
-from runner.process import Child, spawn
+from runner.process import Child, Launcher, launch, spawn
 
 BATCH_ROWS = 4_000
 BATCH_BYTES = 4 * 1024 * 1024
@@ -38,18 +38,14 @@ class Connector:
     # How long it may say nothing, and how long it gets to stop after SIGTERM.
     stall_seconds: float = 900
     grace_seconds: float = 30
+    launcher: Launcher = launch
 
 
 class Conversation:
     def __init__(
-        self,
-        connector: Connector,
-        operator: Operator,
-        write: Callable[[list[Row]], None],
-        prepare: Callable[[list[Row]], None],
+        self, connector: Connector, operator: Operator, write: Callable[[list[Row]], None]
     ) -> None:
-        """`prepare` gets the rows as they arrive, and `write` gets them in batches, on a thread."""
-        self._prepare = prepare
+        """`write` gets the rows in batches, on a thread."""
         self.rules = Run(connector.manifest)
         self.gaps: list[Json] = []
         self.interactions: list[Json] = []
@@ -76,7 +72,7 @@ class Conversation:
         batches, queue = anyio.create_memory_object_stream[list[Row]](1)
         with batches, queue:
             async with (
-                spawn(c.command, c.environment, self._stderr, c.grace_seconds) as child,
+                spawn(c.launcher, c.command, c.environment, self._stderr, c.grace_seconds) as child,
                 anyio.create_task_group() as tasks,
             ):
                 tasks.start_soon(self._store, queue)
@@ -126,7 +122,7 @@ class Conversation:
         return RunnerError("connector_stalled", message)
 
     def _hear(self, buffer: lines.LineBuffer, chunk: bytes) -> None:
-        check, rows = self.rules.connector_sent, list[Row]()
+        check, rows = self.rules.connector_sent, self._rows
         try:
             for line in buffer.feed(chunk):
                 self._line += 1
@@ -138,8 +134,6 @@ class Conversation:
                         self._note(message)
         except ProtocolError as error:
             raise ProtocolError(error.rule, f"{error.detail} (line {self._line})") from None
-        self._prepare(rows)
-        self._rows += rows
 
     def _note(self, message: m.Message) -> None:
         match message:

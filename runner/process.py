@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import anyio
@@ -11,6 +11,8 @@ from anyio.abc import ByteReceiveStream, Process
 from protocol.redaction import Tail
 from runner.errors import RunnerError
 
+# Starts a command on three pipes, as the leader of a new process group.
+Launcher = Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
 _CHUNK_BYTES = 1 << 20
 _POLL_SECONDS = 0.02
 
@@ -54,12 +56,20 @@ class Child:
             await anyio.sleep(_POLL_SECONDS)
 
 
+async def launch(command: Sequence[str], environment: Mapping[str, str]) -> Process:
+    return await anyio.open_process(command, env=environment, start_new_session=True)
+
+
 @asynccontextmanager
 async def spawn(
-    command: Sequence[str], environment: Mapping[str, str], stderr: Tail, grace: float
+    launcher: Launcher,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    stderr: Tail,
+    grace: float,
 ) -> AsyncIterator[Child]:
     try:
-        process = await anyio.open_process(command, env=environment, start_new_session=True)
+        process = await launcher(command, environment)
     except OSError as error:
         message = f"Cannot start the connector {command[0]}: {error.strerror}. Check its path."
         raise RunnerError("spawn_failed", message) from None

@@ -4,11 +4,15 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
+from urllib.parse import unquote
 
 # Gives the name behind an id, or None. The sign is `@` for a person, `#` for a channel and `^`
 # for a user group.
 NameOf = Callable[[str, str], str | None]
 
+# The stream that has the name behind each sign.
+NAMED_IN = {"@": "users", "#": "channels", "^": "user_groups"}
+LINK = re.compile(r"<([A-Za-z][A-Za-z0-9+.-]*:[^<>|]+)(\|?)")
 _TOKEN = r"<(?:[@#!]|[A-Za-z][A-Za-z0-9+.-]*:)[^<>]+>"
 TOKENS = re.compile(_TOKEN)
 WEB_LINK = re.compile(r"<(https?://[^<>|\s]+)\|[^<>]+>")
@@ -61,6 +65,18 @@ def with_channel_as_mention(footer: str, channel: str) -> str:
     """Of a shared message, like `Posted in #ops`. The name may be plain, or the label of a link."""
     unlinked = re.sub(r"<https?://[^<>|]*\|(#[^<>]*)>", r"\1", footer)
     return re.sub(r"(?<![<|&])#([^\s<>|]+)", lambda name: f"<#{channel}|{name[1]}>", unlinked)
+
+
+def link_addresses(text: str) -> list[str]:
+    """Those that a label or percent signs hide from a reader."""
+    found = []
+    for address, has_label in LINK.findall(text):
+        address = unescaped(address)
+        if has_label:
+            found.append(address)
+        if "%" in address:
+            found.append(unquote(address).replace("\0", " "))
+    return found
 
 
 def plain_spaces(text: str) -> str:

@@ -207,33 +207,34 @@ class MessageRecord(Data):
     stream = "messages"
     required = ("id", "channel_id", "ts")
 
-    channel_id: str
-    user_id: str | None
-    bot_id: str | None
-    team_id: str | None
-    client_msg_id: str | None
-    ts: str
-    sent_at: Instant
-    thread_ts: str | None
-    parent_user_id: str | None
-    is_thread_parent: bool | None
-    reply_count: int | None
-    reply_user_ids: list[str] | None
-    latest_reply: str | None
-    subtype: str | None
-    is_tombstone: bool | None
-    text: str | None
-    edited_ts: str | None
-    edited_by: str | None
-    has_files: bool | None
-    file_count: int | None
-    has_attachments: bool | None
-    attachment_count: int | None
-    has_blocks: bool | None
-    reaction_count: int | None
-    is_pinned: bool | None
-    pinned_to: list[str] | None
-    metadata_event_type: str | None
+    # The defaults are the usual values, which the store's own tables leave out.
+    channel_id: str = ""
+    user_id: str | None = None
+    bot_id: str | None = None
+    team_id: str | None = None
+    client_msg_id: str | None = None
+    ts: str = ""
+    sent_at: Instant = ""
+    thread_ts: str | None = None
+    parent_user_id: str | None = None
+    is_thread_parent: bool | None = False
+    reply_count: int | None = None
+    reply_user_ids: list[str] | None = None
+    latest_reply: str | None = None
+    subtype: str | None = None
+    is_tombstone: bool | None = False
+    text: str | None = None
+    edited_ts: str | None = None
+    edited_by: str | None = None
+    has_files: bool | None = False
+    file_count: int | None = 0
+    has_attachments: bool | None = False
+    attachment_count: int | None = None
+    has_blocks: bool | None = False
+    reaction_count: int | None = 0
+    is_pinned: bool | None = False
+    pinned_to: list[str] | None = None
+    metadata_event_type: str | None = None
 
     def last_edit(self) -> int:
         """Nothing comes after a tombstone."""
@@ -461,3 +462,8 @@ WEB_STREAMS = (
     ReminderRecord.stream,
     ReadStateRecord.stream,
 )
+STREAMS: dict[str, type[Data]] = {
+    kind.stream: kind
+    for kind in (*Data.__subclasses__(), *Rider.__subclasses__())
+    if kind is not Rider
+}

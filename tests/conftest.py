@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from fixtures import namespace
 from scripts import postgres, slackdump
+from tests import forked
 from tests.stand_ins import World, web_api
 from tests.support import Highwater, Workspace
 
@@ -21,6 +22,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+forked.launch_by_default()
 
 
 def pytest_xdist_auto_num_workers():

@@ -14,8 +14,8 @@ import fixtures.text
 import highwater
 from connector import settings
 from connector.policy import gaps
+from highwater import causes
 from highwater.cli import commands
-from highwater.coverage import verdicts
 from highwater.http import routes
 from tests.highwater.mcp.test_tools import call
 from tests.support import ROOT
@@ -54,11 +54,11 @@ def test_every_variable_has_a_row():
 
 
 def test_every_verdict_and_cause_has_a_row():
-    assert defined(section("coverage.md", "Verdicts")) == set(verdicts.SEVERITY)
+    assert defined(section("coverage.md", "Verdicts")) == set(causes.SEVERITY)
     tables = section("coverage.md", "Gaps that a run names") + section(
         "coverage.md", "Gaps that only an answer names"
     )
-    assert defined(tables) == set(CAUSES) == set(verdicts.CAUSES)
+    assert defined(tables) == set(CAUSES) == set(causes.CAUSES)
     assert code_words(tables) >= set(map(gaps.reason, CAUSES))
 
 

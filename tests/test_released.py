@@ -95,6 +95,7 @@ def test_messages_that_the_archives_have_lost_since_never_gain_theirs(first, hig
         if not words:  # as if 0.1.0 had been the one to collect the new archive
             with Store(highwater.store) as store:
                 store.db.query("UPDATE records SET recency = ''")
+                store.db.query("DELETE FROM search_version")
         answer = highwater.json("messages", "--channel", "C0GENERAL", "--grep", "outage", status=3)
         assert answer["coverage"]["channels"][0]["gaps"][0]["cause"] == cause
     highwater("messages", "--channel", "C0GENERAL", "--since", "2023-11-15")
@@ -152,9 +153,9 @@ def test_a_store_of_0_2_0_takes_further_exports(second, highwater, tmp_path):
     assert highwater.json("audit")["absent"] == 0
 
 
-def test_an_upgrade_is_told_once(first, highwater):
-    first.restore(highwater.store)
-    assert "is being upgraded from schema 1" in highwater("runs")
+def test_an_upgrade_is_told_once(release, highwater):
+    release.restore(highwater.store)
+    assert "is being upgraded from schema" in highwater("runs")
     assert "upgrade" not in highwater("runs")
     assert not Path(f"{highwater.store}.before-upgrade").exists()
 

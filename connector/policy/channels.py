@@ -15,7 +15,7 @@ from connector.policy.receipts import Basis, Number, Receipt, Receipts
 from connector.policy.threads import IncompleteThread
 from connector.policy.windows import Exported, Reach, reach
 
-# The causes of a gap that make a run `partial`. gaps.py has the others.
+# The causes of a gap that make a run `partial`.
 RunCause = Literal[
     "missing",
     "never_fetched",
@@ -58,6 +58,15 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def reach(self) -> Reach:
         return reach(self.history, self.exported)
+
+    @property
+    def messages_lacking(self) -> int:
+        """The least number of messages that its gaps stand for."""
+        counted = {
+            "unreadable": self.receipts[0].unreadable if self.receipts else 0,
+            "replies_missing": sum(thread.missing for thread in self.incomplete_threads),
+        }
+        return sum(counted.get(cause, 1) for cause in self.causes)
 
     def receipt_for(self, stream: str) -> Receipt | None:
         """The newest one for all of a stream."""

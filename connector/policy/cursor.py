@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from connector.errors import ConnectorError
 from connector.policy import upgrades
 from connector.policy.channels import ChannelState, PublicState
-from connector.policy.gaps import Cause, Gap, gaps_of
-from connector.policy.receipts import WHOLE, Basis, BasisFields, Number, Receipts, Slice
+from connector.policy.receipts import WHOLE, Basis, BasisFields, Number, Receipts
 from slackmodel import timestamps
 from slackmodel.records import PublicFields
 
@@ -84,23 +83,6 @@ class Cursor:
         """For a stream that is not kept by channel."""
         receipts = self.ledger.receipts
         return receipts[0].basis.fetched if receipts else self.ledger.fetched
-
-    def stream_gaps(self) -> list[Gap]:
-        """For a stream that is not kept by channel. They concern all of it."""
-        ledger, causes = self.ledger, list[Cause]()
-        whole = Slice({self.stream: ledger.whole_shape})
-        bases = [receipt.basis for receipt in ledger.receipts]
-        if bases and not any(b.slice.includes(whole) and b.marks == bases[0].marks for b in bases):
-            causes.append("not_collected")
-        if ledger.receipts and ledger.receipts[0].unreadable:
-            causes.append("unreadable")
-        if ledger.not_offered:
-            causes.append("not_offered")
-        elif self.foreign or not (bases or ledger.fetched):
-            causes.append("never_observed")
-        elif ledger.partial:
-            causes.append("not_collected")
-        return [Gap(None, cause, stream=self.stream) for cause in causes]
 
     def _fields(self) -> dict[str, Any]:
         return {**self._keys, OWN_KEY: self._dump_ledger()}
@@ -211,14 +193,6 @@ class MessagesCursor(Cursor):
     def advance_last_ts(self, newest: int) -> None:
         if newest > self._last:
             self._last, self.last_ts = newest, timestamps.text(newest)
-
-    def gaps(self, channel: str, *, created: int = 0, is_stored: bool = False) -> list[Gap]:
-        """Of any channel, known or not. `is_stored` says that the store has messages of it."""
-        if channel in self.ledger.channels:
-            return gaps_of(channel, self.ledger.channels[channel], created)
-        if channel in self.observed:
-            return [Gap(channel, "taken_on_trust")]
-        return [Gap(channel, "not_vouched_for" if is_stored else "never_observed")]
 
     def _fields(self) -> dict[str, Any]:
         observed = sorted(self.observed)

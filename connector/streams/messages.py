@@ -11,7 +11,7 @@ from connector.archive.layout import MAIN
 from connector.archive.observer import Observer
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
-from connector.policy import channels, gaps
+from connector.policy import channels
 from connector.policy.channels import ChannelState, Delivery, PublicState, RunCause
 from connector.streams import recovered, skips
 from connector.streams.deliverer import Deliverer
@@ -167,7 +167,7 @@ class MessagesRun:
             self._output.coverage("messages", None, None)
         elif self._stream == "messages":
             covered = sum(receipt.count for receipt in read)
-            lacking = sum(gaps.messages_lacking(cursor.state(channel)) or 1 for channel in causes)
+            lacking = sum(cursor.state(channel).messages_lacking or 1 for channel in causes)
             lacking += cursor.ledger.partly_listed + len(cursor.ledger.unlisted)
             self._output.coverage("messages", covered + lacking, covered)
 

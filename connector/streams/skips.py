@@ -1,20 +1,33 @@
 """Gaps as the protocol reports them: one SKIP_RESULT for each reason."""
 
 from collections.abc import Iterable, Mapping, Set
+from typing import get_args
 
-from connector.policy import gaps
 from connector.policy.channels import RunCause
 from connector.policy.cursor import Ledger
 from protocol.messages import RecoveryHint, SkipResult
 
 MAX_IDS = 32
 
+MISSING, INCOMPLETE = "source_partition_missing", "source_partition_incomplete"
+STALE, WITHHELD, UNREADABLE = (
+    "source_partition_stale",
+    "cursor_fallback_withheld",
+    "record_unreadable",
+)
+# A reason is the coarser name that the protocol gives a cause.
+REASONS = dict.fromkeys(get_args(RunCause), INCOMPLETE) | {
+    "missing": MISSING,
+    "stale": STALE,
+    "withheld": WITHHELD,
+    "unreadable": UNREADABLE,
+}
 SUMMARIES = {
-    gaps.MISSING: "Missing from the archives",
-    gaps.INCOMPLETE: "History or replies are missing",
-    gaps.STALE: "Not reached by the latest fetch",
-    gaps.WITHHELD: "An older cursor hid earlier history",
-    gaps.UNREADABLE: "Some rows cannot be decoded",
+    MISSING: "Missing from the archives",
+    INCOMPLETE: "History or replies are missing",
+    STALE: "Not reached by the latest fetch",
+    WITHHELD: "An older cursor hid earlier history",
+    UNREADABLE: "Some rows cannot be decoded",
 }
 _OF_WORKSPACE = {
     "partly_listed": "slackdump was interrupted, so whole channels may be absent. Archive again.",
@@ -33,20 +46,20 @@ def for_channels(
     channels: dict[str, set[str]] = {reason: set() for reason in SUMMARIES}
     for channel, its_causes in causes.items():
         for cause in its_causes:
-            channels[gaps.reason(cause)].add(channel)
+            channels[REASONS[cause]].add(channel)
     skips = {reason: _skip(stream, reason, sorted(ids)) for reason, ids in channels.items() if ids}
-    if (stale := channels[gaps.STALE]) and stale <= worth_retrying:
-        skips[gaps.STALE] = _skip(stream, gaps.STALE, sorted(stale), "The next run tries again.")
-        skips[gaps.STALE].recovery_hint = RecoveryHint("retry_by_runtime", retryable=True)
-    if ledger.imports and (skip := skips.get(gaps.INCOMPLETE)):
-        exported = (ledger.channels[c].exported for c in channels[gaps.INCOMPLETE])
+    if (stale := channels[STALE]) and stale <= worth_retrying:
+        skips[STALE] = _skip(stream, STALE, sorted(stale), "The next run tries again.")
+        skips[STALE].recovery_hint = RecoveryHint("retry_by_runtime", retryable=True)
+    if ledger.imports and (skip := skips.get(INCOMPLETE)):
+        exported = (ledger.channels[c].exported for c in channels[INCOMPLETE])
         faults = sorted(damage.fault for its in exported if its for damage in its.faults)
         told = "".join(f" {fault}." for fault in faults[:3])
         skip.message = f"{skip.message} An export of that time can also close the gap.{told}"
     of_workspace = {"partly_listed": ledger.partly_listed, "unlisted_folders": ledger.unlisted}
     if found := {name: value for name, value in of_workspace.items() if value}:
-        skip = skips.setdefault(gaps.INCOMPLETE, _skip(stream, gaps.INCOMPLETE, []))
-        about_channels = [skip.message or ""] if channels[gaps.INCOMPLETE] else []
+        skip = skips.setdefault(INCOMPLETE, _skip(stream, INCOMPLETE, []))
+        about_channels = [skip.message or ""] if channels[INCOMPLETE] else []
         faults = [f"{fault}." for fault in ledger.unlisted_faults[:3]]
         skip.message = " ".join([*(_OF_WORKSPACE[n] for n in found), *faults, *about_channels])
         skip.diagnostics = {**(skip.diagnostics or {}), **found}
@@ -55,10 +68,10 @@ def for_channels(
 
 def for_unreadable_rows(stream: str, count: int) -> SkipResult:
     """For a stream that is not kept by channel."""
-    summary = SUMMARIES[gaps.UNREADABLE]
+    summary = SUMMARIES[UNREADABLE]
     message = f"{summary} in {stream}: {count:,}. Fetch them again with slackdump."
     diagnostics = {"channel_ids": [], "count": count, "truncated": False}
-    return SkipResult(stream, gaps.UNREADABLE, message, diagnostics, _NEEDS_THE_OWNER)
+    return SkipResult(stream, UNREADABLE, message, diagnostics, _NEEDS_THE_OWNER)
 
 
 def taken_on_trust(channels: list[str]) -> str:
@@ -82,10 +95,10 @@ def _some(channels: list[str]) -> str:
 
 
 def _skip(stream: str, reason: str, channels: list[str], remedy: str = _BACKFILL) -> SkipResult:
-    if reason == gaps.WITHHELD:
+    if reason == WITHHELD:
         remedy = "A full refresh sends it."
     message = f"{SUMMARIES[reason]}: {_some(channels)}. {remedy}"
-    prefix = "missing_" if reason == gaps.MISSING else ""
+    prefix = "missing_" if reason == MISSING else ""
     diagnostics = {
         f"{prefix}channel_ids": channels[:MAX_IDS],
         f"{prefix}count": len(channels),

@@ -7,7 +7,4 @@ from highwater.api.watching import Watching
 
 
 class Highwater(Collecting, Checking, Reading, Watching):
-    """One connection in one store. It needs no closing, and threads may share it.
-
-    What only some operations need is imported by them, so that answers come quickly.
-    """
+    """One connection in one store. It needs no closing, and threads may share it."""

@@ -14,7 +14,7 @@ def listed(one_or_more: str | Sequence[str]) -> list[str]:
 
 
 def page_size(limit: int) -> int:
-    return min(checked_limit(limit), MAX_PAGE)
+    return checked_limit(min(limit, MAX_PAGE))
 
 
 def checked_limit(limit: int) -> int:

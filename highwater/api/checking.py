@@ -2,21 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from highwater import dates
+from highwater import collect, dates
+from highwater.answers.channels import ChannelsAnswer
+from highwater.answers.channels import channels as list_channels
+from highwater.answers.months import (
+    MAP_MONTHS,
+    CoverageGrid,
+    CoverageMap,
+    coverage_grid,
+    coverage_map,
+)
 from highwater.api.arguments import Channels, listed, page_size
 from highwater.api.connections import Connections
-from highwater.connection import (
-    AnyPath,
-    absolute,
-)
-from highwater.coverage import audit, grid, listing
-from highwater.coverage.audit import Audit
-from highwater.coverage.grid import CoverageGrid
-from highwater.coverage.listing import ChannelsAnswer
-from highwater.coverage.months import MAX_MONTHS, CoverageMap, coverage_map
+from highwater.collect.reports import Audit
+from highwater.connection import AnyPath, absolute
 from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
 from highwater.dates import When
-from runner.store import Store
 
 if TYPE_CHECKING:
     from repair.plan import Plan
@@ -27,22 +28,22 @@ class Checking(Connections):
         self, channels: Channels = (), *, since: When | None = None, until: When | None = None
     ) -> CoverageReport:
         """How far each channel can be trusted."""
-        with self._judging() as (_, judge):
-            return judge.report(judge.channels(listed(channels)), dates.period(since, until))
+        with self._judging() as judge:
+            return judge.report(judge.channels(listed(channels)), dates.between(since, until))
 
     def coverage_summary(
         self, channels: Channels = (), *, since: When | None = None, until: When | None = None
     ) -> CoverageSummary:
         """The same as an answer carries it, which is quicker."""
-        with self._indexed() as (_, judge):
-            return judge.summary(judge.channels(listed(channels)), dates.period(since, until))
+        with self._judging() as judge:
+            return judge.summary(judge.channels(listed(channels)), dates.between(since, until))
 
     def channels(
         self, containing: str | None = None, *, limit: int = 1_000, cursor: str | None = None
     ) -> ChannelsAnswer:
         """By name. `containing` keeps those whose name or id has that text."""
-        with self._indexed() as (_, judge):
-            return listing.channels(judge, containing or "", page_size(limit), cursor)
+        with self._judging() as judge:
+            return list_channels(judge, containing or "", page_size(limit), cursor)
 
     def coverage_map(
         self,
@@ -51,12 +52,12 @@ class Checking(Connections):
         since: When | None = None,
         until: When | None = None,
         complete_rows: int | None = None,
-        months: int = MAX_MONTHS,
+        months: int = MAP_MONTHS,
     ) -> CoverageMap:
         """The same month by month. Only the `complete_rows` busiest complete channels get a row."""
-        with self._judging() as (store, judge):
-            ids, period = judge.channels(listed(channels)), dates.period(since, until)
-            return coverage_map(store, self.connection, judge, ids, period, complete_rows, months)
+        with self._judging() as judge:
+            ids, span = judge.channels(listed(channels)), dates.between(since, until)
+            return coverage_map(judge, ids, span, complete_rows, months)
 
     def coverage_grid(
         self,
@@ -68,22 +69,19 @@ class Checking(Connections):
         offset: int = 0,
     ) -> CoverageGrid:
         """A verdict for each month, for a page of the channels whose name or id has some text."""
-        rows, period = (
-            range(max(offset, 0), max(offset, 0) + page_size(limit)),
-            dates.period(since, until),
-        )
-        with self._indexed() as (store, judge):
-            return grid.grid(store, self.connection, judge, period, containing or "", rows)
+        rows = slice(max(offset, 0), max(offset, 0) + page_size(limit))
+        with self._judging() as judge:
+            return coverage_grid(judge, dates.between(since, until), containing or "", rows)
 
     def open_gaps(self) -> OpenGaps:
         """The channels that make runs `partial`."""
-        with self._judging() as (_, judge):
+        with self._judging() as judge:
             return judge.open_gaps()
 
     def audit(self, archive: AnyPath | None = None) -> Audit:
         """Compare the archives with the store, trusting no cursor. It never writes."""
-        with Store(self._connection.store, "inspect") as store:
-            return audit.audit(
+        with self._store("inspect") as store:
+            return collect.audit.audit(
                 store, self._connection, None if archive is None else absolute(archive)
             )
 

@@ -4,27 +4,26 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from connector.interface import is_export
-from highwater import dates
+from highwater import collect, dates
 from highwater.api.arguments import Channels, checked_limit, listed
 from highwater.api.connections import Connections
-from highwater.collect import environment, imports, plans
-from highwater.collect.imports import ImportRun
-from highwater.collect.plans import RunPlan
+from highwater.collect import environment
+from highwater.collect import resources as resource_maps
+from highwater.collect.reports import ImportRun, RunPlan
 from highwater.connection import (
     AnyPath,
     ConnectionSettings,
     absolute,
+    check_exists,
     existing_connection,
 )
 from highwater.coverage import remedies
-from highwater.coverage.remedies import Remedy
 from highwater.dates import When
 from highwater.errors import InvalidRequest, UnknownRun
-from highwater.search.index import writer
+from highwater.gaps import Remedy
+from highwater.tables.names import Names
 from protocol.errors import quoted
 from runner.errors import StoreReadOnly
 from runner.operator import Operator
@@ -106,15 +105,17 @@ class Collecting(Connections):
             raise InvalidRequest("--live fetches from Slack and --archive does not. Choose one.")
         settings = ConnectionSettings() if live else None
         if archive is not None:
-            path = absolute(archive)
-            folder = str(imports.folder(self._connection)) if is_export(Path(path)) else None
-            settings = ConnectionSettings(archive=path, imports=folder)
+            settings = collect.imports.settings_for(self._connection, absolute(archive))
         if not (settings or environment.names_a_source(os.environ)):
             self._check_exists()
         seconds = None
         if max_age is not None:
             seconds = 0 if max_age == "off" else dates.seconds_in("max-age", max_age)
-        resolved = plans.resolve_resources(self._connection, resources)
+        named = None if resources is None else {s: list(keys) for s, keys in resources.items()}
+        if named and (channels := list(filter(None, named.get("messages", ())))):
+            with self._store() as store:
+                named["messages"] = Names(self._tables(store)).resolve_all(channels)
+        resolved = resource_maps.checked(named)
         return RunPlan(
             trigger=trigger, resources=resolved, full=full, settings=settings, max_age=seconds
         )
@@ -124,7 +125,7 @@ class Collecting(Connections):
         if archive is None and not environment.names_a_source(os.environ):
             self._check_exists()
         backup = None if archive is None else absolute(archive)
-        return plans.plan_backfill(self._connection, listed(channels), backup, "backfill")
+        return collect.plans.backfill(self._connection, listed(channels), backup, "backfill")
 
     def plan_import(
         self,
@@ -138,8 +139,8 @@ class Collecting(Connections):
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         if not (named := list(dict.fromkeys(map(absolute, given)))):
             raise InvalidRequest("Name at least one export to import.")
-        window = imports.stated(since, until)
-        sources = imports.take_in(self._connection, named, window, operator=operator)
+        window = collect.imports.stated(since, until)
+        sources = collect.imports.take_in(self._connection, named, window, operator=operator)
         return RunPlan(trigger="import", offline=True, sources=sources)
 
     async def execute(
@@ -152,30 +153,29 @@ class Collecting(Connections):
         """Carry out a plan. anyio's `TaskGroup.start` returns the run as soon as it has begun."""
         import anyio
 
-        from highwater.unattended import running
-
         started = task_status or anyio.TASK_STATUS_IGNORED
-        return await running.execute(self._connection, plan, operator or Operator(), started)
+        return await collect.runs.execute(self._connection, plan, operator or Operator(), started)
 
     def runs(self, limit: int = 50) -> list[Run]:
         """The latest runs, newest first."""
-        with self._reading() as store:
+        with self._store() as store:
+            check_exists(store, self.connection)
             # A role that may only read is told to have the owner run this, for any upgrade.
             with suppress(StoreReadOnly):
-                writer.bring_up_to_date(store, self._operator)
+                self._tables(store)
             return store.runs.latest(self.connection, checked_limit(limit))
 
     def run(self, run_id: str) -> Run:
         """A run of any connection of the store."""
-        with Store(self._connection.store, "read") as store:
+        with self._store() as store:
             return self._known_run(store, run_id)
 
     def timeline(self, run_id: str) -> list[Event]:
-        with Store(self._connection.store, "read") as store:
+        with self._store() as store:
             return store.runs.timeline(self._known_run(store, run_id).run_id)
 
     def _check_exists(self) -> None:
-        with Store(self._connection.store, "read") as store:
+        with self._store() as store:
             if store.connections(CONNECTOR_KEY):
                 existing_connection(store, self.connection)
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from highwater import dates
+from highwater import collect, dates
 from highwater.api.arguments import listed
 from highwater.api.connections import Connections
-from highwater.unattended import status
-from highwater.unattended.acknowledgements import (
+from highwater.collect.reports import Compaction
+from highwater.coverage.acknowledgements import (
     Acknowledgement,
     Acknowledgements,
     OpenGap,
     needs_the_owner,
 )
-from highwater.unattended.reports import Compaction
+from highwater.unattended import status
 from highwater.unattended.status import Status
 from runner.operator import Operator
 from runner.store.runs import Run
@@ -30,29 +30,29 @@ class Watching(Connections):
     ) -> Status:
         """Of every connection. `max_age` counts in place of those that they remember."""
         seconds = None if max_age is None else dates.seconds_in("max-age", max_age)
-        only = self.existing(self.connection).connection if only_its_connection else None
-        return Status.of(
-            self._of_every_connection(status.status, status.damaged_status, seconds, only)
+        ids = (
+            [self.existing(self.connection).connection]
+            if only_its_connection
+            else self.connection_ids()
         )
+        return Status.of(self._of_each(ids, status.status, status.damaged_status, seconds))
 
     def gaps(self) -> list[OpenGap]:
         """The gaps that make runs `partial`."""
-        with self._judging() as (store, judge):
-            return Acknowledgements(store, self._connection).open_gaps(judge)
+        with self._judging() as judge:
+            return Acknowledgements(judge).open_gaps()
 
     def acknowledge(
         self, ids: str | Sequence[str], note: str | None = None, *, undo: bool = False
     ) -> list[OpenGap]:
         """Accept gaps, by their ids. No verdict changes."""
-        with self._reading() as store:
-            return Acknowledgements(store, self._connection).acknowledge(
-                listed(ids), note, undo=undo
-            )
+        with self._judging() as judge:
+            return Acknowledgements(judge).acknowledge(listed(ids), note, undo=undo)
 
     def acknowledgements(self) -> list[Acknowledgement]:
         """The whole record, oldest first."""
-        with self._reading() as store:
-            return Acknowledgements(store, self._connection).history()
+        with self._judging() as judge:
+            return Acknowledgements(judge).history()
 
     def needs_the_owner(self, run: Run) -> bool:
         """Whether a run of the connection failed, or names a gap that is not acknowledged."""
@@ -62,10 +62,8 @@ class Watching(Connections):
         """Remove repeated copies from the archives that Highwater fetched."""
         import anyio
 
-        from highwater.unattended import compacting
-
         self.existing(self.connection)
-        return anyio.run(compacting.compact, self._connection, operator or Operator())
+        return anyio.run(collect.compacting.compact, self._connection, operator or Operator())
 
     async def watch(self, watch: "Watch") -> None:
         """Collect on an interval, until it is cancelled."""

@@ -1,65 +1,75 @@
-"""The commands that tell how far the store can be trusted."""
+"""The commands that tell how far the store can be trusted, and that accept its gaps."""
 
 from typing import Annotated
 
 import typer
 
-from highwater.cli import coverage_views, terminal, views
 from highwater.cli.options import (
     ArchiveOption,
-    ConnectionOption,
-    JsonOption,
+    Call,
+    MaxAgeOption,
     SinceOption,
-    StoreOption,
     UntilOption,
-    finish,
-    opened,
     option,
 )
-from highwater.connection import DEFAULT
+from highwater.cli.views import coverage as coverage_views
+from highwater.cli.views import runs as run_views
+from highwater.cli.views import status as status_views
 
 
 def coverage(
+    call: Call,
     channels: Annotated[
         list[str] | None, typer.Argument(metavar="[CHANNEL]...", help="Ids or names.")
     ] = None,
     since: SinceOption = None,
     until: UntilOption = None,
     everything: Annotated[bool, option("--all", None, "List every complete channel.")] = False,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """Show how far each channel can be trusted, worst first."""
-    with opened(store, connection, json) as highwater:
-        if json:
-            report = highwater.coverage(channels or (), since=since, until=until)
-            terminal.say_json(report)
-        else:
-            rows = None if everything or channels else coverage_views.SHOWN
-            table = highwater.coverage_map(
-                channels or (),
-                since=since,
-                until=until,
-                complete_rows=rows,
-                months=coverage_views.months(),
-            )
-            report = table.report
-            coverage_views.table(table, highwater.command)
-        finish(sound=report.verdict == "complete")
+    rows = 0 if call.json else None if everything or channels else coverage_views.SHOWN
+    table = call.highwater.coverage_map(
+        channels or (), since=since, until=until, complete_rows=rows, months=coverage_views.months()
+    )
+    sound = table.report.verdict == "complete"
+    call.show(table.report, lambda _, command: coverage_views.table(table, command), sound=sound)
 
 
-def audit(
-    archive: ArchiveOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
-) -> None:
+def audit(call: Call, archive: ArchiveOption = None) -> None:
     """Compare the archives with a store. It only reads."""
-    with opened(store, connection, json) as highwater:
-        result = highwater.audit(archive)
-        if json:
-            terminal.say_json(result)
-        else:
-            views.audit(result)
-        finish(sound=result.sound)
+    result = call.highwater.audit(archive)
+    call.show(result, run_views.audit, sound=result.sound)
+
+
+def status(call: Call, max_age: MaxAgeOption = None) -> None:
+    """Show every connection, and whether it needs you."""
+    result = call.highwater.status(max_age=max_age, only_its_connection=call.names_connection)
+    call.show(
+        result,
+        lambda *_: status_views.status(result, call.highwater),
+        sound=not result.needs_attention,
+    )
+
+
+def gaps(
+    call: Call,
+    history: Annotated[bool, option("--history", None, "List the acknowledgements.")] = False,
+) -> None:
+    """List the gaps that make runs partial."""
+    if history:
+        call.show(call.highwater.acknowledgements(), status_views.history)
+    found = call.highwater.gaps()
+    call.show(found, status_views.gaps, sound=not found)
+
+
+def ack(
+    call: Call,
+    ids: Annotated[list[str], typer.Argument(metavar="GAP_ID...", help="As `gaps` lists them.")],
+    note: Annotated[str | None, option("--note", "TEXT", "Why you accept it.")] = None,
+    undo: Annotated[bool, option("--undo", None, "Have it alarm again.")] = False,
+) -> None:
+    """Accept gaps. They stay named, and stop raising alarms."""
+    call.show(
+        call.highwater.acknowledge(ids, note, undo=undo),
+        lambda gaps, _: status_views.gaps(gaps, None),
+    )

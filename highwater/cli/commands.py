@@ -3,15 +3,15 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from connector.interface import raise_file_limit
 from highwater import __version__
 from highwater.cli import checking, collecting, reading, serving, terminal, unattended
-from highwater.cli.options import FAILED, option
+from highwater.cli.options import FAILED, option, with_call
 from repair.cli import refuse_misplaced_url, repair
 
 app = typer.Typer(
@@ -21,32 +21,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 clean, 1 failed, 2 usage, 3 done but with gaps.",
 )
-app.command("import")(collecting.import_)
-app.command()(collecting.collect)
+for _command in (collecting.import_, collecting.collect):
+    app.command()(with_call(_command))
 # `-word` excludes a word, so it must not be taken for options.
-app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(
-    reading.search
-)
-for _command in (
-    *(
-        reading.thread,
-        reading.messages,
-        reading.export,
-        reading.channels,
-        checking.coverage,
-        checking.audit,
-    ),
-    *(unattended.status, unattended.gaps, unattended.ack, unattended.watch, unattended.compact),
-    *(
-        collecting.backfill,
-        collecting.runs,
-        unattended.connections,
-        repair,
-        serving.mcp,
-        serving.serve,
-    ),
-):
-    app.command()(_command)
+_SEARCH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+app.command(context_settings=_SEARCH)(with_call(reading.search))
+_OTHERS: list[Callable[..., None]] = [
+    *(reading.thread, reading.messages, reading.export, reading.channels, checking.coverage),
+    *(checking.audit, checking.status, checking.gaps, checking.ack, unattended.watch),
+    *(unattended.compact, collecting.backfill, collecting.runs, unattended.connections),
+    *(serving.mcp, serving.serve),
+]
+for _other in _OTHERS:
+    app.command()(with_call(_other))
+app.command()(repair)
 
 
 def _print_version(asked: bool) -> None:
@@ -69,7 +57,6 @@ def main() -> None:
     # The thread that writes to the store needs Python only in short turns, and should not wait.
     sys.setswitchinterval(0.001)
     gc.set_threshold(50_000)
-    raise_file_limit()
     refuse_misplaced_url()
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import anyio
 
 from highwater import Highwater, RunPlan
-from highwater.cli import progress, terminal
+from highwater.cli import terminal
 from protocol.errors import Error
 from protocol.messages import Interaction, Progress
 from runner.errors import RunnerError
@@ -21,12 +21,9 @@ from runner.store.runs import Run
 T = TypeVar("T")
 
 
-def execute(highwater: Highwater, plan: RunPlan, *, shows_progress: bool) -> Run:
-    """An interrupted run is returned too."""
-    with progress.shown() as shown:
-        result = anyio.run(
-            _supervise, highwater, plan, _Owner(shown if shows_progress else Operator())
-        )
+def execute(highwater: Highwater, plan: RunPlan, shown: Operator | None) -> Run:
+    """`shown` hears the progress. An interrupted run is returned too."""
+    result = anyio.run(_supervise, highwater, plan, _Owner(shown or Operator()))
     if isinstance(result, Error):
         raise result
     return result
@@ -61,7 +58,7 @@ def _stop_signals() -> list[signal.Signals]:
 async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Run | Error:
     result: Run | Error = RunnerError("cancelled", "Interrupted before the run began.")
 
-    class Status:
+    class Beginning:
         def started(self, value: Run | None = None) -> None:
             nonlocal result
             result = value or result
@@ -69,7 +66,7 @@ async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Ru
     async def collect() -> None:
         nonlocal result
         try:
-            await highwater.execute(plan, owner, task_status=Status())
+            await highwater.execute(plan, owner, task_status=Beginning())
         except Error as error:
             result = error
 

@@ -1,15 +1,18 @@
 """What the commands share: their options, their errors and their exit statuses."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any, NoReturn
+from collections.abc import Callable
+from inspect import Signature, signature
+from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
 
 import typer
 
-from highwater import Error, Highwater, InvalidRequest
+from highwater import Error, Highwater, InvalidRequest, Operator
 from highwater.cli import progress, terminal
+from highwater.cli.views.coverage import Command
+from highwater.connection import DEFAULT
 from highwater.errors import Refused
 
+T = TypeVar("T")
 CLEAN, FAILED, USAGE, GAPS = range(4)
 
 
@@ -24,22 +27,7 @@ def not_empty(value: str | None) -> str | None:
     return value
 
 
-StoreOption = Annotated[
-    str | None,
-    option(
-        "--store",
-        "FILE|URL",
-        "A SQLite file or a postgresql:// URL. Default: a file in your data folder.",
-        envvar="HIGHWATER_STORE",
-        callback=not_empty,
-    ),
-]
-ConnectionOption = Annotated[str, option("--connection", "ID", "One for each workspace.")]
-AnyConnectionOption = Annotated[
-    str | None, option("--connection", "ID", "Only this one.", callback=not_empty)
-]
 MaxAgeOption = Annotated[str | None, option("--max-age", "TIME", "Older data is stale. Like 2d.")]
-JsonOption = Annotated[bool, option("--json", None, "Print JSON.")]
 ArchiveOption = Annotated[
     str | None,
     option(
@@ -60,20 +48,71 @@ def limit_option(default: int) -> Any:
     return option("--limit", "N", f"Default: {default}.", min=1)
 
 
-@contextmanager
-def opened(store: str | None, connection: str, json: bool) -> Iterator[Highwater]:
-    """Turns every expected error into a message and an exit status."""
-    try:
-        with progress.shown() as operator:
-            yield Highwater(store, connection, operator=operator)
-    except Error as error:
-        terminal.say(("Error: ", "bold red"), str(error), error=True)
-        if json:
-            code = getattr(error, "code", "failed")
-            terminal.say_json({"error": {"code": code, "message": str(error)}})
-        misused = isinstance(error, InvalidRequest) and not isinstance(error, Refused)
-        raise typer.Exit(USAGE if misused else FAILED) from None
+class Call(NamedTuple):
+    """What every command is given, from the options that they all take."""
+
+    highwater: Highwater
+    json: bool
+    # Whether `--connection` was given.
+    names_connection: bool
+    operator: Operator
+
+    def show(
+        self, result: T, view: Callable[[T, Command], None], *, sound: bool = True
+    ) -> NoReturn:
+        """Print a result, and exit. In JSON, a list is the `data` of an object."""
+        if self.json:
+            terminal.say_json({"data": result} if isinstance(result, list) else result)
+        else:
+            view(result, self.highwater.command)
+        raise typer.Exit(CLEAN if sound else GAPS)
 
 
-def finish(*, sound: bool) -> NoReturn:
-    raise typer.Exit(CLEAN if sound else GAPS)
+def _common(
+    store: Annotated[
+        str | None,
+        option(
+            "--store",
+            "FILE|URL",
+            "A SQLite file or a postgresql:// URL. Default: a file in your data folder.",
+            envvar="HIGHWATER_STORE",
+            callback=not_empty,
+        ),
+    ] = None,
+    connection: Annotated[
+        str | None, option("--connection", "ID", "One for each workspace.")
+    ] = None,
+    json: Annotated[bool, option("--json", None, "Print JSON.")] = False,
+) -> None:
+    """Its parameters are the options that every command takes."""
+
+
+def with_call(command: Callable[..., None]) -> Callable[..., None]:
+    """For typer: the command with the common options in place of its `Call`.
+
+    It turns every expected error into a message and an exit status.
+    """
+
+    def run(*, store: str | None, connection: str | None, json: bool, **own: object) -> None:
+        try:
+            with progress.shown() as operator:
+                highwater = Highwater(
+                    store, DEFAULT if connection is None else connection, operator=operator
+                )
+                command(Call(highwater, json, connection is not None, operator), **own)
+        except Error as error:
+            terminal.say(("Error: ", "bold red"), str(error), error=True)
+            if json:
+                code = getattr(error, "code", "failed")
+                terminal.say_json({"error": {"code": code, "message": str(error)}})
+            misused = isinstance(error, InvalidRequest) and not isinstance(error, Refused)
+            raise typer.Exit(USAGE if misused else FAILED) from None
+
+    _, *parameters = (
+        *signature(command).parameters.values(),
+        *signature(_common).parameters.values(),
+    )
+    run.__dict__["__signature__"] = Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__name__, run.__doc__ = command.__name__.rstrip("_"), command.__doc__
+    return run

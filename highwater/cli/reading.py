@@ -2,27 +2,27 @@
 
 import re
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from highwater import InvalidRequest
-from highwater.cli import message_views, terminal
+from highwater.cli import terminal
 from highwater.cli.options import (
+    CLEAN,
+    GAPS,
+    Call,
     ChannelsOption,
-    ConnectionOption,
     CursorOption,
-    JsonOption,
     SinceOption,
-    StoreOption,
     UntilOption,
-    finish,
     limit_option,
     not_empty,
-    opened,
     option,
 )
-from highwater.connection import DEFAULT
+from highwater.cli.views import messages as views
 from protocol.errors import quoted
 
 
@@ -38,14 +38,12 @@ class Format(StrEnum):
 
 
 def search(
+    call: Call,
     context: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="QUERY", help="In Slack's syntax.")],
     limit: Annotated[int, limit_option(20)] = 20,
     sort: Annotated[Sort, option("--sort", None, "Default: relevance.")] = Sort.relevance,
     cursor: CursorOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """Search for words, or ask a whole question.
 
@@ -58,20 +56,14 @@ def search(
     if words == ["-h"]:
         print(context.get_help())
         raise typer.Exit
-    with opened(store, connection, json) as highwater:
-        if stray := [word for word in words if word.startswith("--") and " " not in word]:
-            raise InvalidRequest(
-                f"There is no option {quoted(stray[0])}. To search for it, leave out the dashes."
-            )
-        answer = highwater.search(
-            query := _joined(words), limit=limit, sort=sort.value, cursor=cursor
+    if stray := [word for word in words if word.startswith("--") and " " not in word]:
+        raise InvalidRequest(
+            f"There is no option {quoted(stray[0])}. To search for it, leave out the dashes."
         )
-        if json:
-            terminal.say_json(answer)
-        else:
-            again = ["search", query, "--sort", sort, "--limit", str(limit)]
-            message_views.search(answer, highwater.command, again)
-        finish(sound=answer.coverage.verdict == "complete")
+    query = _joined(words)
+    answer = call.highwater.search(query, limit=limit, sort=sort.value, cursor=cursor)
+    view = partial(views.search, again=["search", query, "--sort", sort, "--limit", str(limit)])
+    call.show(answer, view, sound=answer.coverage.verdict == "complete")
 
 
 def _joined(words: list[str]) -> str:
@@ -84,24 +76,18 @@ def _joined(words: list[str]) -> str:
 
 
 def thread(
+    call: Call,
     message: Annotated[str, typer.Argument(metavar="ID|PERMALINK", help="Any of its messages.")],
     limit: Annotated[int, limit_option(500)] = 500,
     cursor: CursorOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """Read a thread, or the messages around one that is in none."""
-    with opened(store, connection, json) as highwater:
-        answer = highwater.thread(message, limit=limit, cursor=cursor)
-        if json:
-            terminal.say_json(answer)
-        else:
-            message_views.thread(answer, highwater.command)
-        finish(sound=answer.coverage.verdict == "complete")
+    answer = call.highwater.thread(message, limit=limit, cursor=cursor)
+    call.show(answer, views.thread, sound=answer.coverage.verdict == "complete")
 
 
 def messages(
+    call: Call,
     channels: ChannelsOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
@@ -111,48 +97,31 @@ def messages(
     ] = None,
     limit: Annotated[int, limit_option(50)] = 50,
     cursor: CursorOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """Read the newest messages, or those with some literal text."""
-    with (
-        opened(store, connection, json) as highwater,
-        highwater.stream_messages(
-            channels or (), since=since, until=until, grep=grep, limit=limit, cursor=cursor
-        ) as answer,
-    ):
-        if json:
-            terminal.stream_json(
-                answer.data,
-                has_more=answer.has_more,
-                coverage=answer.coverage,
-                next_cursor=answer.next_cursor,
-            )
+    with call.highwater.stream_messages(
+        channels or (), since=since, until=until, grep=grep, limit=limit, cursor=cursor
+    ) as answer:
+        if call.json:
+            terminal.stream_json(**asdict(answer))
         else:
-            message_views.messages(answer, highwater.command, searched=any(grep or ()))
-        finish(sound=answer.coverage.verdict == "complete")
+            views.messages(answer, call.highwater.command, searched=any(grep or ()))
+    raise typer.Exit(CLEAN if answer.coverage.verdict == "complete" else GAPS)
 
 
 def channels(
+    call: Call,
     containing: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="In the name.")] = None,
     limit: Annotated[int, limit_option(1_000)] = 1_000,
     cursor: CursorOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """List the channels."""
-    with opened(store, connection, json) as highwater:
-        answer = highwater.channels(containing, limit=limit, cursor=cursor)
-        if json:
-            terminal.say_json(answer)
-        else:
-            message_views.channels(answer, highwater.command)
-        finish(sound=answer.coverage.verdict == "complete")
+    answer = call.highwater.channels(containing, limit=limit, cursor=cursor)
+    call.show(answer, views.channels, sound=answer.coverage.verdict == "complete")
 
 
 def export(
+    call: Call,
     format: Annotated[
         Format | None, option("--format", None, "Default: jsonl, or csv for a .csv.")
     ] = None,
@@ -170,19 +139,11 @@ def export(
     channels: ChannelsOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """Write messages as JSONL, CSV or Markdown."""
     to = output if output and output != "-" else terminal.data_stream()
-    with opened(store, connection, json) as highwater:
-        format = format or (Format.csv if (output or "").lower().endswith(".csv") else Format.jsonl)
-        result = highwater.export(format.value, to, channels or (), since=since, until=until)
-        # Where stdout has the data, it must have nothing else.
-        with terminal.on_stderr(result.coverage_file is None):
-            if json:
-                terminal.say_json(result)
-            else:
-                message_views.exported(result, highwater.command)
-        finish(sound=result.coverage.verdict == "complete")
+    format = format or (Format.csv if (output or "").lower().endswith(".csv") else Format.jsonl)
+    result = call.highwater.export(format.value, to, channels or (), since=since, until=until)
+    # Where stdout has the data, it must have nothing else.
+    with terminal.on_stderr(result.coverage_file is None):
+        call.show(result, views.exported, sound=result.coverage.verdict == "complete")

@@ -1,22 +1,13 @@
 """The commands that serve other programs."""
 
 import sys
-from contextlib import ExitStack
 from threading import Thread
 from typing import Annotated
 
 from highwater import Highwater, InvalidRequest
 from highwater.cli import terminal
-from highwater.cli.options import (
-    AnyConnectionOption,
-    ConnectionOption,
-    JsonOption,
-    StoreOption,
-    opened,
-    option,
-)
+from highwater.cli.options import Call, option
 from highwater.cli.unattended import CompactOption, HealOption, OnChangeOption, asked_for
-from highwater.connection import DEFAULT
 
 PublicOption = Annotated[bool, option("--public-only", None, "Show only public channels.")]
 ShownOption = Annotated[
@@ -26,22 +17,22 @@ ShownOption = Annotated[
 
 
 def mcp(
+    call: Call,
     public: PublicOption = False,
     channels: ShownOption = None,
-    store: StoreOption = None,
-    connection: AnyConnectionOption = None,
-    json: JsonOption = False,
 ) -> None:
     """Answer an agent over MCP, on stdin and stdout."""
     from highwater.mcp import server
 
-    with opened(store, DEFAULT, json) as highwater:
-        chosen = highwater if connection is None else highwater.existing(connection)
-        limited = _limited(chosen, public, channels)
-        server.serve_stdio(server.server(limited, only_its_connection=connection is not None))
+    highwater, is_named = call.highwater, call.names_connection
+    limited = _limited(
+        highwater.existing(highwater.connection) if is_named else highwater, public, channels
+    )
+    server.serve_stdio(server.server(limited, only_its_connection=is_named))
 
 
 def serve(
+    call: Call,
     host: Annotated[str, option("--host", "HOST", "Default: 127.0.0.1.")] = "127.0.0.1",
     port: Annotated[int, option("--port", "N", "Default: 7670.", min=0, max=65535)] = 7670,
     opens: Annotated[bool, option("--open", None, "Open the web page, signed in.")] = False,
@@ -60,26 +51,21 @@ def serve(
     heal: HealOption = False,
     compact: CompactOption = False,
     on_change: OnChangeOption = None,
-    store: StoreOption = None,
-    connection: ConnectionOption = DEFAULT,
-    json: JsonOption = False,
 ) -> None:
     """Serve the web page, HTTP and MCP, behind a token."""
     import webbrowser
 
     from highwater.server import Server
 
-    with opened(store, connection, json) as highwater, ExitStack() as stack:
-        if every is None and (heal or compact or on_change):
-            raise InvalidRequest("--heal, --compact and --on-change need --every.")
-        watch = (
-            None
-            if every is None
-            else asked_for(every, heal, compact, on_change, only=False, json=json)
-        )
-        limited = _limited(highwater, public, channels)
-        for_readers = _for_readers(limited, readable or [])
-        server = stack.enter_context(Server(limited, for_readers, host, port, hosts or (), watch))
+    if every is None and (heal or compact or on_change):
+        raise InvalidRequest("--heal, --compact and --on-change need --every.")
+    json, limited = call.json, _limited(call.highwater, public, channels)
+    watch = (
+        None if every is None else asked_for(every, heal, compact, on_change, only=False, json=json)
+    )
+    with Server(
+        limited, _for_readers(limited, readable or []), host, port, hosts or (), watch
+    ) as server:
         if not server.is_loopback:
             terminal.say(
                 "Warning: other machines can connect, and HTTP is not encrypted.", error=True

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _Styled = tuple[str, str]
-Span = str | _Styled
+Piece = str | _Styled
 _NARROWEST = 40
 _pending: list[Callable[[], None]] = []
 
@@ -35,14 +35,14 @@ def width() -> int | None:
     return max(columns, _NARROWEST) if columns else None
 
 
-def say(*spans: Span, error: bool = False, hang: int | None = 2) -> None:
-    """One line. A span is text, or text and a Rich style.
+def say(*pieces: Piece, error: bool = False, hang: int | None = 2) -> None:
+    """One line. A piece is text, or text and a Rich style.
 
     On a terminal a long one is broken between words, and goes on at the indent `hang`. With None
     it stays whole, so that it can be pasted.
     """
     _clear_the_way()
-    styled = [(safe(s), "") if isinstance(s, str) else (safe(s[0]), s[1]) for s in spans]
+    styled = [(safe(s), "") if isinstance(s, str) else (safe(s[0]), s[1]) for s in pieces]
     stream = sys.stderr if error else sys.stdout
     columns = width() if stream.isatty() else None
     for line in _wrapped(styled, columns, hang) if columns and hang is not None else [styled]:
@@ -127,11 +127,11 @@ def _json(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value))
 
 
-def _wrapped(spans: Sequence[_Styled], columns: int, hang: int) -> Iterator[list[_Styled]]:
+def _wrapped(pieces: Sequence[_Styled], columns: int, hang: int) -> Iterator[list[_Styled]]:
     """A word that is longer than a line is left for the terminal to fold."""
     from rich.cells import cell_len
 
-    text = "".join(text for text, _ in spans).rstrip()
+    text = "".join(text for text, _ in pieces).rstrip()
     starts, used = [0], 0
     for word in _words().finditer(text):
         if used > hang and used + cell_len(word[0].rstrip()) > columns:
@@ -141,7 +141,7 @@ def _wrapped(spans: Sequence[_Styled], columns: int, hang: int) -> Iterator[list
     for start, end in pairwise([*starts, len(text)]):
         end = start + len(text[start:end].rstrip())
         line, at = [(" " * hang * bool(start), "")], 0
-        for part, style in spans:
+        for part, style in pieces:
             line.append((part[max(start - at, 0) : max(end - at, 0)], style))
             at += len(part)
         yield line

@@ -2,14 +2,14 @@
 
 import msgspec
 
-from connector import interface
-from connector.interface import ConnectorError, Cursor, MessagesCursor
+from connector.errors import ConnectorError
+from connector.policy.cursor import Cursor, MessagesCursor
 from highwater.connection import Connection, ConnectionSettings
 from highwater.wording import count
 from protocol.messages import NOTE
 from runner.errors import DamagedRow
 from runner.store import Store
-from runner.store.records import Window
+from slackmodel.copies import is_intact
 from slackmodel.records import PublicFields
 
 _SET_ASIDE = "set aside"
@@ -26,7 +26,7 @@ def clear(store: Store, connection: Connection, *, names_source: bool) -> list[s
         connection.remember(store, ConnectionSettings())
         told.append("The connection's settings were damaged. Give any --max-age again.")
     rows = store.records.unchecked(connection.id)
-    if damaged := [(s, key) for s, key, json in rows if not interface.is_intact(s, json)]:
+    if damaged := [(s, key) for s, key, json in rows if not is_intact(s, json)]:
         store.notes.append(connection.id, _SET_ASIDE, damaged)
         for stream, key in damaged:
             store.records.set_aside(connection.id, stream, key)
@@ -67,7 +67,5 @@ def _new_cursor(store: Store, connection: Connection, stream: str) -> str:
     """It still lists the channels with stored messages, so that one which is missing is a gap."""
     if stream != "messages":
         return "{}"
-    known = store.records.resources(connection.id, stream)
-    newest = (store.records.extent(connection.id, stream, c, Window()).last_key for c in known)
-    last_ts = dict(key.split(":", 1) for key in newest if key)
-    return msgspec.json.encode(PublicFields(None, last_ts, known)).decode()
+    last_ts = dict(row.key.split(":", 1) for row in store.records.all(connection.id, stream))
+    return msgspec.json.encode(PublicFields(None, last_ts, list(last_ts))).decode()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from highwater.collect.reports import RunPlan
 from highwater.connection import ConnectionSettings, absolute
 
 ARCHIVE, WORKSPACE, ROOT = "SLACK_ARCHIVE", "SLACK_WORKSPACE", "PDPP_CONNECTOR_ARTIFACT_ROOT"
@@ -28,25 +29,20 @@ def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def of_connection(
-    variables: Mapping[str, str],
-    connection: str,
-    stored: ConnectionSettings,
-    *,
-    unattended: bool,
-    keeps_source: bool = False,
+    variables: Mapping[str, str], connection: str, stored: ConnectionSettings, plan: RunPlan
 ) -> dict[str, str]:
     """`SLACK_TOKEN_ACME` is the token of the connection `acme`, and no other gets to see it."""
     suffix = re.sub(r"[^A-Z0-9]", "_", connection.upper())
     own = {n: variables[f"{n}_{suffix}"] for n in _CREDENTIALS if f"{n}_{suffix}" in variables}
     shared = {name: variables[name] for name in _CREDENTIALS if name in variables}
     found = without_credentials(variables) | (own or shared)
-    if not (unattended or keeps_source):
+    if not (plan.unattended or plan.keeps_source):
         return found
     # One process serves all connections, so its variables must not move any of them.
     remembered = {WORKSPACE: stored.workspace, ROOT: stored.root}
     if stored.workspace:
         found.pop(ROOT, None)
-    defaults = _UNATTENDED if unattended else {}
+    defaults = _UNATTENDED if plan.unattended else {}
     return defaults | found | {name: value for name, value in remembered.items() if value}
 
 

@@ -5,35 +5,28 @@ from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from connector import interface
-from connector.interface import Layout, MessagesCursor, Stated, data_folder
+from connector.archive.layout import Layout, is_export
+from connector.formats.importer import Importer
+from connector.formats.stated import Stated
 from highwater import dates
+from highwater.collect import archives
 from highwater.connection import Connection, ConnectionSettings
 from highwater.dates import When
 from highwater.errors import InvalidRequest
 from protocol.messages import Progress
 from runner.operator import Operator
-from runner.store import Store, is_url
-from runner.store.runs import Run
+from runner.store import Store
 from slackmodel import timestamps
 from slackmodel.sources import Source
 
 
-class ImportRun(Run):
-    sources: list[Source] = []  # noqa: RUF012 - msgspec copies it
-
-    @classmethod
-    def of(cls, run: Run, sources: Sequence[Source]) -> "ImportRun":
-        return cls(**asdict(run), sources=list(sources))
-
-
 def stated(since: When | None, until: When | None) -> Stated:
-    period = dates.period(since, until)
-    if period.since >= timestamps.now():
+    span = dates.between(since, until)
+    if span.since >= timestamps.now():
         raise InvalidRequest("`since` lies in the future. Give the day on which the export begins.")
-    return Stated(None if since is None else period.since, None if until is None else period.until)
+    return Stated(None if since is None else span.since, None if until is None else span.until)
 
 
 def take_in(
@@ -49,17 +42,15 @@ def take_in(
         if operator:
             operator.progress(Progress(f"Importing {path.name}", None, done, total), 0)
 
+    imports = folder(connection)
     with Store(connection.store, "read") as store:
-        settings, cursor = connection.settings(store), connection.cursor(store)
-    imports, layout = _folder(connection, settings, cursor), connection.layout(settings, cursor)
-    sources = interface.import_into(
-        Layout(layout.home if layout else imports, imports),
-        [Path(path) for path in paths],
-        cursor.ledger.team,
-        stated=window or Stated(),
-        only=only,
-        progress=report,
-    )
+        cursor, layout = (
+            archives.cursor_of(store, connection),
+            archives.layout_of(store, connection),
+        )
+    into = Layout(layout.home if layout else imports, imports)
+    importer = Importer(into, cursor.ledger.team, window or Stated(), only, report)
+    sources = importer.run([Path(path) for path in paths])
     with Store(connection.store) as store:
         settings = replace(connection.settings(store), imports=str(imports))
         # A first run that failed may have left the name of an archive that is not there.
@@ -69,23 +60,20 @@ def take_in(
     return sources
 
 
+def settings_for(connection: Connection, archive: str) -> ConnectionSettings:
+    """Those of a connection that reads this archive, or imports it if it is an export."""
+    imports = str(folder(connection)) if is_export(Path(archive)) else None
+    return ConnectionSettings(archive=archive, imports=imports)
+
+
 def folder(connection: Connection) -> Path:
     """The one that it remembers, or else a new one beside a SQLite store or in the data folder."""
     with Store(connection.store, "read") as store:
-        return _folder(connection, connection.settings(store), connection.cursor(store))
-
-
-def root(connection: Connection) -> Path:
-    """The folder that has a folder for each connection's imports."""
-    if is_url(connection.store):
-        return data_folder() / "imports"
-    return Path(connection.store).with_name(f"{Path(connection.store).stem}-imports")
-
-
-def _folder(connection: Connection, settings: ConnectionSettings, cursor: MessagesCursor) -> Path:
-    if known := settings.imports or cursor.ledger.imports:
-        return Path(known)
-    name = re.sub(r"\W", "-", connection.id)
+        known = (
+            connection.settings(store).imports
+            or archives.cursor_of(store, connection).ledger.imports
+        )
+    name, root = re.sub(r"\W", "-", connection.id), archives.imports_root(connection)
     # One with archives in it is another store's, or was left by a store that has been deleted.
-    candidates = (root(connection) / (f"{name}-{n}" if n > 1 else name) for n in count(1))
-    return next(path for path in candidates if not Layout(path, path).scoped())
+    candidates = (root / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    return Path(known or next(path for path in candidates if not Layout(path, path).scoped()))

@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from connector import interface
 from protocol.scope import Row
 from runner.errors import DamagedRow
 from runner.store import Store
-from slackmodel import timestamps
+from slackmodel import copies, timestamps
 from slackmodel.copies import Recency
+from slackmodel.records import MESSAGE_STREAMS
 
 # A stream and a key.
 _Key = tuple[str, str]
@@ -37,7 +37,7 @@ def keep_newest(store: Store, connection: str, rows: list[Row]) -> list[Row]:
             newer[stream, row.recency].append(key)
         if row.stream == "messages" and incoming.edited > stored[stream, key].edited:
             kept += _riders_edited_away(store, connection, row)
-        if row.stream in interface.STREAMS_WITH_FILES and not row.deleted:
+        if row.stream in copies.STREAMS_WITH_FILES and not row.deleted:
             kept += _with_real_files(store, connection, row, is_older=is_older)
         elif not is_older:
             kept.append(row)
@@ -54,7 +54,7 @@ def stored_recencies(
     return {
         key: Recency.parse(recency)
         if recency
-        else interface.recency_shown(stream, _intact(stream, key, json))
+        else copies.recency_shown(stream, _intact(stream, key, json))
         for key, recency, json in store.records.recencies(connection, stream, keys)
     }
 
@@ -71,13 +71,13 @@ def _stored_recencies(store: Store, connection: str, rows: list[Row]) -> Mapping
 
 
 def _intact(stream: str, key: str, json: str) -> str:
-    if not interface.is_intact(stream, json.encode()):
+    if not copies.is_intact(stream, json.encode()):
         raise DamagedRow("records", key)
     return json
 
 
 def _deciding_record(row: Row) -> _Key:
-    if row.stream in interface.MESSAGE_STREAMS:
+    if row.stream in MESSAGE_STREAMS:
         return "messages", ":".join(row.key.split(":", 2)[:2])
     return row.stream, row.key
 
@@ -86,16 +86,16 @@ def _riders_edited_away(store: Store, connection: str, message: Row) -> list[Row
     """The connector deletes a rider only while an archive still has the copy that shows it."""
     return [
         replace(message, stream=stream, key=rider.key, json=rider.json.encode(), deleted=True)
-        for stream in interface.MESSAGE_STREAMS
+        for stream in MESSAGE_STREAMS
         if stream != "messages"
         for rider in store.records.all(connection, stream, f"{message.key}:")
-        if not interface.can_ride_on(message.json, stream, _intact(stream, rider.key, rider.json))
+        if not copies.can_ride_on(message.json, stream, _intact(stream, rider.key, rider.json))
     ]
 
 
 def _with_real_files(store: Store, connection: str, row: Row, *, is_older: bool) -> list[Row]:
     """Whichever of the two copies is newer, a file that only the other shows for real is kept."""
-    if not is_older and not interface.has_placeholder(row.stream, row.json):
+    if not is_older and not copies.has_placeholder(row.stream, row.json):
         return [row]
     found = store.records.get(connection, row.stream, [row.key])
     if not found:
@@ -105,6 +105,6 @@ def _with_real_files(store: Store, connection: str, row: Row, *, is_older: bool)
         return [] if is_older and recency else [row]
     stored = _intact(row.stream, row.key, found[0].json).encode()
     if is_older:
-        json = interface.with_real_files(row.stream, newer=stored, older=row.json)
+        json = copies.with_real_files(row.stream, newer=stored, older=row.json)
         return [replace(row, json=json, recency="")]
-    return [replace(row, json=interface.with_real_files(row.stream, newer=row.json, older=stored))]
+    return [replace(row, json=copies.with_real_files(row.stream, newer=row.json, older=stored))]

@@ -4,11 +4,10 @@ from typing import Any
 
 import msgspec
 
-from connector.interface import manifest
 from highwater.errors import InvalidRequest
 from protocol.errors import quoted
 from protocol.lines import MAX_DEPTH, too_deep
-from slackmodel.records import CHANNEL_ID
+from slackmodel.records import CHANNEL_ID, STREAMS
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_RESOURCES = 20_000
@@ -32,7 +31,7 @@ def from_body(body: bytes) -> Resources | None:
     if too_deep(body):
         raise InvalidRequest(f"The body is nested more than {MAX_DEPTH} levels deep.")
     try:
-        parsed: Any = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=_Body | None)
+        parsed: Any = msgspec.json.decode(body.decode("utf-8-sig"), type=_Body | None)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InvalidRequest(f"Invalid body ({str(error)[:120]}). Send {_EXAMPLE}.") from None
     return checked(parsed.resources if parsed else None)
@@ -57,11 +56,10 @@ def checked(resources: Resources | None) -> Resources | None:
         return None
     if not resources:
         raise InvalidRequest("`resources` names no stream. Leave it out to collect everything.")
-    streams = [stream.name for stream in manifest().streams]
     result: Resources = {}
     for stream, given in resources.items():
-        if stream not in streams:
-            raise InvalidRequest(f"Unknown stream {quoted(stream)}. Use: {', '.join(streams)}.")
+        if stream not in STREAMS:
+            raise InvalidRequest(f"Unknown stream {quoted(stream)}. Use: {', '.join(STREAMS)}.")
         values = result[stream] = list(dict.fromkeys(filter(None, given)))
         if not 0 < len(values) <= MAX_RESOURCES:
             raise InvalidRequest(f"Give {stream} between 1 and {MAX_RESOURCES:,} resources.")

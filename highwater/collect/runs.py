@@ -1,106 +1,165 @@
 """The one way a run starts, for Python, the command line and every run route."""
 
 import os
-from functools import partial
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
 
-from anyio import to_thread
+from anyio import TASK_STATUS_IGNORED, to_thread
 from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
-from connector import interface
-from highwater.collect import damage, environment, freshness, imports, resources
+from connector import manifest
+from connector.archive import private
+from connector.policy.cursor import MessagesCursor
+from connector.settings import Settings
+from highwater.collect import account, archives, damage, environment, resources
 from highwater.collect.newest import keep_newest
-from highwater.collect.plans import RunPlan
+from highwater.collect.reports import RunPlan
 from highwater.connection import Connection
-from highwater.search.index import writer
-from protocol.manifest import Manifest
-from protocol.messages import Interaction, Progress, Scope
+from highwater.coverage.acknowledgements import Acknowledgements
+from highwater.coverage.judge import Judge, is_too_old
+from highwater.dates import spoken_age, spoken_exactly
+from highwater.tables import Tables
+from highwater.tables.writer import TableWriter
+from protocol.messages import Interaction, Progress
+from protocol.scope import Row
 from runner import collector, scopes
 from runner.conversation import Connector
+from runner.errors import StoreError
 from runner.operator import Json, Operator
+from runner.process import launch
 from runner.store import Store
 from runner.store.runs import Run
+from slackmodel import timestamps
+from slackmodel.records import WEB_STREAMS
+
+# -P keeps a folder named `connector` in the working directory from being imported.
+COMMAND = (sys.executable, "-P", "-m", "connector")
 
 
 async def execute(
-    connection: Connection, plan: RunPlan, operator: Operator, task_status: TaskStatus[Run]
+    connection: Connection,
+    plan: RunPlan,
+    operator: Operator,
+    task_status: TaskStatus[Run] = TASK_STATUS_IGNORED,
 ) -> Run:
-    plan, manifest = (
-        replace(plan, resources=resources.checked(plan.resources)),
-        interface.manifest(),
-    )
+    plan = replace(plan, resources=resources.checked(plan.resources))
     with await to_thread.run_sync(Store, connection.store) as store:
-        is_whole_resend, notes = plan.full and not plan.resources, list[str]()
-        if is_whole_resend:
-            clear = partial(damage.clear, store, connection, names_source=bool(plan.settings))
-            notes = await to_thread.run_sync(clear)
-        await to_thread.run_sync(writer.bring_up_to_date, store, operator)
-        interface.private.close(imports.root(connection))
-        stored = await to_thread.run_sync(connection.settings, store)
-        own = environment.of_connection(
-            os.environ,
-            connection.id,
-            stored,
-            unattended=plan.unattended,
-            keeps_source=plan.keeps_source,
-        )
-        settings = environment.settings_for_run(stored, plan.settings, own)
-        max_age = stored.max_age if plan.max_age is None else plan.max_age or None
-        settings = replace(settings, max_age=max_age)
-        variables = environment.for_connector(settings, own, offline=plan.offline)
-        scope = _scope(plan, manifest, is_live=interface.Settings(variables).live)
-        state = await to_thread.run_sync(store.state, connection.id)
-        # A first run that is cut short should not leave the connection without its settings.
-        if not state or max_age != stored.max_age:
-            remembered = replace(stored, max_age=max_age) if state else settings
-            await to_thread.run_sync(connection.remember, store, remembered)
-        is_first_load = await to_thread.run_sync(store.records.is_empty, connection.id)
-        index = writer.IndexWriter(store, connection.id, is_first_load=is_first_load)
-        sift = list if is_first_load else partial(keep_newest, store, connection.id)
-        listener = _WorkspaceListener(operator)
+        job = await to_thread.run_sync(Job, store, connection, plan, operator)
         run = await collector.collect(
             store,
             connection.id,
-            Connector(interface.COMMAND, manifest, variables),
-            scope,
+            job.connector,
+            job.scope,
             trigger=plan.trigger,
             mode="full_refresh" if plan.full else "incremental",
-            operator=listener,
-            hooks=collector.Hooks(
-                index.prepare, sift, index.following, partial(freshness.known_gaps, max_age)
-            ),
-            notes=notes,
+            operator=job,
+            hooks=job,
+            notes=job.notes,
             task_status=task_status,
         )
         if not run.failure:
-            await to_thread.run_sync(index.finish)
-            settings = replace(settings, workspace=listener.workspace or settings.workspace)
-            await to_thread.run_sync(connection.remember, store, settings)
-            if is_whole_resend:
-                await to_thread.run_sync(damage.forget_removed, store, connection)
+            await to_thread.run_sync(job.finish)
         return run
 
 
-def _scope(plan: RunPlan, manifest: Manifest, *, is_live: bool) -> Scope:
-    if plan.only_named_streams and plan.resources and "messages" not in plan.resources:
-        return scopes.build([], plan.resources)
-    left_out = () if is_live and not plan.resources else interface.WEB_STREAMS
-    streams = [stream.name for stream in manifest.streams if stream.name not in left_out]
-    return scopes.build(streams, plan.resources)
+def judge(store: Store, connection: Connection) -> Judge:
+    account.build_tables(store, Operator())
+    tables = Tables(store, connection.id)
+    return Judge(tables, connection, lambda: account.uncollected(store, connection))
 
 
-class _WorkspaceListener(Operator):
-    """Hears a workspace that the owner types, so that it is asked for only once."""
+class Job(collector.Hooks, Operator):
+    """Highwater's part in one run: what comes before it, beside its records, and after it."""
 
-    def __init__(self, operator: Operator) -> None:
-        self.workspace: str | None = None
-        self.interactive = operator.interactive
-        self._operator = operator
+    def __init__(
+        self, store: Store, connection: Connection, plan: RunPlan, operator: Operator
+    ) -> None:
+        self._store, self._connection, self._operator = store, connection, operator
+        self._plan, self.interactive = plan, operator.interactive
+        self._clears_damage = plan.full and not plan.resources
+        self.notes = (
+            damage.clear(store, connection, names_source=bool(plan.settings))
+            if self._clears_damage
+            else []
+        )
+        account.build_tables(store, operator)
+        private.close(archives.imports_root(connection))
+
+        stored = connection.settings(store)
+        own = environment.of_connection(os.environ, connection.id, stored, plan)
+        max_age = stored.max_age if plan.max_age is None else plan.max_age or None
+        self._settings = replace(
+            environment.settings_for_run(stored, plan.settings, own), max_age=max_age
+        )
+        # A first run that is cut short should not leave the connection without its settings.
+        if not store.state(connection.id):
+            connection.remember(store, self._settings)
+        elif max_age != stored.max_age:
+            connection.remember(store, replace(stored, max_age=max_age))
+        variables = environment.for_connector(self._settings, own, offline=plan.offline)
+        self.connector = Connector(
+            COMMAND, manifest.build(), variables, launcher=connection.launcher or launch
+        )
+
+        left_out = () if Settings(variables).live and not plan.resources else WEB_STREAMS
+        streams = [s.name for s in self.connector.manifest.streams if s.name not in left_out]
+        is_narrowed = (
+            plan.only_named_streams and plan.resources and "messages" not in plan.resources
+        )
+        self.scope = scopes.build([] if is_narrowed else streams, plan.resources)
+        self._tables, self._is_first_load = (
+            Tables(store, connection.id),
+            store.records.is_empty(connection.id),
+        )
+        self._writer: TableWriter | None = None
+
+    def sift(self, rows: list[Row]) -> list[Row]:
+        return rows if self._is_first_load else keep_newest(self._store, self._connection.id, rows)
+
+    def written(self, rows: Sequence[Row]) -> None:
+        # Only now does this run have the lock, so that the names which it reads stay true.
+        self._writer = self._writer or TableWriter(self._tables, is_first_load=self._is_first_load)
+        self._writer.follow(rows)
+
+    def review(self, cursors: dict[str, str]) -> list[Json]:
+        """Data that is older than the owner allows shows that fetching has died."""
+        if not (max_age := self._settings.max_age) or "messages" not in cursors:
+            return []
+        newest = MessagesCursor(cursors["messages"].encode(), timestamps.now()).newest_fetch()
+        told = spoken_exactly(newest), spoken_age(max_age)
+        message = "Nothing is newer than {}, which is over {} ago.".format(*told)
+        gap = {
+            "kind": "freshness",
+            "stream": "messages",
+            "reason": "source_stale",
+            "message": message,
+        }
+        return [gap] if is_too_old(newest, max_age) else []
+
+    def succeeded(self) -> None:
+        self._connection.remember(self._store, self._settings)
+        account.write(self._tables, self._connection)
+
+    def finish(self) -> None:
+        """After a run that has committed."""
+        if self._writer:
+            self._writer.finish()
+        if self._clears_damage:
+            damage.forget_removed(self._store, self._connection)
+        with suppress(StoreError):  # the next run then does it
+            acknowledgements = Acknowledgements(judge(self._store, self._connection))
+            if self._plan.full:
+                acknowledgements.drop_damaged()
+            acknowledgements.let_lapse()
 
     def progress(self, message: Progress, records: int) -> None:
         self._operator.progress(message, records)
 
     async def answer(self, request: Interaction) -> Json | None:
+        """A workspace that the owner types is remembered, so that it is asked for only once."""
         answers = await self._operator.answer(request)
-        self.workspace = (answers or {}).get(environment.WORKSPACE) or self.workspace
+        if workspace := (answers or {}).get(environment.WORKSPACE):
+            self._settings = replace(self._settings, workspace=workspace)
         return answers

@@ -1,1 +1,1 @@
-"""How far the store can be trusted: verdicts, gaps, remedies and the audit."""
+"""How far the store can be trusted: verdicts, remedies and acknowledgements."""

@@ -1,76 +1,43 @@
-"""What mends a gap, as a value. `Highwater.mend` acts on it, and `command` renders it."""
+"""What mends a gap. `Highwater.mend` acts on a remedy, and `command` writes it for the shell."""
 
 import shlex
-from functools import cached_property
+from collections.abc import Set
 
-from msgspec import Struct
-
-from connector.interface import Action, Gap, Layout, MessagesCursor
+from highwater.causes import CAUSES
 from highwater.connection import Connection
+from highwater.gaps import Gap, Remedy
+from highwater.tables.rows import Account, ChannelAccount
 
 OTHER_ARCHIVE, OTHER_EXPORT = "OTHER_ARCHIVE", "OTHER_EXPORT"
 
 
-class Remedy(Struct, frozen=True):
-    action: Action
-    # The channel to backfill.
-    channel_id: str | None = None
-    # The archive to read, where it is known.
-    archive: str | None = None
-    # Whether the owner has to name one: a connection that is not live cannot ask Slack.
-    needs_archive: bool = False
+def remedy(
+    gap: Gap, account: Account, channel: ChannelAccount, causes: Set[str], *, is_live: bool
+) -> Remedy:
+    """That of its cause, unless where the channel comes from calls for another.
 
-
-class Remedies:
-    """The remedy for each gap of one connection."""
-
-    def __init__(
-        self,
-        connection: Connection,
-        cursor: MessagesCursor,
-        layout: Layout | None,
-        *,
-        is_live: bool,
-    ) -> None:
-        self._connection, self._cursor = connection, cursor
-        self._layout, self._is_live = layout, is_live
-
-    def of(self, gap: Gap) -> Remedy:
-        if gap.action == "import" or self._only_an_export_helps(gap):
-            return Remedy("import", needs_archive=True)
-        if gap.action == "archive_again":
-            main = str(self._layout.home) if self._layout else None
-            return Remedy("collect") if self._is_live else Remedy(gap.action, archive=main)
-        if gap.action == "backfill" or self._collect_is_in_vain(gap):
-            return Remedy("backfill", gap.channel, needs_archive=not self._is_live)
-        return Remedy(gap.action)
-
-    def command(self, remedy: Remedy) -> str | None:
-        return command(remedy, self._connection)
-
-    def _only_an_export_helps(self, gap: Gap) -> bool:
-        """Whether all that is known of the channel came from exports, and Slack cannot be asked."""
-        if gap.cause == "too_old":
-            return self._layout is not None and not self._layout.has_main
-        state = self._cursor.state(gap.channel or "")
+    `causes` are those of all the channel's gaps.
+    """
+    action = CAUSES[gap.cause].action
+    if gap.cause == "too_old":
+        has_only_exports = not account.main_archive
+    else:
         is_about_time = gap.cause in ("before_archive", "after_last_fetch", "replies_missing")
-        return is_about_time and bool(state.exported) and not (state.history.known or self._is_live)
-
-    def _collect_is_in_vain(self, gap: Gap) -> bool:
-        """Whether the channel is one that the main archive lacks."""
-        if gap.cause in ("riders_behind", "rows_removed"):
-            return not {"missing", "messages_gone"}.isdisjoint(
-                self._cursor.state(gap.channel or "").causes
-            )
-        if gap.cause == "not_vouched_for" and not self._cursor.foreign:
-            return True
-        return (
-            gap.cause in ("after_last_fetch", "not_vouched_for") and gap.channel in self._imported
-        )
-
-    @cached_property
-    def _imported(self) -> frozenset[str]:
-        return self._layout.imported_channels() if self._layout else frozenset()
+        has_only_exports = is_about_time and channel.source == "exports"
+    if action == "import" or (has_only_exports and not is_live):
+        return Remedy("import", needs_archive=True)
+    if action == "archive_again" or (action == "backfill" and not gap.channel_id):
+        return Remedy("collect") if is_live else Remedy("archive_again", None, account.main_archive)
+    # A collect cannot bring a channel that the main archive lacks.
+    is_in_vain = {
+        "riders_behind": causes & {"missing", "messages_gone"},
+        "rows_removed": causes & {"missing", "messages_gone"},
+        "after_last_fetch": channel.source == "backup",
+        "not_vouched_for": account.has_cursor,
+    }
+    if action == "backfill" or is_in_vain.get(gap.cause):
+        return Remedy("backfill", gap.channel_id, needs_archive=not is_live)
+    return Remedy(action)
 
 
 def command(remedy: Remedy, connection: Connection) -> str | None:

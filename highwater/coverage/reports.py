@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from connector.interface import Cause
-from highwater.coverage.remedies import Remedy
-from highwater.coverage.verdicts import Verdict
+from highwater.causes import Verdict
+from highwater.gaps import Gap
 from highwater.wording import count, label, subject
 
 _NAMED = 3
@@ -15,45 +14,6 @@ PARTLY_LISTED = (
     "slackdump was interrupted before it had listed the workspace, so whole channels may be "
     "absent; run `slackdump archive` again"
 )
-
-
-class Gap(Struct):
-    """A stretch of a channel that cannot be vouched for. An end that is None is open."""
-
-    id: str
-    stream: str
-    # None if it concerns the whole workspace, or a stream that is not kept by channel.
-    channel_id: str | None
-    cause: Cause
-    # The coarser name that a run gives the cause.
-    reason: str
-    verdict: Verdict
-    message: str
-    since: str | None
-    until: str | None
-    remedy: Remedy
-    # The remedy as a shell command; None if nothing mends it.
-    fix: str | None
-    # How many rows, replies or folders it is known to stand for; zero if that is not known.
-    size: int = 0
-
-    def includes(self, other: "Gap") -> bool:
-        """Whether the other is this gap again and no wider, or what a repair has left of it."""
-        if (self.stream, self.channel_id, self.cause) != (
-            other.stream,
-            other.channel_id,
-            other.cause,
-        ):
-            return False
-        # Another thread, another stop in fetching and another error are news, whatever their time.
-        if self.cause in ("replies_missing", "too_old") and self.id != other.id:
-            return False
-        if self.cause == "stream_failed" and self.message != other.message:
-            return False
-        ends_later = self.until is not None and (other.until is None or other.until > self.until)
-        return (
-            (self.since or "") <= (other.since or "") and not ends_later and other.size <= self.size
-        )
 
 
 class ChannelVerdict(Struct):

@@ -2,7 +2,6 @@
 
 import hmac
 import ipaddress
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,10 +20,6 @@ _PROXY_HEADERS = (
     "x-forwarded-proto",
     "x-real-ip",
 )
-# Highwater 0.1.0 answered these to the owner under any name, and proxies rely on that.
-_UNDER_ANY_NAME = re.compile(
-    r"/(_ref|schema|v1/streams)/.*|/v1/owner/.*/(run|coverage)/?|/openapi\.json"
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class Guard:
         if not (role := self.bearer_role(headers)):
             message = "Send the owner's token or the read token as `Authorization: Bearer TOKEN`."
             raise Refused(401, "authentication_error", message)
-        self.check_site(headers, any_name=role == "owner" and bool(_UNDER_ANY_NAME.fullmatch(path)))
+        self.check_site(headers)
         is_reading = method in ("GET", "HEAD") or path.rstrip("/") == MCP_PATH
         if role == "reader" and not is_reading:
             raise Denied(READ_ONLY)
@@ -61,12 +56,12 @@ class Guard:
                 return role
         return None
 
-    def check_site(self, headers: Mapping[str, str], *, any_name: bool = False) -> None:
+    def check_site(self, headers: Mapping[str, str]) -> None:
         """A page of another site must not reach the server through its owner's browser."""
         host, origin = headers.get("host", ""), headers.get("origin")
         is_proxied = not self.is_loopback or any(name in headers for name in _PROXY_HEADERS)
         # Once the owner has named the server, a proxy has to use that name too.
-        is_trusted = (is_proxied and not self.hosts) or (any_name and origin is None)
+        is_trusted = is_proxied and not self.hosts
         if not (is_trusted or self._is_own(_name_in(f"//{host}"))):
             raise Denied("The Host is not this server's. To use that name, give --allow-host.")
         sites = {host.lower(), headers.get("x-forwarded-host", host).lower()}

@@ -17,12 +17,12 @@ from highwater import (
     SearchAnswer,
     ThreadAnswer,
 )
+from highwater.answers.records import DEFAULT_LIMIT, MAX_LIMIT
 from highwater.api.arguments import MAX_PAGE
 from highwater.errors import InvalidRequest
 from highwater.http.errors import RESPONSES
-from highwater.http.requests import AnyRequest, highwater_of, only
+from highwater.http.requests import AnyRequest, highwater_of, view
 from highwater.search.finder import Sort
-from highwater.search.records import DEFAULT_LIMIT, MAX_LIMIT
 from protocol.errors import quoted
 
 _Limit = Annotated[int, QueryParameter(ge=1)]
@@ -34,28 +34,24 @@ class GapList(Struct):
 
 def _of_connection(path: str) -> get:
     prefix = "/v1/owner/connections/{connection_id:str}"
-    return get(f"{prefix}/{path}", sync_to_thread=True, responses=RESPONSES)
+    return view(f"{prefix}/{path}", responses=RESPONSES)
 
 
 @_of_connection("search")
 def search(
     request: AnyRequest,
-    connection_id: str,
     q: str,
     limit: _Limit = 20,
     sort: Sort = "relevance",
     cursor: str | None = None,
 ) -> SearchAnswer:
     """Search in Slack's syntax, or ask a whole question."""
-    only(request, "q", "limit", "sort", "cursor")
-    highwater = highwater_of(request).existing(connection_id)
-    return highwater.search(q, limit=min(limit, MAX_PAGE), sort=sort, cursor=cursor)
+    return highwater_of(request).search(q, limit=limit, sort=sort, cursor=cursor)
 
 
 @_of_connection("messages")
 def messages(
     request: AnyRequest,
-    connection_id: str,
     channel: list[str] | None = None,
     since: str | None = None,
     until: str | None = None,
@@ -64,46 +60,42 @@ def messages(
     cursor: str | None = None,
 ) -> MessagesAnswer:
     """The newest messages, oldest first. The cursor leads to older ones."""
-    only(request, "since", "until", "limit", "cursor", repeatable=("channel", "grep"))
-    highwater, limit = highwater_of(request).existing(connection_id), min(limit, MAX_PAGE)
-    return highwater.messages(
-        channel or (), since=since, until=until, grep=grep, limit=limit, cursor=cursor
+    return highwater_of(request).messages(
+        channel or (),
+        since=since,
+        until=until,
+        grep=grep,
+        limit=min(limit, MAX_PAGE),
+        cursor=cursor,
     )
 
 
 @_of_connection("threads/{message_id:str}")
 def thread(
     request: AnyRequest,
-    connection_id: str,
     message_id: str,
     limit: _Limit = 500,
     cursor: str | None = None,
 ) -> ThreadAnswer:
     """A message's thread, or the messages around one that is in none."""
-    only(request, "limit", "cursor")
-    highwater = highwater_of(request).existing(connection_id)
-    return highwater.thread(message_id, limit=min(limit, MAX_PAGE), cursor=cursor)
+    return highwater_of(request).thread(message_id, limit=limit, cursor=cursor)
 
 
 @_of_connection("channels")
 def channels(
     request: AnyRequest,
-    connection_id: str,
     containing: str | None = None,
     limit: _Limit = 1_000,
     cursor: str | None = None,
 ) -> ChannelsAnswer:
     """The channels, by name."""
-    only(request, "containing", "limit", "cursor")
-    highwater = highwater_of(request).existing(connection_id)
-    return highwater.channels(containing, limit=min(limit, MAX_PAGE), cursor=cursor)
+    return highwater_of(request).channels(containing, limit=limit, cursor=cursor)
 
 
 @_of_connection("gaps")
-def gaps(request: AnyRequest, connection_id: str) -> GapList:
+def gaps(request: AnyRequest) -> GapList:
     """The gaps that make runs partial."""
-    only(request)
-    return GapList(highwater_of(request).existing(connection_id).gaps())
+    return GapList(highwater_of(request).gaps())
 
 
 @get("/v1/streams/{stream:str}/records", sync_to_thread=True, responses=RESPONSES)
@@ -127,18 +119,12 @@ def records(
 @_of_connection("coverage")
 def coverage(
     request: AnyRequest,
-    connection_id: str,
     channel: list[str] | None = None,
     since: str | None = None,
     until: str | None = None,
 ) -> CoverageReport:
     """How far each channel can be trusted."""
-    only(request, "since", "until", repeatable=["channel"])
-    return (
-        highwater_of(request)
-        .existing(connection_id)
-        .coverage(channel or (), since=since, until=until)
-    )
+    return highwater_of(request).coverage(channel or (), since=since, until=until)
 
 
 def _filters(query: Mapping[str, str]) -> dict[str, str]:

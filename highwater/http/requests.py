@@ -1,10 +1,8 @@
 """What every route needs of a request."""
 
-from collections.abc import Collection
 from typing import Any
 
-from litestar import Request
-from litestar.datastructures import State
+from litestar import Request, get
 
 from highwater import Highwater, InvalidRequest
 from highwater.http.background import Background
@@ -14,22 +12,34 @@ AnyRequest = Request[Any, Any, Any]
 
 
 def highwater_of(request: AnyRequest) -> Highwater:
-    """The one that shows what the request's token may see."""
+    """It shows what the request's token may see, of the connection in its path if there is one."""
     highwater: Highwater = request.state.highwater
-    return highwater
+    connection = request.path_params.get("connection_id")
+    return highwater if connection is None else highwater.existing(connection)
 
 
-def background_of(state: State) -> Background:
-    background: Background = state.background
+def background_of(request: AnyRequest) -> Background:
+    background: Background = request.app.state.background
     return background
 
 
-def only(request: AnyRequest, *names: str, repeatable: Collection[str] = ()) -> None:
-    """A parameter that is not understood is refused: ignoring it would widen the answer."""
-    query, known = request.query_params, [*repeatable, *names]
-    for name in query:
-        if name not in known:
-            takes = f"Use {', '.join(known)}." if known else "This route takes none."
-            raise InvalidRequest(f"Unknown parameter {quoted(name)}. {takes}")
-        if name not in repeatable and len(query.getall(name)) > 1:
-            raise InvalidRequest(f"The parameter {quoted(name)} may be given only once.")
+def view(path: str, *also_takes: str, **options: Any) -> get:
+    """A GET route that refuses a parameter which its handler does not take.
+
+    Ignoring one would widen the answer.
+    """
+
+    async def check(request: AnyRequest) -> None:
+        taken = request.route_handler.parsed_fn_signature.parameters
+        known = [
+            n for n in (*taken, *also_takes) if n != "request" and n not in request.path_params
+        ]
+        for name in (query := request.query_params):
+            if name not in known:
+                takes = f"Use {', '.join(known)}." if known else "This route takes none."
+                raise InvalidRequest(f"Unknown parameter {quoted(name)}. {takes}")
+            is_list = name in taken and taken[name].has_inner_subclass_of(list)
+            if len(query.getall(name)) > 1 and not is_list:
+                raise InvalidRequest(f"The parameter {quoted(name)} may be given only once.")
+
+    return get(path, sync_to_thread=True, before_request=check, **options)

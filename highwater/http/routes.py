@@ -7,9 +7,11 @@ from litestar import Litestar, get
 from litestar.datastructures import State
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.plugins import OpenAPISchemaPlugin
 from litestar.response.base import ASGIResponse
 from litestar.serialization import encode_json
 from litestar.types import ASGIApp, Receive, Scope, Send
+from litestar.typing import FieldDefinition
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from highwater import Highwater, __version__
@@ -20,6 +22,7 @@ from highwater.http.background import Background
 from highwater.http.guard import MCP_PATH, Guard, Role
 from highwater.http.requests import AnyRequest
 from highwater.mcp.server import server
+from slackmodel.spans import Span
 
 
 @get("/openapi.json", include_in_schema=False)
@@ -28,6 +31,18 @@ async def openapi(request: AnyRequest) -> dict[str, Any]:
 
 
 HANDLERS = [*runs.HANDLERS, *reads.HANDLERS, openapi]
+
+
+class _SpanSchema(OpenAPISchemaPlugin):
+    """Litestar takes every struct for an object."""
+
+    def is_plugin_supported_field(self, field_definition: FieldDefinition) -> bool:
+        return field_definition.annotation is Span
+
+    def to_openapi_schema(
+        self, field_definition: FieldDefinition, schema_creator: Any
+    ) -> spec.Schema:
+        return spec.Schema(type=spec.OpenAPIType.ARRAY, description="Its ends, in microseconds.")
 
 
 def application(seen_by: Mapping[Role, Highwater], guard: Guard, background: Background) -> ASGIApp:
@@ -49,6 +64,7 @@ def application(seen_by: Mapping[Role, Highwater], guard: Guard, background: Bac
         exception_handlers={Exception: errors.response_to},
         request_max_body_size=resources.MAX_BODY_BYTES,
         logging_config=None,
+        plugins=[_SpanSchema()],
         openapi_config=OpenAPIConfig(
             "Highwater",
             __version__,

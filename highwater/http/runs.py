@@ -5,7 +5,6 @@ from typing import Any
 
 from anyio import to_thread
 from litestar import get, post
-from litestar.datastructures import State
 from litestar.openapi import spec
 from msgspec import Struct
 
@@ -51,9 +50,9 @@ class _RunOperation(spec.Operation):
     operation_class=_RunOperation,
     responses=RESPONSES,
 )
-async def run_connection(request: AnyRequest, state: State, connection_id: str) -> Started:
+async def run_connection(request: AnyRequest) -> Started:
     """Start a run of a connection."""
-    return await _start(request, state, connection_id)
+    return await _start(request)
 
 
 @post(
@@ -62,12 +61,12 @@ async def run_connection(request: AnyRequest, state: State, connection_id: str) 
     operation_class=_RunOperation,
     responses=RESPONSES,
 )
-async def run_connector(request: AnyRequest, state: State, connector_id: str) -> Started:
+async def run_connector(request: AnyRequest, connector_id: str) -> Started:
     """Start a run of the connector's only connection."""
     if connector_id != CONNECTOR_KEY:
         message = f"There is no connector {quoted(connector_id)}, only {CONNECTOR_KEY}."
         raise Refused(404, "connector_instance_not_found", message)
-    return await _start(request, state, None)
+    return await _start(request)
 
 
 @get("/_ref/runs/{run_id:str}", sync_to_thread=True, responses=RESPONSES)
@@ -82,13 +81,14 @@ def run_timeline(request: AnyRequest, run_id: str) -> Timeline:
     return Timeline(run_id, highwater_of(request).timeline(run_id))
 
 
-async def _start(request: AnyRequest, state: State, named: str | None) -> Started:
+async def _start(request: AnyRequest) -> Started:
     wanted = resources.from_body(await request.body())
 
-    highwater = await to_thread.run_sync(highwater_of(request).existing, named)
+    named = request.path_params.get("connection_id")
+    highwater = await to_thread.run_sync(request.state.highwater.existing, named)
     trigger = "reference_api" if request.url.path.startswith("/_ref/") else "owner_api"
     plan = RunPlan(trigger=trigger, resources=wanted, only_named_streams=True)
-    started = await background_of(state).start(highwater, plan)
+    started = await background_of(request).start(highwater, plan)
     return Started(started.run_id, highwater.connection)
 
 

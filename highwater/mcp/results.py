@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from highwater import ChannelInfo, ChannelVerdict, CoverageSummary, Gap, Message, Missing
+from highwater.causes import Verdict
 from highwater.coverage.reports import in_few_lines
-from highwater.coverage.verdicts import Verdict
 from highwater.dates import spoken_span
-from highwater.export.formats import files, lost_blocks, reactions
 from highwater.mcp.budget import clipped, fitting
+from highwater.render.text import files, lost_blocks, reactions
 from highwater.search.finder import Match
 
 _NAME, _SENTENCE = 80, 400
@@ -96,7 +96,7 @@ class Thread(Messages, kw_only=True):
     missing: list[Missing]
 
 
-class Channel(Struct, omit_defaults=True):
+class ListedChannel(Struct, omit_defaults=True):
     id: str
     name: str | None
     kind: str
@@ -106,7 +106,7 @@ class Channel(Struct, omit_defaults=True):
 
 
 class Channels(Result, kw_only=True):
-    data: list[Channel]
+    data: list[ListedChannel]
     # What the other tools take as `connection`.
     connections: list[str]
 
@@ -138,9 +138,9 @@ def quote(message: Message, tokens: int, offset: int = 0) -> Quote:
     )
 
 
-def channel(info: ChannelInfo) -> Channel:
+def channel(info: ChannelInfo) -> ListedChannel:
     purpose = _sentence(info.purpose or info.topic or "") or None
-    return Channel(info.id, _name(info.name), info.kind, info.messages, info.verdict, purpose)
+    return ListedChannel(info.id, _name(info.name), info.kind, info.messages, info.verdict, purpose)
 
 
 def channel_gaps(judged: ChannelVerdict, most: int) -> ChannelGaps:

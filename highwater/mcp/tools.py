@@ -7,10 +7,9 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from highwater import Highwater, Hit, InvalidRequest, Message
+from highwater import Highwater, Hit, InvalidRequest, Message, paging
 from highwater.mcp import budget, results, text
 from highwater.mcp.results import Channels, Gaps, Matches, Messages, Quote, Result, Thread
-from highwater.search import paging
 from highwater.search.finder import Sort
 
 _MAX_LIMIT = 100
@@ -177,7 +176,7 @@ class GetCoverage(Tool, kw_only=True):
     def page(self, highwater: Highwater, limit: int) -> Gaps:
         summary = highwater.coverage_summary(self.channels, since=self.since, until=self.until)
         with_gaps = {channel.channel_id: channel for channel in summary.channels}
-        ids, next_cursor = paging.page(sorted(with_gaps), limit, self.cursor)
+        ids, next_cursor = paging.page(self.name, sorted(with_gaps), limit, self.cursor)
         return Gaps(
             coverage=results.coverage(summary),
             data=[results.channel_gaps(with_gaps[channel], most=12) for channel in ids],

@@ -1,1 +1,1 @@
-"""Reading the store: messages, records, and the names of channels and people."""
+"""Finding messages: the query language, the filters and the order."""

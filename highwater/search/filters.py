@@ -7,14 +7,17 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from highwater import dates
-from highwater.dates import END, Period
 from highwater.errors import InvalidRequest
-from highwater.search.index import conditions, tags
-from highwater.search.index.conditions import Condition
-from highwater.search.names import Names
+from highwater.index import conditions, tags
+from highwater.index.analyser import Phrase
+from highwater.index.conditions import Condition
 from highwater.search.people import People
-from highwater.search.query import DATE_FILTERS, MENTION, Clause, Filter, Item, Phrase
+from highwater.search.query import DATE_FILTERS, MENTION, Clause, Filter, Item, parse
+from highwater.tables import Tables
+from highwater.tables.names import Names
 from protocol.errors import quoted
+from slackmodel.spans import ALL_TIME, Span
+from slackmodel.timestamps import DAY, END
 
 _KINDS = {
     "is": {"thread": tags.THREAD},
@@ -24,30 +27,35 @@ _EMOJI = re.compile(r":([^\s:\0]+)(::skin-tone-\d)?:?")
 _SAME_EMOJI = ({"+1", "thumbsup"}, {"-1", "thumbsdown"}, {"poop", "hankey", "shit"})
 
 
-class Scope(Struct, frozen=True):
-    """The part of the workspace that a query is about, and so its coverage."""
+class Selection(Struct, frozen=True):
+    """What is asked for. Its channels and its span are also what the coverage is about."""
 
     # Empty for all channels.
-    channels: list[str]
-    left_out: list[str]
-    period: Period
+    channels: Sequence[str] = ()
+    span: Span = ALL_TIME
+    left_out: Sequence[str] = ()
+    # A message must match every clause of a query, and have every literal text.
+    clauses: Sequence[Clause] = ()
+    literals: Sequence[str] = ()
 
 
 class Filters:
-    def __init__(self, names: Names, people: People) -> None:
-        self._names, self._people = names, people
+    def __init__(self, tables: Tables, names: Names) -> None:
+        self.visible = [conditions.one_of("channel_id", list(names.channels))] * names.is_limited
+        self._names, self.people = names, People(tables, self.visible)
 
     def condition(self, clause: Clause) -> Condition:
         return conditions.any_of(list(map(self._of_item, clause)))
 
-    def scope(self, clauses: Sequence[Clause]) -> Scope:
+    def selection(self, query: str) -> Selection:
+        clauses = _merged(parse(query))
         channels, left_out, since, until = list[str](), [], 0, END
         for clause in clauses:
             if named := _only(clause, "in"):
                 channels += map(self._channel, named)
-            elif periods := [_period(item) for item in _only(clause, *DATE_FILTERS)]:
-                since = max(since, min(period.since for period in periods))
-                until = min(until, max(period.until for period in periods))
+            elif spans := [_span_of(item) for item in _only(clause, *DATE_FILTERS)]:
+                since = max(since, min(span.since for span in spans))
+                until = min(until, max(span.until for span in spans))
             elif isinstance(item := clause[0], Filter) and item.name == "in" and not clause[1:]:
                 left_out.append(self._channel(item))
         if since >= until:
@@ -57,7 +65,7 @@ class Filters:
             )
         if left_out and set(channels or self._names.channels) <= set(left_out):
             raise InvalidRequest("`-in:` leaves no channel to search. Drop one.")
-        return Scope(list(dict.fromkeys(channels)), left_out, Period(since, until))
+        return Selection(list(dict.fromkeys(channels)), Span(since, until), left_out, clauses)
 
     def _of_item(self, item: Item) -> Condition:
         condition = conditions.phrase(item) if isinstance(item, Phrase) else self._of_filter(item)
@@ -67,19 +75,18 @@ class Filters:
         if item.name == "in":
             return conditions.one_of("channel_id", [self._channel(item)])
         if item.name == "from":
-            return conditions.any_of(list(map(conditions.term, self._people.authors(_name(item)))))
+            return conditions.any_of(list(map(conditions.term, self.people.authors(_name(item)))))
         if item.name == "mentions":
             is_channel = item.value.startswith("<#")
             record = ("channels", self._channel(item)) if is_channel else ("users", _name(item))
             return conditions.term(tags.mention(*record))
         if item.name in DATE_FILTERS:
-            period = _period(item)
-            return conditions.between(period.since, period.until)
+            return conditions.within(_span_of(item))
         known, value = _KINDS[item.name], item.value.lower()
         if item.name == "has" and (emoji := _EMOJI.fullmatch(value)):
             names = next((names for names in _SAME_EMOJI if emoji[1] in names), {emoji[1]})
-            tone = emoji[2] or ""
-            return conditions.any_of([conditions.reaction(name + tone) for name in sorted(names)])
+            wanted = (tags.reaction(name + (emoji[2] or "")) for name in sorted(names))
+            return conditions.any_of(list(map(conditions.term, wanted)))
         if value in known:
             return conditions.term(known[value])
         choices = get_close_matches(value, known) or (
@@ -94,7 +101,7 @@ class Filters:
         return self._names.resolve(_name(item), may_be_new=False)
 
 
-def merged(clauses: Sequence[Clause]) -> list[Clause]:
+def _merged(clauses: Sequence[Clause]) -> list[Clause]:
     """A message has one channel and one author, so several `in:` or `from:` mean any of them."""
     kept = [clause for clause in clauses if not (_only(clause, "in") or _only(clause, "from"))]
     for name in ("in", "from"):
@@ -121,11 +128,11 @@ def _name(item: Filter) -> str:
     return mention[2] if mention else item.value
 
 
-def _period(item: Filter) -> Period:
-    named = dates.span(f"{item.name}:", item.value)
+def _span_of(item: Filter) -> Span:
+    named = dates.named(f"{item.name}:", item.value)
     if item.name in ("before", "after"):
-        return Period(until=named.since) if item.name == "before" else Period(since=named.until)
+        return Span(until=named.since) if item.name == "before" else Span(since=named.until)
     if named.until - named.since > 1:
         return named
-    midnight = named.since - named.since % dates.DAY
-    return Period(midnight, midnight + dates.DAY) if item.name == "on" else Period(named.since)
+    midnight = named.since - named.since % DAY
+    return Span(midnight, midnight + DAY) if item.name == "on" else Span(named.since)

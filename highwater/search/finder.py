@@ -1,26 +1,33 @@
-"""Carrying out a search: which messages match, a page at a time."""
+"""Finding the messages of a selection, a page at a time. Every way of asking comes here."""
 
+import heapq
 import re
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
-from xxhash import xxh32_intdigest
 
-from connector.interface import Gap
+from highwater import paging
 from highwater.errors import InvalidRequest
-from highwater.search import analyser, filters, keywords, masking, order, paging, query, ranking
-from highwater.search.doubts import Doubts
-from highwater.search.index import conditions, tags
-from highwater.search.index.conditions import Condition
-from highwater.search.index.reader import Index
-from highwater.search.names import Names
-from highwater.search.order import Bookmark, Number
-from highwater.search.people import People
-from highwater.search.query import Clause, Item, Phrase
-from runner.store import Store
+from highwater.gaps import Gap
+from highwater.index import analyser, conditions, tags
+from highwater.index.analyser import Phrase
+from highwater.index.conditions import Condition
+from highwater.index.reader import Place
+from highwater.search import filters, keywords, masking, order, ranking
+from highwater.search.filters import Filters, Selection
+from highwater.search.literals import Literals
+from highwater.search.order import Bookmark, Found, Number
+from highwater.search.query import Clause, Item
+from highwater.tables import Tables
+from highwater.tables.messages import Entry
+from highwater.tables.names import Names
+from protocol.batches import batches
+from slackmodel.spans import Span
 
 Sort = Literal["relevance", "newest"]
 Match = Literal["all_words", "some_words"]
@@ -32,62 +39,95 @@ _QUESTION_MARK = re.compile(r"\?(?!\S)|\uff1f")
 class _Position(Struct, array_like=True):
     """A cursor. It holds all that the order depends on, so that a run cannot change that."""
 
-    # Hashes of the request, and of when the index was built.
-    request: int
-    index: int
+    built_at: str
     last_id: Number
     has_all_words: bool
     # The tags of the people whom the words name.
     authors: Annotated[list[Annotated[str, Meta(pattern=r"^[=a-z0-9]+\Z")]], Meta(max_length=200)]
     total: Number = 0
-    # About how many documents have each keyword, and how many there are.
+    # About how many messages have each keyword, and how many there are.
     counts: list[Number] = []
     among: Number = 1
     bookmark: Bookmark | None = None
 
 
 class Page(Struct):
-    keys: list[str]
+    ids: Sequence[int]
+    # Zero unless the selection has a query.
     total: int
     match: Match
     next_cursor: str | None
     # What to highlight.
     phrases: Sequence[Phrase]
-    doubts: Doubts
 
 
 class Finder:
-    def __init__(self, store: Store, connection: str, names: Names, text: str, sort: Sort) -> None:
-        self._visible = (
-            [conditions.one_of("channel_id", list(names.channels))] if names.is_limited else []
-        )
-        self._index = Index(store, connection)
-        self._people = People(store, connection, self._visible)
-        self._names, self._text, self._sort = names, text, sort
-        clauses = [tuple(map(self._completed, c)) for c in filters.merged(query.parse(text))]
-        self._filters = filters.Filters(names, self._people)
-        self.scope = self._filters.scope(clauses)
+    def __init__(
+        self, tables: Tables, names: Names, selection: Selection, sort: Sort, asked: str
+    ) -> None:
+        """`asked` is the request as it was written. A cursor is good only for the same."""
+        self._tables, self._index, self._names = tables, tables.index, names
+        self._selection, self._sort, self._asked = selection, sort, asked
+        self._filters, self._literals = Filters(tables, names), Literals(selection.literals, names)
+        clauses = [tuple(map(self._completed, clause)) for clause in selection.clauses]
         # Filters and exclusions always hold. Only the words may match in part.
         self._wanted = [clause for clause in clauses if _has_only_words(clause)]
         self._limits = [self._filters.condition(c) for c in clauses if not _has_only_words(c)]
+        self._limits += self._filters.visible
         self._all_phrases = [i for clause in clauses for i in clause if isinstance(i, Phrase)]
-        self._reads_text = any(filters.reads_text(item) for clause in clauses for item in clause)
         self._phrases = [phrase for phrase in self._all_phrases if not phrase.is_negated]
         self._keywords = keywords.keywords(self._phrases)
-        self._limits += self._visible
-        self._index.masked = masking.masked_terms(store, connection, names, self._all_phrases)
+        self._index.masked = masking.masked_terms(tables, names, self._all_phrases)
 
     def page(self, limit: int, cursor: str | None) -> Page:
-        with self._index.searching():
-            at = self._beginning() if cursor is None else self._resumed(cursor)
-            doubts = self._doubts()
-        found, total = self._results(at, limit + 1) if at.total else ([], 0)
-        keys, next_cursor = [match.key for match in found[:limit]], None
-        if len(found) > limit:
-            next_cursor = paging.cursor_of(replace(at, bookmark=found[limit - 1].bookmark))
+        at = self._beginning() if cursor is None else self._resumed(cursor)
+        found, total = self._results(at, limit + 1)
+        # Millions of ids fit in memory so.
+        ids, rest, next_cursor = array("q"), iter(found), None
+        for match in islice(rest, limit):
+            ids.append(match.id)
+            at.bookmark = match.bookmark
+        if next(rest, None):
+            next_cursor = paging.cursor_of((self._sort, self._asked), at)
         if at.has_all_words:
-            return Page(keys, total, "all_words", next_cursor, self._phrases, doubts)
-        return Page(keys, total, "some_words", next_cursor, self._keywords, doubts)
+            return Page(ids, total, "all_words", next_cursor, self._phrases)
+        return Page(ids, total, "some_words", next_cursor, self._keywords)
+
+    def unsearched(self) -> list[Gap]:
+        """What may match without being found: emoji, and blocks whose text was lost."""
+        words = [word.term for phrase in self._all_phrases for word in phrase.words]
+        has_emoji = any(map(analyser.has_emoji, [*words, *self._literals.needles]))
+        items = (item for clause in self._selection.clauses for item in clause)
+        lost = []
+        if self._literals.needles or any(map(filters.reads_text, items)):
+            wanted = conditions.all_of([*map(self._filters.condition, self._wanted), *self._limits])
+            others = [conditions.negated(wanted)] if self._selection.clauses else []
+            ids = self._index.ids(self._in_scope(conditions.term(tags.LOST_WORDS), *others))
+            rows = (row for _, row in self._tables.messages.rows(ids))
+            lost = [row for row in rows if others or not self._literals.are_in(row)]
+        spans: dict[str, Span] = {}
+        for row in sorted(lost, key=lambda row: row.sent):
+            spans[row.channel_id] = Span(
+                spans.get(row.channel_id, Span(row.sent)).since, row.sent + 1
+            )
+        gaps = [Gap(channel, "words_lost", span) for channel, span in spans.items()]
+        return [Gap(None, "emoji_searched"), *gaps] if has_emoji else gaps
+
+    def streams_without_names(self) -> list[str]:
+        """Those that lack the name behind a mention, which the words might have matched."""
+        return [
+            stream
+            for stream in ("channels", "users")
+            if (self._all_phrases or self._literals.needles)
+            and self._index.exists(self._in_scope(conditions.term(tags.unnamed(stream))))
+        ]
+
+    def _in_scope(self, *more: Condition) -> Condition:
+        selection = self._selection
+        others = conditions.negated(conditions.one_of("channel_id", selection.left_out))
+        named = [conditions.one_of("channel_id", selection.channels)] if selection.channels else []
+        span = conditions.within(selection.span)
+        return conditions.all_of([*more, span, *named, others, *self._filters.visible])
 
     def _completed(self, item: Item) -> Item:
         if isinstance(item, Phrase) and item.is_prefix and item.words[1:]:
@@ -95,11 +135,10 @@ class Finder:
         return item
 
     def _beginning(self) -> _Position:
-        built_at, last_id = self._index.state()
         is_one_word = len(self._phrases) < 2 and len(self._keywords) < 2
-        authors = [] if is_one_word else self._people.named_in(self._keywords)
-        at = _Position(self._request, _hash(built_at), last_id, True, authors)
-        at.total = self._index.count(self._condition(at))
+        authors = [] if is_one_word else self._filters.people.named_in(self._keywords)
+        at = _Position(*self._index.state(), True, authors)
+        at.total = self._index.count(self._condition(at)) if self._selection.clauses else 0
         if not at.total and self._can_match_in_part:
             partly = replace(at, has_all_words=False)
             partly.total = self._index.count(self._condition(partly))
@@ -108,18 +147,17 @@ class Finder:
         at.counts = [0] * len(self._keywords)
         if at.total and self._keywords[1:] and self._sort == "relevance":
             # The counts go into the cursor, so they must tell nothing of what is withheld.
-            tallies = self._index.tallies().items()
-            at.among = sum(tally.documents for c, tally in tallies if self._names.is_visible(c))
-            each = ([conditions.phrase(word), *self._visible] for word in self._keywords)
-            at.counts = self._index.rough_counts(list(map(conditions.all_of, each)))
+            at.among = sum(self._names.tally(channel).messages for channel in self._names.channels)
+            each = ([conditions.phrase(word), *self._filters.visible] for word in self._keywords)
+            at.counts = [self._index.rough_count(conditions.all_of(parts)) for parts in each]
         return at
 
     def _resumed(self, cursor: str) -> _Position:
-        at = paging.position_in(cursor, _Position)
-        if at.request != self._request or len(at.counts) != len(self._keywords):
+        at = paging.position_in(cursor, (self._sort, self._asked), _Position)
+        if len(at.counts) != len(self._keywords):
             raise paging.not_a_cursor()
-        if at.index != _hash(self._index.state()[0]):
-            raise InvalidRequest("The search index has been built anew. Search without a cursor.")
+        if at.built_at != self._index.state()[0]:
+            raise InvalidRequest("The search index has been built anew. Ask without a cursor.")
         return at
 
     def _condition(self, at: _Position) -> Condition:
@@ -130,19 +168,41 @@ class Finder:
             words = [conditions.any_of(some)]
         return conditions.up_to(at.last_id, conditions.all_of([*words, *self._limits]))
 
-    def _results(self, at: _Position, count: int) -> tuple[list[order.Found], int]:
+    def _results(self, at: _Position, count: int) -> tuple[Iterable[Found], int]:
         """The next ones, and how many there are in all."""
+        if not self._selection.clauses:
+            return self._newest_in_channels(at.bookmark), 0
+        if not at.total:
+            return [], 0
         matches = self._condition(at)
         if self._sort == "newest" or not self._keywords:
             return order.newest(self._index, matches, count, at.bookmark), at.total
         has_too_many = not at.has_all_words and at.total > _MANY_MATCHES and not self._limits
         candidates = self._with_a_rarer_word(at) if has_too_many else matches
         # The answer to a question may have none of its words.
-        is_question = not at.has_all_words and bool(_QUESTION_MARK.search(self._text))
+        is_question = not at.has_all_words and bool(_QUESTION_MARK.search(self._asked))
         no_notice = conditions.negated(conditions.term(tags.NOTICE))
         responses = conditions.all_of([no_notice, *self._limits]) if is_question else None
         relevance = order.Relevance(self._index, matches, at.total, self._signals(at), responses)
         return relevance.best(candidates, count, at.bookmark), relevance.total
+
+    def _newest_in_channels(self, after: Bookmark | None) -> Iterator[Found]:
+        """Without a query, the index is of no help, and each channel is read from its end."""
+        table, span = self._tables.messages, self._selection.span
+        span = Span(span.since, min(span.until, after.place[1] + 1)) if after else span
+        channels = self._names.tallies.keys() & (self._selection.channels or self._names.channels)
+        each = (table.in_channel(channel, span, newest_first=True) for channel in channels)
+        for entry in heapq.merge(*map(self._with_the_literals, each), reverse=True):
+            place = Place(0, entry.sent, entry.channel_id)
+            if not after or place < after.place:
+                yield Found(entry.id, Bookmark(place, is_shortlisted=False))
+
+    def _with_the_literals(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        for part in batches(entries, 128) if self._literals.needles else ():
+            rows = self._tables.messages.rows(entry.id for entry in part)
+            found = {id for id, row in rows if self._literals.are_in(row)}
+            yield from (entry for entry in part if entry.id in found)
+        yield from entries
 
     def _with_a_rarer_word(self, at: _Position) -> Condition:
         rarer, having = [], 0
@@ -157,37 +217,10 @@ class Finder:
     def _signals(self, at: _Position) -> ranking.Signals:
         weights = [ranking.weight(count, at.among) for count in at.counts]
         words = dict(zip(map(conditions.needle, self._keywords), weights, strict=True))
-        pairs = map(conditions.needle, keywords.pairs(self._phrases))
         pair_weight = round(ranking.PAIR_SHARE * sum(weights) / len(weights))
-        return ranking.Signals(
-            words,
-            dict.fromkeys(pairs, pair_weight),
-            at.has_all_words,
-            at.authors,
-            keywords.periods(self._phrases),
-        )
-
-    def _doubts(self) -> Doubts:
-        doubts = Doubts()
-        if any(analyser.has_emoji(word.term) for p in self._all_phrases for word in p.words):
-            doubts.gaps.append(Gap(None, "emoji_searched"))
-        if not self._reads_text:
-            return doubts
-        scope = self.scope
-        within = [conditions.between(scope.period.since, scope.period.until), *self._visible]
-        if scope.channels:
-            within.append(conditions.one_of("channel_id", scope.channels))
-        within += [conditions.negated(conditions.one_of("channel_id", scope.left_out))]
-        for stream in ("users", "channels") if self._all_phrases else ():
-            if self._index.exists(
-                conditions.all_of([conditions.term(tags.unnamed(stream)), *within])
-            ):
-                doubts.streams.add(stream)
-        matches = conditions.all_of([*map(self._filters.condition, self._wanted), *self._limits])
-        lost = [conditions.term(tags.LOST_WORDS), conditions.negated(matches), *within]
-        for channel, first, last in self._index.spans(conditions.all_of(lost)):
-            doubts.gaps.append(Gap(channel, "words_lost", first, last + 1))
-        return doubts
+        pairs = dict.fromkeys(map(conditions.needle, keywords.pairs(self._phrases)), pair_weight)
+        spans = keywords.spans(self._phrases)
+        return ranking.Signals(words, pairs, at.has_all_words, at.authors, spans)
 
     @property
     def _can_match_in_part(self) -> bool:
@@ -195,14 +228,6 @@ class Finder:
         wanted = [item for clause in self._wanted for item in clause]
         return wanted == self._phrases and (len(self._wanted) > 1 or self._keywords != wanted)
 
-    @property
-    def _request(self) -> int:
-        return _hash(f"{self._sort} {self._text}")
-
 
 def _has_only_words(clause: Clause) -> bool:
     return all(isinstance(item, Phrase) and not item.is_negated for item in clause)
-
-
-def _hash(text: str) -> int:
-    return xxh32_intdigest(text.encode(errors="replace"))

@@ -6,11 +6,10 @@ from itertools import groupby, pairwise
 from typing import Literal
 
 from highwater import dates
-from highwater.dates import Period
-from highwater.search import analyser
-from highwater.search.analyser import Word
-from highwater.search.query import Phrase
+from highwater.index import analyser
+from highwater.index.analyser import Phrase, Word
 from slackmodel import timestamps
+from slackmodel.spans import Span
 
 # They count in a phrase, and wherever all words must match.
 _FILLERS = """
@@ -44,7 +43,7 @@ def pairs(phrases: Sequence[Phrase]) -> list[Phrase]:
     return list(dict.fromkeys(found))
 
 
-def periods(phrases: Sequence[Phrase]) -> list[Period]:
+def spans(phrases: Sequence[Phrase]) -> list[Span]:
     """The year or the month that the words name. A month without a year is that of any year."""
     words = ["", *(word.spelling for phrase in phrases for word in phrase.words), ""]
     year = next(filter(_YEAR.fullmatch, words), None)
@@ -53,8 +52,8 @@ def periods(phrases: Sequence[Phrase]) -> list[Period]:
         if word in dates.MONTHS and not is_verb:
             this_year = dates.day(timestamps.now()).year
             years = [year] if year else map(str, range(_SLACK_BEGAN, this_year + 1))
-            return [dates.span("month", f"{word} {each}") for each in years]
-    return [dates.span("year", year)] if year else []
+            return [dates.named("month", f"{word} {each}") for each in years]
+    return [dates.named("year", year)] if year else []
 
 
 def _pieces(phrase: Phrase) -> Iterator[Phrase]:

@@ -4,16 +4,15 @@ The database gives every match a quick score. The best by that, with their neigh
 **shortlist**, which is scored with BM25 and comes first. All others follow by their quick score.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
-from msgspec.structs import astuple
 
+from highwater.index import conditions
+from highwater.index.conditions import Condition, Sql
+from highwater.index.reader import Index, Place
 from highwater.search import ranking
-from highwater.search.index import conditions
-from highwater.search.index.conditions import Condition, Sql
-from highwater.search.index.reader import Index, Place
 from highwater.search.ranking import Signals
 
 SHORTLIST = 50
@@ -26,20 +25,20 @@ Number = Annotated[int, Meta(ge=0, lt=2**53)]
 class Bookmark(Struct, array_like=True, frozen=True):
     """Where a page ended."""
 
-    place: tuple[Number, Number, Number]
+    place: tuple[Number, Number, str]
     is_shortlisted: bool
     # The quick place of the last match that made the shortlist, so that it stays the same list.
-    cut_off: tuple[Number, Number, Number] | None = None
+    cut_off: tuple[Number, Number, str] | None = None
 
 
 class Found(NamedTuple):
-    key: str
+    id: int
     bookmark: Bookmark
 
 
 def newest(index: Index, matches: Condition, count: int, after: Bookmark | None) -> list[Found]:
     best = index.best(matches, Sql("0"), count, Place(*after.place) if after else None)
-    return [Found(key, Bookmark(place, is_shortlisted=False)) for place, key in best]
+    return [Found(id, Bookmark(place, is_shortlisted=False)) for place, id in best]
 
 
 class Relevance:
@@ -60,48 +59,41 @@ class Relevance:
     def best(self, candidates: Condition, count: int, after: Bookmark | None) -> list[Found]:
         """`candidates` are the matches from which the shortlist is drawn."""
         # Twice as many, in case edits have lifted others above the cut-off since the first page.
-        top = self._index.best(candidates, self._quick_score, 2 * SHORTLIST, None)
+        top = self._index.best(candidates, self._quick_score, 2 * SHORTLIST)
         cut_off = after.cut_off if after else top[:SHORTLIST][-1][0] if top else None
-        shortlist = self._scored([place.id for place, _ in top if cut_off and place >= cut_off])
+        shortlist = self._scored([id for place, id in top if cut_off and place >= cut_off])
         is_past_it = after is not None and not after.is_shortlisted
         found = [
-            Found(key, Bookmark(place, True, cut_off))
-            for place, key in shortlist
+            Found(id, Bookmark(place, True, cut_off))
+            for place, id in shortlist
             if not is_past_it and (after is None or place < after.place)
         ]
         if len(found) < count and self.total > len(shortlist):
-            listed = {key for _, key in shortlist}
+            listed = {id for _, id in shortlist}
             below = Place(*after.place) if after and is_past_it else None
             rest = self._index.best(self._matches, self._quick_score, count + len(listed), below)
             found += [
-                Found(k, Bookmark(place, False, cut_off)) for place, k in rest if k not in listed
+                Found(id, Bookmark(at, False, cut_off)) for at, id in rest if id not in listed
             ]
         return found[:count]
 
-    def _scored(self, ids: Sequence[int]) -> list[tuple[Place, str]]:
+    def _scored(self, ids: Sequence[int]) -> list[tuple[Place, int]]:
         """Those matches, the matches among their neighbours and the best responses, best first."""
         index, last_id = self._index, self._matches.last_id or 0
         conversations = index.conversations(ids, last_id)
-        by_id = index.documents(key for keys in conversations for key in keys)
-        parents = {ranking.parent_key(document) for document in by_id.values() if document.parent}
-        parents.difference_update(*conversations)
-        by_id |= {id: parent for id, parent in index.documents(parents).items() if id <= last_id}
-        id_of = {document.record_key: id for id, document in by_id.items()}
-        around = ranking.Surroundings({key: by_id[id] for key, id in id_of.items()}, conversations)
-
-        def meeting(condition: Condition, keys: Iterable[str]) -> set[str]:
-            found = index.matching(condition, [id_of[key] for key in keys])
-            return {by_id[id].record_key for id in found}
-
-        matches, responses = meeting(self._matches, id_of), set[str]()
+        nearby = {id for conversation in conversations for id in conversation}
+        parents = index.parents(nearby, last_id)
+        messages = index.among([*nearby, *parents.values()])
+        around = ranking.Surroundings(messages, conversations, parents)
+        matches, responses = set(index.among(messages, self._matches)), set[int]()
         if self._responses:
-            responses = meeting(self._responses, around.responses_to(matches) - matches)
-        scores = ranking.scores(self._signals, matches | responses, around)
-        places = [(Place(n, by_id[id_of[key]].sent, id_of[key]), key) for key, n in scores.items()]
+            responses = set(index.among(around.responses_to(matches) - matches, self._responses))
+        scores = ranking.scores(self._signals, matches | responses, around).items()
+        places = [(Place(n, messages[id].sent, messages[id].channel_id), id) for id, n in scores]
         places.sort(reverse=True)
-        responses.intersection_update(key for _, key in places[:_RESPONSES_AMONG])
+        responses.intersection_update(id for _, id in places[:_RESPONSES_AMONG])
         self.total += len(responses)
-        return [(place, key) for place, key in places if key in matches or key in responses]
+        return [(place, id) for place, id in places if id in matches or id in responses]
 
 
 def _quick_score(signals: Signals) -> Sql:
@@ -115,6 +107,6 @@ def _quick_score(signals: Signals) -> Sql:
         weighed.append(([f" {tag} " for tag in signals.authors], _AUTHOR_WEIGHT))
     total = conditions.weighed(weighed) if len(weighed) > 1 else Sql("100")
     length = "CASE WHEN word_count > 20 THEN word_count ELSE 20 END"
-    in_time = conditions.any_of([conditions.between(*astuple(p)) for p in signals.periods]).sql
+    in_time = conditions.any_of(list(map(conditions.within, signals.spans))).sql
     factor = f"CASE WHEN {in_time.text} THEN 400 ELSE 200 END"
     return Sql(f"({total.text}) * {factor} / (180 + {length})", (*total.values, *in_time.values))

@@ -6,37 +6,35 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from highwater.errors import InvalidRequest
-from highwater.search import analyser, stored
-from highwater.search.index import conditions, tags
-from highwater.search.index.conditions import Condition
-from highwater.search.index.reader import Index
-from highwater.search.names import Person, decode_person, fold
-from highwater.search.query import Phrase
+from highwater.index import analyser, conditions, tags
+from highwater.index.analyser import Phrase
+from highwater.index.conditions import Condition
+from highwater.tables import Tables
+from highwater.tables.rows import Person, Workspace
+from highwater.wording import fold
 from protocol.errors import quoted
-from runner.store import Store
 
 # A word that more people than this have in their names is not taken for a name.
 MAX_NAMESAKES = 50
 
 
 class People:
-    def __init__(self, store: Store, connection: str, visible: Sequence[Condition]) -> None:
+    def __init__(self, tables: Tables, visible: Sequence[Condition]) -> None:
         """`visible` limits the messages by which a bot may be known."""
-        self._store, self._connection, self._visible = store, connection, visible
+        self._tables, self._visible = tables, visible
 
     def authors(self, text: str) -> list[str]:
         """The tags of those whom `from:` names: by id, handle, name or email, or a bot."""
         given = text.strip().removeprefix("@")
         if text.lower() == "me" or (given.lower() == "me" and "me" not in self._by_name):
             return [tags.author(self._signed_in())]
-        index = Index(self._store, self._connection)
         found = [tags.author(user) for user in self._by_name.get(fold(given), ())]
         # Bots and people from elsewhere are known only by their messages.
         others = tags.author(given.upper()), tags.posted_as(given)
         found += (
             tag
             for tag in others
-            if index.exists(conditions.all_of([conditions.term(tag), *self._visible]))
+            if self._tables.index.exists(conditions.all_of([conditions.term(tag), *self._visible]))
         )
         by_one_word = {
             u for name, users in self._by_name.items() if fold(given) in name.split() for u in users
@@ -61,9 +59,9 @@ class People:
         return sorted(map(tags.author, users))[: 4 * MAX_NAMESAKES]
 
     def _signed_in(self) -> str:
-        for row in self._store.records.all(self._connection, "workspace"):
-            if user := stored.decode_fields(row.key, row.json).get("authenticated_user_id"):
-                return str(user)
+        for workspace in self._tables.all(Workspace):
+            if workspace.authenticated_user_id:
+                return workspace.authenticated_user_id
         raise InvalidRequest("An export does not say who `me` is. Write from:@NAME.")
 
     def _hint(self, name: str) -> str:
@@ -78,8 +76,7 @@ class People:
 
     @cached_property
     def _everyone(self) -> dict[str, Person]:
-        rows = self._store.records.all(self._connection, "users")
-        return {row.key: decode_person(row.key, row.json) for row in rows}
+        return {person.id: person for person in self._tables.all(Person)}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

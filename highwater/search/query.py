@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from highwater.errors import InvalidRequest
-from highwater.search import analyser
-from highwater.search.analyser import Word
+from highwater.index import analyser
+from highwater.index.analyser import Phrase
 from protocol.errors import quoted
 from slackmodel import markup
 
@@ -33,18 +33,6 @@ _ITEM = re.compile(
       | (?P<bare>\S+) )""",
     re.VERBOSE | re.ASCII,
 )
-
-
-class Phrase(Struct, frozen=True):
-    """One word, or several in a row."""
-
-    words: tuple[Word, ...]
-    is_quoted: bool = False
-    # Whether its last word may go on.
-    is_prefix: bool = False
-    is_negated: bool = False
-    # After other words, the spellings that the index has for a prefix. The search fills them in.
-    completions: tuple[str, ...] = ()
 
 
 class Filter(Struct, frozen=True):

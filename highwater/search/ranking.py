@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from highwater.dates import Period
-from highwater.search.index import tags
-from highwater.search.index.documents import Document
+from highwater.index import tags
+from highwater.index.reader import Indexed
 from slackmodel import timestamps
+from slackmodel.spans import Span
 
 # BM25's constants, and a typical message's length.
 _SATURATION, _LENGTH_EFFECT, _USUAL_WORDS = 0.9, 0.4, 20
@@ -34,82 +34,80 @@ _ASKS = f" {tags.QUESTION} "
 class Signals(Struct, frozen=True):
     """What a query looks for."""
 
-    # The weight of each piece of a document's terms.
+    # The weight of each piece of a message's terms.
     words: Mapping[str, int]
     pairs: Mapping[str, int]
     has_all_words: bool
     # The tags of the people that it names, and the times that it may mean.
     authors: Collection[str]
-    periods: Sequence[Period]
+    spans: Sequence[Span]
 
 
 def weight(having: int, among: int) -> int:
-    """In hundredths. The fewer documents have a word, the more it says."""
+    """In hundredths. The fewer messages have a word, the more it says."""
     return max(round(100 * math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))), 1)
 
 
 class Surroundings:
-    """Some messages, by key, and how they stand to each other."""
+    """Some messages, by id, and how they stand to each other."""
 
     def __init__(
-        self, documents: Mapping[str, Document], conversations: Iterable[Sequence[str]]
+        self,
+        messages: Mapping[int, Indexed],
+        conversations: Iterable[Sequence[int]],
+        parents: Mapping[int, int],
     ) -> None:
-        """Each conversation has the keys of some messages in a row, in any order."""
-        self.documents = documents
+        """Each conversation has the ids of some messages in a row, in any order."""
+        self.messages = messages
         # For each message, how much the words of some others count for it.
-        self.shares = defaultdict[str, dict[str, float]](dict)
+        self.shares = defaultdict[int, dict[int, float]](dict)
         # Each message with one that comes straight after it, or replies in its thread.
-        self._responses: set[tuple[str, str]] = set()
-        for keys in conversations:
-            self._add(sorted((documents[key].sent, key) for key in keys if key in documents))
-        for key, document in documents.items():
-            if document.parent and (parent := parent_key(document)) in documents:
-                self.shares[key][parent] = max(self.shares[key].get(parent, 0), _IN_PARENT)
-                self._responses.add((parent, key))
+        self._responses: set[tuple[int, int]] = set()
+        for ids in conversations:
+            self._add(sorted((messages[id].sent, id) for id in ids if id in messages))
+        for id, parent in parents.items():
+            self.shares[id][parent] = max(self.shares[id].get(parent, 0), _IN_PARENT)
+            self._responses.add((parent, id))
 
-    def responses_to(self, keys: Collection[str]) -> set[str]:
-        return {response for key, response in self._responses if key in keys}
+    def responses_to(self, ids: Collection[int]) -> set[int]:
+        return {response for id, response in self._responses if id in ids}
 
-    def _add(self, row: Sequence[tuple[int, str]]) -> None:
-        documents, shares = self.documents, self.shares
-        for place, (sent, key) in enumerate(row, 1):
-            factor = _QUESTION_FACTOR if _ASKS in documents[key].terms else 1
+    def _add(self, row: Sequence[tuple[int, int]]) -> None:
+        messages, shares = self.messages, self.shares
+        for place, (sent, id) in enumerate(row, 1):
+            factor = _QUESTION_FACTOR if _ASKS in messages[id].terms else 1
             for (then, later), before, after in zip(row[place:], _BEFORE, _AFTER, strict=False):
-                if then - sent < _LULL or documents[later].parent:
-                    shares[later][key], shares[key][later] = before * factor, after
-            if row[place:] and (following := row[place][1]) in shares[key]:
-                self._responses.add((key, following))
+                if then - sent < _LULL or messages[later].parent:
+                    shares[later][id], shares[id][later] = before * factor, after
+            if row[place:] and (following := row[place][1]) in shares[id]:
+                self._responses.add((id, following))
 
 
-def scores(signals: Signals, keys: Iterable[str], around: Surroundings) -> dict[str, int]:
-    counts = {key: _counts(signals.words, document) for key, document in around.documents.items()}
+def scores(signals: Signals, ids: Iterable[int], around: Surroundings) -> dict[int, int]:
+    counts = {id: _counts(signals.words, message) for id, message in around.messages.items()}
     of_day = defaultdict[tuple[str, int], set[str]](set)
-    for key, document in around.documents.items():
-        of_day[_day(document)].update(counts[key])
+    for id, message in around.messages.items():
+        of_day[_day(message)].update(counts[id])
     found = {}
-    for key in keys:
-        document = around.documents[key]
-        nearby = dict.fromkeys(sorted(of_day[_day(document)]), _IN_SAME_DAY)
-        for other, share in around.shares[key].items():
+    for id in ids:
+        message = around.messages[id]
+        nearby = dict.fromkeys(sorted(of_day[_day(message)]), _IN_SAME_DAY)
+        for other, share in around.shares[id].items():
             for needle, count in counts[other].items():
                 nearby[needle] = nearby.get(needle, 0) + share * min(count, 1)
-        total = defaultdict(float, counts[key])
+        total = defaultdict(float, counts[id])
         for needle, count in nearby.items():
             total[needle] += min(count, _MOST_FROM_OTHERS)
         score = sum(signals.words[needle] * _saturated(count) for needle, count in total.items())
-        score += sum(value for pair, value in signals.pairs.items() if pair in document.terms)
-        found[key] = round(1_000 * score * _factor(signals, document))
+        score += sum(value for pair, value in signals.pairs.items() if pair in message.terms)
+        found[id] = round(1_000 * score * _factor(signals, message))
     return found
 
 
-def parent_key(reply: Document) -> str:
-    return f"{reply.channel_id}:{timestamps.text(reply.parent)}"
-
-
-def _counts(needles: Iterable[str], document: Document) -> dict[str, float]:
+def _counts(needles: Iterable[str], message: Indexed) -> dict[str, float]:
     """A word counts for less in a long message, and no more in a short one."""
-    length = 1 + _LENGTH_EFFECT * max(document.word_count / _USUAL_WORDS - 0.5, 0)
-    terms = document.terms
+    length = 1 + _LENGTH_EFFECT * max(message.word_count / _USUAL_WORDS - 0.5, 0)
+    terms = message.terms
     # Two in a row share a space, so `count` sees only every other.
     return {
         needle: (terms.count(needle) + terms.count(needle + needle[1:])) / length
@@ -118,20 +116,20 @@ def _counts(needles: Iterable[str], document: Document) -> dict[str, float]:
     }
 
 
-def _day(document: Document) -> tuple[str, int]:
-    return document.channel_id, document.sent // timestamps.DAY
+def _day(message: Indexed) -> tuple[str, int]:
+    return message.channel_id, message.sent // timestamps.DAY
 
 
 def _saturated(count: float) -> float:
     return count * (_SATURATION + 1) / (count + _SATURATION)
 
 
-def _factor(signals: Signals, document: Document) -> float:
-    factor = _NOTICE_FACTOR if f" {tags.NOTICE} " in document.terms else 1.0
-    if any(f" {tag} " in document.terms for tag in signals.authors):
+def _factor(signals: Signals, message: Indexed) -> float:
+    factor = _NOTICE_FACTOR if f" {tags.NOTICE} " in message.terms else 1.0
+    if any(f" {tag} " in message.terms for tag in signals.authors):
         factor *= _AUTHOR_FACTOR
-    if any(period.since <= document.sent < period.until for period in signals.periods):
+    if any(span.since <= message.sent < span.until for span in signals.spans):
         factor *= _DATE_FACTOR
-    if not signals.has_all_words and _ASKS in document.terms:
+    if not signals.has_all_words and _ASKS in message.terms:
         factor *= _ASKING_FACTOR
     return factor

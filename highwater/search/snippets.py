@@ -3,10 +3,8 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from highwater.search import analyser
-from highwater.search.analyser import Word
-from highwater.search.messages import Message
-from highwater.search.query import Phrase
+from highwater.index import analyser
+from highwater.index.analyser import Phrase, Word
 from slackmodel import markup
 
 LENGTH, _LEAD = 200, 40
@@ -14,15 +12,15 @@ LENGTH, _LEAD = 200, 40
 Range = tuple[int, int]
 
 
-def snippet(message: Message, phrases: Sequence[Phrase]) -> tuple[str, list[Range]]:
-    """One line of it, and where the phrases are in that."""
-    files = (words for file in message.files for words in file.words())
-    parts = [message.display_text, *message.attachment_texts, *files]
+def snippet(
+    parts: Sequence[str], links: Sequence[str], phrases: Sequence[Phrase]
+) -> tuple[str, list[Range]]:
+    """One line from the parts of a message, and where the phrases are in that."""
     text = _one_line(parts)
     hits = list(_hits(text, phrases))
     # The address behind a link is shown only if it is what matched.
-    if message.links and len({phrase for phrase, _ in hits}) < len(set(phrases)):
-        longer = _one_line([*parts, *message.links])
+    if links and len({phrase for phrase, _ in hits}) < len(set(phrases)):
+        longer = _one_line([*parts, *links])
         found = list(_hits(longer, phrases))
         if {phrase for phrase, _ in found} != {phrase for phrase, _ in hits}:
             text, hits = longer, found

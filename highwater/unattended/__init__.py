@@ -1,1 +1,1 @@
-"""Running for years: which gaps need the owner, the status, the schedule, and compacting."""
+"""Running for years: the status, the schedule, and telling the owner what changed."""

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from highwater.collect.environment import without_credentials
-from highwater.unattended.acknowledgements import OpenGap
+from highwater.coverage.acknowledgements import OpenGap
 from protocol.errors import Error
 from runner.store.runs import Failure
 

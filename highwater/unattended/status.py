@@ -1,31 +1,20 @@
 """Every connection at a glance."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from connector.interface import Layout
+from highwater import collect
+from highwater.causes import Verdict, worst
+from highwater.collect.reports import COMPACTING_FAILURE, Origin
 from highwater.connection import Connection
+from highwater.coverage.acknowledgements import Acknowledgements, OpenGap
 from highwater.coverage.judge import Judge
-from highwater.coverage.verdicts import Verdict, worst
-from highwater.dates import Period
-from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
-from highwater.unattended.reports import COMPACTING_FAILURE
 from runner.errors import DamagedRow
 from runner.store import Store
 from runner.store.runs import Failure, Run
 from slackmodel import timestamps
-
-
-class Origin(Struct):
-    """Somewhere that a connection's messages come from."""
-
-    kind: Literal["live", "archive", "backfills", "imports"]
-    # For `live`, the workspace. Otherwise a path.
-    name: str
 
 
 class ConnectionInfo(Struct):
@@ -61,45 +50,37 @@ class Status(Struct):
 
     @classmethod
     def of(cls, connections: list[ConnectionStatus]) -> "Status":
-        return cls(
-            worst((connection.verdict for connection in connections), "unknown"), connections
-        )
+        return cls(worst(connection.verdict for connection in connections), connections)
 
 
-def info(store: Store, connection: Connection, judge: Judge) -> ConnectionInfo:
-    messages = sum(judge.tally(channel).documents for channel in judge.channels(None))
-    sources = list(_origins(store, connection))
-    return ConnectionInfo(connection.id, sources, messages, judge.max_age, None)
+def info(judge: Judge) -> ConnectionInfo:
+    messages = sum(judge.names.tally(channel).messages for channel in judge.channels())
+    sources = list(collect.archives.origins(judge.tables.store, judge.connection))
+    return ConnectionInfo(judge.connection.id, sources, messages, judge.max_age, None)
 
 
-def status(store: Store, connection: Connection, judge: Judge) -> ConnectionStatus:
-    known = info(store, connection, judge)
-    summary = judge.summary(judge.channels(None), Period())
-    gaps = Acknowledgements(store, connection).open_gaps(judge)
+def status(judge: Judge) -> ConnectionStatus:
+    store, connection = judge.tables.store, judge.connection
+    summary, gaps = judge.summary(judge.channels()), Acknowledgements(judge).open_gaps()
+    is_quiet = summary.channel_count and all(gap.acknowledged for gap in gaps)
     return ConnectionStatus(
-        id=known.id,
-        sources=known.sources,
-        messages=known.messages,
-        max_age=known.max_age,
-        damage=None,
+        **asdict(info(judge)),
         verdict=summary.verdict,
         message=summary.message,
-        as_of=timestamps.iso(judge.newest_fetch),
+        as_of=timestamps.iso(judge.account.newest_fetch),
         is_too_old=any(gap.cause == "too_old" for gap in gaps),
         last_run=next(iter(store.runs.latest(connection.id, 1)), None),
         gaps=gaps,
         warnings=[*summary.warnings, *_compacting_warnings(store, connection)],
-        needs_attention=judge.has_failed_runs
-        or not summary.channel_count
-        or not all(gap.acknowledged for gap in gaps),
+        needs_attention=judge.has_failed_runs or not is_quiet,
     )
 
 
-def damaged_info(connection: Connection, error: DamagedRow) -> ConnectionInfo:
-    return ConnectionInfo(connection.id, [], 0, None, str(error))
+def damaged_info(connection: str, error: DamagedRow) -> ConnectionInfo:
+    return ConnectionInfo(connection, [], 0, None, str(error))
 
 
-def damaged_status(connection: Connection, error: DamagedRow) -> ConnectionStatus:
+def damaged_status(connection: str, error: DamagedRow) -> ConnectionStatus:
     return ConnectionStatus(
         **asdict(damaged_info(connection, error)),
         verdict="unknown",
@@ -120,16 +101,3 @@ def _compacting_warnings(store: Store, connection: Connection) -> Iterator[str]:
         failure = Failure("damaged", f"To see why, run `{connection.command('compact')}`.")
     if failure:
         yield f"compacting failed. {failure.message}"
-
-
-def _origins(store: Store, connection: Connection) -> Iterator[Origin]:
-    settings = connection.settings(store)
-    layout = connection.layout(settings, connection.cursor(store))
-    if not settings.archive:
-        yield Origin("live", settings.workspace or "")
-    if layout and layout.has_main:
-        yield Origin("archive", str(layout.home))
-        if Layout(Path(layout.home)).scoped():
-            yield Origin("backfills", str(layout.scoped_root))
-    if layout and layout.imports:
-        yield Origin("imports", str(layout.imports))

@@ -8,21 +8,20 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import anyio
 import msgspec
 from anyio import to_thread
 from msgspec import Struct
 
-from connector import interface
-from highwater.collect import plans
-from highwater.collect.plans import RunPlan
+from highwater.collect import compacting, plans, runs
+from highwater.collect.reports import COMPACTING_FAILURE, RunPlan
 from highwater.connection import Connection
+from highwater.coverage.acknowledgements import Acknowledgements, OpenGap
 from highwater.errors import describe
-from highwater.unattended import changes, compacting, running
-from highwater.unattended.acknowledgements import Acknowledgements, OpenGap
+from highwater.unattended import changes
 from highwater.unattended.changes import Told
-from highwater.unattended.reports import COMPACTING_FAILURE
 from protocol.errors import Error
 from runner.errors import DamagedRow, RunActive, StoreError
 from runner.operator import Operator
@@ -104,7 +103,7 @@ class Watcher:
         soon = self._clock.now() + min(self._watch.every, LONGEST_SLEEP)
         with await to_thread.run_sync(Store, connection.store) as store:
             # Closing the store frees the lock.
-            if not await to_thread.run_sync(store.db.try_lock, running.turn_lock(connection)):
+            if not await to_thread.run_sync(store.db.try_lock, connection.turn_lock):
                 return soon
             if connection.id not in await to_thread.run_sync(store.connections, CONNECTOR_KEY):
                 return soon  # it was removed during the turns before its own
@@ -165,7 +164,7 @@ class _Turn:
     async def _run(self, plan: RunPlan) -> Run | Failure:
         """A failure is of a run that could not begin."""
         try:
-            run = await running.execute(self._connection, plan, Operator())
+            run = await runs.execute(self._connection, plan, Operator())
         except Exception as error:
             return self._failed(error)
         self._watch.on_run(run)
@@ -184,8 +183,10 @@ class _Turn:
 
     def _open_gaps(self) -> list[OpenGap]:
         try:
-            return Acknowledgements(self._store, self._connection).open_gaps()
-        except (interface.ConnectorError, DamagedRow):  # for which the run has failed
+            return Acknowledgements(runs.judge(self._store, self._connection)).open_gaps()
+        except Error as error:  # a damaged or too new cursor, for which the run has failed
+            if isinstance(error, StoreError) and not isinstance(error, DamagedRow):
+                raise
             return list(self._memory.told.gaps)
 
     async def _heal(self, gaps: list[OpenGap]) -> None:
@@ -202,7 +203,7 @@ class _Turn:
             its_keys = [key for key in waiting if mendable[key] == channel]
             tries |= {key: tries[key] + 1 for key in its_keys}
             plan = await to_thread.run_sync(
-                plans.plan_backfill, self._connection, [channel], None, "heal"
+                plans.backfill, self._connection, [channel], None, "heal"
             )
             run = await self._run(msgspec.structs.replace(plan, unattended=True))
             left = await self._tell(None, run.run_id if isinstance(run, Run) else None)
@@ -211,10 +212,7 @@ class _Turn:
                 self._notice(f"{HEAL_TRIES} backfills did not mend {channel}. No more are tried.")
 
     async def _compact_if_grown(self) -> None:
-        def size() -> int:
-            layout = compacting.layout_of(self._store, self._connection)
-            return interface.fetched_size(layout) if layout else 0
-
+        size = partial(compacting.fetched_size, self._store, self._connection)
         memory, now = self._memory, self._watch.clock.now()
         failed_at = memory.compacting_failed_at
         if failed_at is not None and 0 <= now - failed_at < COMPACT_RETRY:

@@ -17,9 +17,9 @@ from highwater.http.background import Background
 from highwater.http.guard import Role
 from highwater.http.requests import AnyRequest
 from highwater.web import actions, pages, signing_in
-from highwater.web.rendering import render
 from highwater.web.sessions import SIGN_IN, Sessions
 from highwater.web.signing_in import NotSignedIn
+from highwater.web.visitors import respond
 
 _STATIC = "/ui/static/"
 _MEDIA_TYPES = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -78,7 +78,7 @@ async def static(name: str) -> Response[bytes]:
 
 @cache
 def _file(name: str) -> bytes:
-    return files(__package__).joinpath("static", name).read_bytes()
+    return files("highwater.render").joinpath("static", name).read_bytes()
 
 
 async def _admit(request: Any, _: object) -> None:
@@ -100,4 +100,4 @@ def _error_page(request: AnyRequest, error: Exception) -> Response[str]:
     status, message = answer.status_code or 500, answer.content.error.message
     if isinstance(error, NotFoundException):
         message = "There is no such page."
-    return render(request, "error", status=status, message=message)
+    return respond(request, "error", status=status, message=message)

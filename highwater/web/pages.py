@@ -8,15 +8,14 @@ from litestar.datastructures import State
 from litestar.params import QueryParameter
 from litestar.response import Redirect
 
-from highwater import Highwater, InvalidRequest, ThreadAnswer
+from highwater import InvalidRequest, ThreadAnswer
+from highwater.causes import SEVERITY
 from highwater.coverage.reports import every_gap
-from highwater.coverage.verdicts import SEVERITY
 from highwater.errors import Denied, UnknownRun
-from highwater.http.requests import AnyRequest, background_of, highwater_of, only
+from highwater.http.requests import AnyRequest, background_of, highwater_of, view
+from highwater.render import links, timeline
 from highwater.search.finder import Sort
-from highwater.web import links, timeline
-from highwater.web.rendering import render
-from highwater.web.visitors import sees_runs
+from highwater.web.visitors import respond, sees_runs
 
 Page = Response[str]
 _Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
@@ -25,8 +24,8 @@ MAP_ROWS, GAPS, CHANNELS, REPLIES, RUNS = 50, 50, 150, 200, 50
 _FILTERS = ("in", "from", "after", "before", "has")
 
 
-def _view(path: str) -> get:
-    return get(f"{links.OF_CONNECTION}/{path}", sync_to_thread=True)
+def _view(path: str, *also_takes: str) -> get:
+    return view(f"{links.OF_CONNECTION}/{path}", *also_takes)
 
 
 @get("/", sync_to_thread=True)
@@ -36,46 +35,42 @@ def overview(request: AnyRequest, state: State) -> Page:
         highwater.status().connections, key=lambda c: (not c.needs_attention, -SEVERITY[c.verdict])
     )
     only_one = connections[0].id if len(connections) == 1 else None
-    return render(request, "overview", only_one, connections=connections, command=highwater.command)
+    return respond(
+        request, "overview", connection=only_one, connections=connections, command=highwater.command
+    )
 
 
 @get(links.OF_CONNECTION)
-async def home(connection: str) -> Redirect:
-    return Redirect(links.to(connection, "map"), status_code=303)
+async def home(connection_id: str) -> Redirect:
+    return Redirect(links.to(connection_id, "map"), status_code=303)
 
 
 @_view("map")
 def coverage_map(
     request: AnyRequest,
-    connection: str,
     name: str = "",
     year: str = "",
     page: _Number = 1,
 ) -> Page:
-    only(request, "name", "year", "page")
     if year and not (year.isascii() and year.isdecimal() and 1970 < int(year) < 2200):
         raise InvalidRequest("The year must be like 2024.")
     # A year that is not over is judged up to the last fetch.
     since = year or None
     until = str(int(year) + 1) if year and int(year) < datetime.now(UTC).year else None
     offset = (page - 1) * MAP_ROWS
-    grid = _of(request, connection).coverage_grid(
+    grid = highwater_of(request).coverage_grid(
         name.strip(), since=since, until=until, limit=MAP_ROWS, offset=offset
     )
-    return render(
-        request, "map", connection, grid=grid, name=name, year=year, number=page, offset=offset
-    )
+    return respond(request, "map", grid=grid, name=name, year=year, number=page, offset=offset)
 
 
-@_view("search")
+@_view("search", "q", *_FILTERS)
 def search(
     request: AnyRequest,
-    connection: str,
     sort: Sort = "relevance",
     cursor: str | None = None,
 ) -> Page:
-    only(request, "q", "sort", "cursor", *_FILTERS)
-    highwater = _of(request, connection)
+    highwater = highwater_of(request)
     given = {name: request.query_params.get(name, "").strip() for name in ("q", *_FILTERS)}
     # The filters go first, where an unclosed quote or a last OR in the words cannot take them in.
     filters = [f'{name}:"{given[name].replace(chr(34), "")}"' for name in _FILTERS if given[name]]
@@ -86,10 +81,9 @@ def search(
             answer = highwater.search(query, sort=sort, cursor=cursor)
     except InvalidRequest as error:
         fault = str(error)
-    return render(
+    return respond(
         request,
         "search",
-        connection,
         status=400 if fault else 200,
         answer=answer,
         fault=fault,
@@ -101,32 +95,26 @@ def search(
 
 
 @_view("channels")
-def channels(
-    request: AnyRequest, connection: str, name: str = "", cursor: str | None = None
-) -> Page:
-    only(request, "name", "cursor")
-    answer = _of(request, connection).channels(name.strip(), limit=CHANNELS, cursor=cursor)
-    return render(request, "channels", connection, answer=answer, name=name)
+def channels(request: AnyRequest, name: str = "", cursor: str | None = None) -> Page:
+    answer = highwater_of(request).channels(name.strip(), limit=CHANNELS, cursor=cursor)
+    return respond(request, "channels", answer=answer, name=name)
 
 
 @_view("channels/{channel:str}")
 def channel(
     request: AnyRequest,
-    connection: str,
     channel: str,
     since: str | None = None,
     until: str | None = None,
     around: str | None = None,
 ) -> Page:
-    only(request, "since", "until", "around")
-    highwater = _of(request, connection)
+    highwater = highwater_of(request)
     answer = highwater.read_channel(
         channel, since=since or None, until=until or None, around=around or None
     )
-    return render(
+    return respond(
         request,
         "channel",
-        connection,
         answer=answer,
         items=timeline.of_channel(answer),
         others=highwater.channels(limit=CHANNELS),
@@ -136,43 +124,38 @@ def channel(
 
 
 @_view("messages/{message:str}")
-def message(request: AnyRequest, connection: str, message: str) -> Redirect:
+def message(request: AnyRequest, message: str) -> Redirect:
     """Every message's link. It leads to its thread, or to its place in the channel."""
-    highwater = _of(request, connection)
+    highwater = highwater_of(request)
     [found] = highwater.message(message).data
     if highwater.thread(message, limit=1).kind == "thread":
-        place = links.to(connection, "threads", found.id)
+        place = links.to(highwater.connection, "threads", found.id)
     else:
-        place = links.to(connection, "channels", found.channel_id, around=found.id)
+        place = links.to(highwater.connection, "channels", found.channel_id, around=found.id)
     return Redirect(f"{place}#{links.anchor(found.id)}", status_code=303)
 
 
 @_view("threads/{message:str}")
-def thread(request: AnyRequest, connection: str, message: str, cursor: str | None = None) -> Page:
-    only(request, "cursor")
-    highwater = _of(request, connection)
+def thread(request: AnyRequest, message: str, cursor: str | None = None) -> Page:
+    highwater = highwater_of(request)
     answer = highwater.thread(message, limit=REPLIES, cursor=cursor, markup=True)
     is_first_page = cursor is None
     while cursor is None and answer.next_cursor and not _shows_what_was_asked(answer):
         is_first_page = False
         answer = highwater.thread(message, limit=REPLIES, cursor=answer.next_cursor, markup=True)
     items = timeline.of_thread(answer)
-    return render(
-        request, "thread", connection, answer=answer, items=items, is_first_page=is_first_page
-    )
+    return respond(request, "thread", answer=answer, items=items, is_first_page=is_first_page)
 
 
 @_view("gaps")
-def gaps(request: AnyRequest, connection: str, page: _Number = 1) -> Page:
-    only(request, "page")
-    highwater = _of(request, connection)
+def gaps(request: AnyRequest, page: _Number = 1) -> Page:
+    highwater = highwater_of(request)
     found, coverage = highwater.gaps(), highwater.coverage_summary()
     named, shown = {gap.id for gap in found}, slice((page - 1) * GAPS, page * GAPS)
     quiet = [gap for gap in every_gap(coverage) if gap.id not in named]
-    return render(
+    return respond(
         request,
         "gaps",
-        connection,
         gaps=found[shown],
         quiet=quiet[shown],
         quiet_total=len(quiet),
@@ -185,29 +168,20 @@ def gaps(request: AnyRequest, connection: str, page: _Number = 1) -> Page:
 
 
 @_view("runs")
-def runs(request: AnyRequest, connection: str, page: _Number = 1) -> Page:
-    only(request, "page")
+def runs(request: AnyRequest, page: _Number = 1) -> Page:
     _check_sees_runs(request)
-    found = _of(request, connection).runs(min(page * RUNS + 1, 100_000))[(page - 1) * RUNS :]
-    return render(
-        request, "runs", connection, runs=found[:RUNS], number=page, has_more=len(found) > RUNS
-    )
+    found = highwater_of(request).runs(min(page * RUNS + 1, 100_000))[(page - 1) * RUNS :]
+    return respond(request, "runs", runs=found[:RUNS], number=page, has_more=len(found) > RUNS)
 
 
 @_view("runs/{run_id:str}")
-def run(request: AnyRequest, state: State, connection: str, run_id: str) -> Page:
+def run(request: AnyRequest, run_id: str) -> Page:
     _check_sees_runs(request)
-    highwater = _of(request, connection)
-    if (found := highwater.run(run_id)).connection_id != connection:
+    highwater = highwater_of(request)
+    if (found := highwater.run(run_id)).connection_id != highwater.connection:
         raise UnknownRun("That run is of another connection.")
-    latest = background_of(state).progress.get(run_id)
-    return render(
-        request, "run", connection, run=found, events=highwater.timeline(run_id), latest=latest
-    )
-
-
-def _of(request: AnyRequest, connection: str) -> Highwater:
-    return highwater_of(request).existing(connection)
+    latest = background_of(request).progress.get(run_id)
+    return respond(request, "run", run=found, events=highwater.timeline(run_id), latest=latest)
 
 
 def _shows_what_was_asked(answer: ThreadAnswer) -> bool:

@@ -7,9 +7,8 @@ from litestar.datastructures import Cookie, State
 from litestar.response import Redirect
 
 from highwater.http.requests import AnyRequest
-from highwater.web.rendering import render
 from highwater.web.sessions import SESSION_SECONDS, SIGN_IN, Sessions
-from highwater.web.visitors import fields_of, signed_fields_of
+from highwater.web.visitors import fields_of, respond, signed_fields_of
 
 _OWN_PAGE = re.compile(r"/ui/c/[!-~]*")
 
@@ -23,7 +22,7 @@ def form(request: AnyRequest, fault: str | None = None, then: str | None = None)
     if then is None and request.method == "GET":
         query = request.scope["query_string"].decode("latin-1")
         then = f"{request.scope['raw_path'].decode('latin-1')}?{query}".removesuffix("?")
-    response = render(request, "sign_in", status=401, fault=fault, then=then or "/")
+    response = respond(request, "sign_in", status=401, fault=fault, then=then or "/")
     response.set_header("WWW-Authenticate", "Bearer")
     return response
 

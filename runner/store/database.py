@@ -1,13 +1,12 @@
 """What the store needs of a database. Statements use `?` for parameters."""
 
-import json
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from protocol.scope import Row
 from runner.errors import DamagedRow
 
 # `read` writes only to upgrade the schema or, if it may, to record a killed run.
@@ -15,85 +14,68 @@ from runner.errors import DamagedRow
 Access = Literal["write", "read", "inspect"]
 
 
-class Database(Protocol):
+class Database(ABC):
     # Safe to show: never holds a password.
     name: str
-    # The words that differ between the two dialects of the schema.
-    dialect: dict[str, str]
+    # The pieces of SQL that differ between the two databases.
+    dialect: ClassVar[dict[str, str]]
+    # The statements that create the first schema's triggers and functions.
+    routines: ClassVar[Sequence[str]]
 
+    @abstractmethod
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]: ...
 
+    @abstractmethod
+    def insert(
+        self,
+        table: str,
+        columns: Sequence[str],
+        rows: Sequence[Sequence[object]],
+        conflict: str = "",
+    ) -> None:
+        """Rows with distinct keys, inside a transaction. `conflict` is an ON CONFLICT clause."""
+
+    @abstractmethod
     def transaction(self, *, durable: bool = True) -> AbstractContextManager[None]:
         """One that is not durable may be lost in a power cut, but never out of order."""
 
+    @abstractmethod
     def tables(self) -> set[str]: ...
 
+    @abstractmethod
     def lock_schema(self) -> None:
         """Inside a transaction, wait for anyone else who is changing the schema."""
 
-    def keep_copy(self) -> str | None:
-        """Copy what is committed, if it is a file, and return the path. An earlier copy stays."""
-
-    def drop_copy(self) -> None: ...
-
-    def routines(self) -> Sequence[str]:
-        """The statements that create the first schema's triggers and functions."""
-
+    @abstractmethod
     def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
         """Run `statement` after `event` on each row."""
 
-    def drop_trigger(self, name: str) -> None:
-        """If there is one."""
-
-    def insert(
-        self, table: str, columns: Sequence[str], first: str, rows: Sequence[Sequence[str | int]]
-    ) -> None:
-        """Many rows at once. `first` is the first column of them all. No text holds a NUL."""
-
-    def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
-        """Write rows with distinct keys, inside a transaction."""
-
-    def refresh_statistics(self) -> None:
-        """Called after many records were written."""
-
+    @abstractmethod
     def try_lock(self, connection: str) -> bool:
         """The lock is freed by `unlock`, by closing, or by the death of this process."""
 
+    @abstractmethod
     def is_locked(self, connection: str) -> bool:
         """By someone else. It writes nothing."""
 
+    @abstractmethod
     def unlock(self, connection: str) -> None: ...
 
+    @abstractmethod
     def close(self) -> None: ...
 
+    def keep_copy(self) -> str | None:
+        """Copy what is committed, if it is a file, and return the path. An earlier copy stays."""
+        return None
 
-def decoded(json: bytes, shape: Any, table: str, key: str, connection: str | None = None) -> Any:
+    def drop_copy(self) -> None:
+        return None
+
+
+def decoded(
+    json: bytes | str, shape: Any, table: str, key: str, connection: str | None = None
+) -> Any:
     try:
-        return msgspec.json.decode(json.decode(), type=shape)
+        return msgspec.json.decode(json if isinstance(json, str) else json.decode(), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise DamagedRow(table, key, connection) from None
-
-
-def for_each(
-    db: Database, keys: Iterable[str], columns: str, table: str, where: str, values: Sequence[str]
-) -> list[Any]:
-    """The rows that meet `where` for each distinct key, which is `value` there."""
-    if not (distinct := list(dict.fromkeys(keys))):
-        return []
-    source = db.dialect["for_each"].format(table=table, name=table, condition=where)
-    return db.query(f"SELECT {columns} FROM {source}", [json.dumps(distinct), *values])
-
-
-COLUMNS = (
-    "connector_id, connector_instance_id, "
-    "stream, record_key, emitted_at, resource, semantic_time, recency, record_json"
-)
-# `{differs}` compares the two payloads. A trigger keeps the version that this replaces.
-ON_CONFLICT = """
-    ON CONFLICT (connector_instance_id, stream, record_key) DO UPDATE SET
-        record_json = excluded.record_json, emitted_at = excluded.emitted_at,
-        resource = excluded.resource, semantic_time = excluded.semantic_time,
-        recency = CASE WHEN excluded.recency > '' THEN excluded.recency ELSE records.recency END,
-        version = records.version + 1, deleted = FALSE, deleted_at = NULL
-    WHERE records.deleted OR ({differs})
-"""

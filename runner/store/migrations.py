@@ -5,6 +5,7 @@ in one transaction together with the change of version, so a kill leaves the sto
 version before. Never edit a migration that has been released: append another.
 """
 
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -39,22 +40,28 @@ def _note_removed_records(db: Database) -> None:
     db.create_trigger("note_removed_record", "DELETE", note)
 
 
-def _strip_url_tokens(db: Database) -> None:
-    """In place, and from earlier versions too: a new version would keep the token in the old."""
+def _rewrite(
+    db: Database, containing: str, change: Callable[[str], str], streams: str = "%"
+) -> None:
+    """Change records in place, and their earlier versions too: a new version would keep the old."""
     same_row = "connector_instance_id = ? AND stream = ? AND record_key = ? AND version = ?"
     for table in ("records", "record_changes"):
         found = db.query(
             f"""SELECT connector_instance_id, stream, record_key, version FROM {table}
-            WHERE CAST(record_json AS TEXT) LIKE ?""",
-            ["%xox%"],
+            WHERE stream LIKE ? AND CAST(record_json AS TEXT) LIKE ?""",
+            [streams, f"%{containing}%"],
         )
         for row in found:
             select = f"SELECT CAST(record_json AS TEXT) FROM {table} WHERE {same_row}"
             for (json,) in db.query(select, row):
-                if (stripped := without_url_tokens(json.encode()).decode()) != json:
+                if (changed := change(json)) != json:
                     update = f"""UPDATE {table} SET record_json = ?
                         WHERE {same_row} AND CAST(record_json AS TEXT) = ?"""
-                    db.query(update, [stripped, *row, json])
+                    db.query(update, [changed, *row, json])
+
+
+def _strip_url_tokens(db: Database) -> None:
+    _rewrite(db, "xox", lambda json: without_url_tokens(json.encode()).decode())
 
 
 def _add_notes(db: Database) -> None:
@@ -66,12 +73,27 @@ def _add_notes(db: Database) -> None:
     )
 
 
+def _prepare_for_tables(db: Database) -> None:
+    """The program on top now keeps tables of its own, in place of these.
+
+    A shared message's footer named its channel as plain text, which cannot be withheld.
+    """
+    db.query("DROP INDEX records_by_resource")
+    for trigger in ("remove_document", "count_removed_document", "forget_search_version"):
+        db.query(db.dialect["drop_trigger"].format(trigger))
+    for table in ("search_documents", "search_channels", "search_version"):
+        db.query(f"DROP TABLE IF EXISTS {table}")
+    footer = re.compile(r'\b((?:Posted|[Tt]hread) in) #([^\s"\\<>|]+)')
+    _rewrite(db, " in #", lambda json: footer.sub(r"\1 <#|\2>", json), "message_contents")
+
+
 MIGRATIONS: Sequence[Migration] = (
     Migration("create the tables", schema.create),
     Migration("keep each record's recency", _add_recency),
     Migration("note removed records", _note_removed_records),
     Migration("strip tokens from URLs", _strip_url_tokens),
     Migration("keep notes on connections", _add_notes),
+    Migration("prepare for typed tables", _prepare_for_tables),
 )
 
 RECENCY_VERSION = 2

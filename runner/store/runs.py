@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -86,8 +86,9 @@ class Runs:
         cursors: Mapping[str, str],
         interactions: Sequence[Json] = (),
         notes: Sequence[str] = (),
+        then: Callable[[], None] = lambda: None,
     ) -> None:
-        """The cursors and the run's ending are committed together, after the records."""
+        """The cursors, the run's ending and what `then` writes are committed together."""
         run.completed_at = times.now()
         run.status = "failed" if run.failure else "completed"
         run.outcome = "failed" if run.failure else "partial" if run.known_gaps else "clean"
@@ -118,6 +119,7 @@ class Runs:
                 "UPDATE runs SET status = ?, run_json = ? WHERE run_id = ?",
                 [run.status, _json(run), run.run_id],
             )
+            then()
 
     def release(self, run: Run) -> None:
         self._held.discard(run.connection_id)
@@ -172,7 +174,7 @@ class Runs:
         raise RunActive(connection)
 
     def _current(self, condition: str, values: Sequence[object]) -> list[Run]:
-        """A run is active in name only if nobody holds its lock."""
+        """A run that is marked active but holds no lock has died."""
         runs = self._select(condition, values)
         active = {run.connection_id for run in runs if run.status == "active"} - self._held
         if not (unlocked := {c for c in active if not self._db.is_locked(c)}):

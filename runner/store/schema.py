@@ -82,5 +82,5 @@ _STATEMENTS = (
 def create(db: Database) -> None:
     for statement in _STATEMENTS:
         db.query(statement.format(**db.dialect))
-    for statement in db.routines():
+    for statement in db.routines:
         db.query(statement)

@@ -7,28 +7,20 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 
-from protocol.scope import Row
 from runner.errors import DamagedRow, StoreError, StoreReadOnly
-from runner.store.database import COLUMNS, ON_CONFLICT, Access, decoded
+from runner.store.database import Access, Database, decoded
 from runner.store.schema import KEEP_EARLIER_VERSION
-
-T = TypeVar("T")
 
 BUSY_SECONDS = 30
 # Many rows to a statement: Python's lock is released once for each, and is slow to get back.
 _ROWS_PER_STATEMENT = 1_000
-_DIFFERS = (
-    "records.record_json <> excluded.record_json "
-    "AND NOT same_json(records.record_json, excluded.record_json)"
-)
 _BAD_TEXT = ("malformed JSON", "Could not decode to UTF-8", "user-defined function raised")
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some disk space and run again.",
@@ -40,20 +32,28 @@ _REMEDIES = {
 }
 
 
-class Sqlite:
+class Sqlite(Database):
+    dialect: ClassVar = {
+        "name": "sqlite",
+        "json": "TEXT",
+        "key": "TEXT",
+        "serial": "INTEGER PRIMARY KEY",
+        "for_each": "(SELECT value FROM json_each(?)) CROSS JOIN records WHERE {}",
+        "field": "json_extract(record_json, '$.' || ?)",
+        "bytes": "CAST({} AS BLOB)",
+        "differs": """records.record_json <> excluded.record_json
+            AND NOT same_json(records.record_json, excluded.record_json)""",
+        "is_not": "({}) IS NOT ({})",
+        "drop_trigger": "DROP TRIGGER IF EXISTS {}",
+    }
+    routines = (
+        f"""CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records
+        BEGIN {KEEP_EARLIER_VERSION}; END""",
+    )
+
     def __init__(self, path: Path | None, access: Access) -> None:
         """Without a path, or a file to read at it, the database is empty and in memory."""
         self.name = f"The store {path}"
-        self.dialect = {
-            "name": "sqlite",
-            "json": "TEXT",
-            "key": "TEXT",
-            "serial": "INTEGER PRIMARY KEY",
-            "for_each": """(SELECT value FROM json_each(?))
-                CROSS JOIN {table} AS {name} WHERE {condition}""",
-            "field": "json_extract(record_json, '$.' || ?)",
-            "bytes": "CAST({} AS BLOB)",
-        }
         self._locks: dict[str, int] = {}
         with self._errors():
             self._path = path.resolve() if path else Path(os.devnull)
@@ -115,34 +115,25 @@ class Sqlite:
         with suppress(OSError):
             self._copy.unlink()
 
-    def routines(self) -> Sequence[str]:
-        trigger = "CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records"
-        return [f"{trigger} BEGIN {KEEP_EARLIER_VERSION}; END"]
-
     def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
         self.query(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {statement}; END")
 
-    def drop_trigger(self, name: str) -> None:
-        self.query(f"DROP TRIGGER IF EXISTS {name}")
-
     def insert(
-        self, table: str, columns: Sequence[str], first: str, rows: Sequence[Sequence[str | int]]
+        self,
+        table: str,
+        columns: Sequence[str],
+        rows: Sequence[Sequence[object]],
+        conflict: str = "",
     ) -> None:
-        for part in _parts(rows):
-            values = ",".join([f"(?1{',?' * len(part[0])})"] * len(part))
-            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values}"
-            self.query(sql, [first, *chain.from_iterable(part)])
-
-    def upsert(self, connector: str, connection: str, rows: Sequence[Row]) -> None:
-        for part in _parts(rows):
-            values: list[object] = [connector, connection]
-            for row in part:
-                values += row.stream, row.key, row.emitted_at, row.resource, row.time
-                values += row.recency, row.json
-            self.query(_upsert(len(part)), values)
-
-    def refresh_statistics(self) -> None:
-        """SQLite picks the right indexes without any."""
+        # Few sizes of statement, because the connection keeps each one with its last values.
+        start, size = 0, _ROWS_PER_STATEMENT
+        while start < len(rows):
+            while start + size > len(rows):
+                size //= 2
+            values = ",".join([f"({','.join('?' * len(columns))})"] * size)
+            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values} {conflict}"
+            self.query(sql, list(chain.from_iterable(rows[start : start + size])))
+            start += size
 
     def try_lock(self, connection: str) -> bool:
         with self._errors():
@@ -229,23 +220,6 @@ class Sqlite:
             raise StoreError(
                 f"{self.name} cannot be used: {error.strerror}. Check --store."
             ) from None
-
-
-def _parts(rows: Sequence[T]) -> Iterator[Sequence[T]]:
-    """In few sizes, because the connection keeps a statement for each, with its last values."""
-    start, size = 0, _ROWS_PER_STATEMENT
-    while start < len(rows):
-        while start + size > len(rows):
-            size //= 2
-        yield rows[start : start + size]
-        start += size
-
-
-@cache
-def _upsert(rows: int) -> str:
-    values = ",".join(["(?,?,?,?,?,?,CAST(? AS TEXT))"] * rows)
-    select = f"SELECT ?, ?, * FROM (VALUES {values}) WHERE TRUE"
-    return f"INSERT INTO records ({COLUMNS}) {select} {ON_CONFLICT.format(differs=_DIFFERS)}"
 
 
 def _same_json(one: str, other: str) -> bool:

@@ -10,7 +10,7 @@ from slackmodel import timestamps
     ["2024-03-01", " 2024-03-01 00:00 ", "2024-03-01t00:00:00z", "2024-03-01 01:00:00.0 +0100"],
 )
 def test_dates(text):
-    assert dates.period(text, None).window.since == "2024-03-01T00:00:00.000Z"
+    assert timestamps.iso(dates.between(text, None).since) == "2024-03-01T00:00:00.000Z"
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_dates(text):
 )
 def test_bad_dates_are_refused_by_name(text, fault):
     with pytest.raises(InvalidRequest, match=f"`until` '{text}' is {fault}"):
-        dates.period(None, text)
+        dates.between(None, text)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_bad_dates_are_refused_by_name(text, fault):
     ],
 )
 def test_months_and_relative_dates(monkeypatch, text, since, until):
-    now = dates.span("now", "2024-03-10T12:00").since
+    now = dates.named("now", "2024-03-10T12:00").since
     monkeypatch.setattr(timestamps, "now", lambda: now)
-    window = dates.span("during:", text).window
-    assert (window.since[:13], window.until[:13]) == (since, until)
+    span = dates.named("during:", text)
+    assert [timestamps.iso(end)[:13] for end in (span.since, span.until)] == [since, until]

@@ -11,8 +11,8 @@ import pytest
 
 from fixtures.archive import fetch, msg, ts
 from fixtures.export import export_files, write_zip
-from fixtures.serving import serving
 from highwater import Error, Highwater
+from tests.in_process import served
 
 READER = {"Authorization": "Bearer reader"}
 SEARCH = "/v1/owner/connections/default/search"
@@ -168,7 +168,7 @@ def test_the_read_token_sees_public_channels_unless_it_is_given_more(
     with_private_talk(api, tmp_path)
     call = {"name": "search_messages", "arguments": {"query": "plan"}}
     body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-    with serving(cli.store, *options, HIGHWATER_READ_TOKEN="reader") as client:
+    with served(cli.store, *options, HIGHWATER_READ_TOKEN="reader") as client:
         for headers, expected in ((READER, seen), ({}, {"C1", "G1", "D1"})):
             answers = [
                 client.get(SEARCH, params={"q": "plan"}, headers=headers),

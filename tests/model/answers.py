@@ -16,7 +16,7 @@ from fixtures import archive as tools
 from fixtures.archive import T0
 from highwater import Highwater, InvalidRequest
 from highwater.collect.newest import keep_newest
-from highwater.search.index import writer
+from highwater.tables import writer
 from protocol import lines
 from protocol.messages import Start
 from protocol.run import Run

@@ -2,17 +2,14 @@
 
 import json
 import os
-import subprocess
 import sys
-from contextlib import asynccontextmanager
 from functools import partial
-from unittest.mock import AsyncMock
 
 import anyio
 import pytest
 
 from protocol import manifest
-from runner import collector, conversation, scopes
+from runner import collector, scopes
 from runner.conversation import STDERR_BYTES, Connector
 from runner.errors import RunnerError
 from runner.operator import Operator
@@ -52,21 +49,12 @@ def keys(store):
 
 
 @pytest.fixture
-def scripted(store, fp, monkeypatch):
-    """pytest-subprocess fakes Popen, which anyio's pipes cannot use, so it is read directly."""
-
-    @asynccontextmanager
-    async def spawn(command, *_):
-        process = subprocess.Popen(command, stdout=subprocess.PIPE)
-        child = AsyncMock(read=AsyncMock(side_effect=lambda: process.stdout.read(64)))
-        child.process.returncode = process.wait()
-        yield child
-
-    monkeypatch.setattr(conversation, "spawn", spawn)
+def scripted(store):
+    """Plays messages from a shell, which starts sooner than Python."""
 
     def play(*messages, status=0, **options):
-        fp.register(["toy"], stdout=jsonl(*messages), returncode=status)
-        return anyio.run(collect(store, ["toy"], **options))
+        script = f'head -n 1 >/dev/null; printf %s "$0"; exit {status}'
+        return anyio.run(collect(store, ["sh", "-c", script, jsonl(*messages)], **options))
 
     return play
 

@@ -1,6 +1,7 @@
 import pytest
 
 from highwater.collect.environment import for_connector, of_connection, settings_for_run
+from highwater.collect.reports import RunPlan
 from highwater.connection import ConnectionSettings
 
 NOTHING, ARCHIVE = ConnectionSettings(), ConnectionSettings(archive="/stored")
@@ -39,8 +40,8 @@ def test_the_connector_gets_the_credentials_of_slack_and_not_those_of_the_store(
 def test_each_connection_can_have_credentials_of_its_own():
     variables = {"SLACK_TOKEN": "a", "SLACK_COOKIE": "b", "SLACK_TOKEN_MY_CLUB": "c"}
     variables["SLACK_WORKSPACE"] = "club"
-    usual = of_connection(variables, "default", LIVE, unattended=False)
-    own = of_connection(variables, "my-club", LIVE, unattended=True)
+    usual = of_connection(variables, "default", LIVE, RunPlan(trigger="cli"))
+    own = of_connection(variables, "my-club", LIVE, RunPlan(trigger="watch", unattended=True))
     assert usual == {"SLACK_TOKEN": "a", "SLACK_COOKIE": "b", "SLACK_WORKSPACE": "club"}
     assert (own["SLACK_TOKEN"], "SLACK_COOKIE" in own, own["SLACK_WORKSPACE"]) == (
         "c",

@@ -106,7 +106,7 @@ def test_a_failed_run_touches_only_what_it_may_have_written(collected, location)
     [
         f"DELETE FROM records WHERE record_key = 'C1:{ts(1)}'",
         f"DELETE FROM records WHERE record_key = 'C1:{ts(1)}:content'",
-        f"UPDATE records SET deleted = TRUE WHERE record_key = 'C1:{ts(1)}'",
+        f"DELETE FROM messages WHERE sent = {ts(1).replace('.', '')} AND channel_id = 'C1'",
         "DELETE FROM records WHERE resource = 'C1'",
     ],
 )
@@ -219,6 +219,7 @@ def test_a_future_that_the_cursor_remembers_is_not_believed(collected, location,
         history[1] = history[3] = int((time.time() + 400 * DAY) * 1e6)
         update = "UPDATE connector_state SET state_json = ? WHERE stream = 'messages'"
         store.db.query(update, [msgspec.json.encode(cursor).decode()])
+        store.db.query("DELETE FROM search_version")  # as in a store of an earlier version
     assert collected.coverage("C2").channels[0].as_of == "2023-11-14T22:13:22.000Z"
     fetch(slack.main, C1=[])
     assert collected.collect().known_gaps[0]["reason"] == STALE

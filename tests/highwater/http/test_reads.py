@@ -7,6 +7,7 @@ import pytest
 
 from fixtures.archive import Archive, thread, ts
 from fixtures.serving import serving
+from tests.in_process import served
 from tests.support import Highwater, eventually
 
 BASE = "/v1/owner/connections/default"
@@ -26,7 +27,7 @@ def stocked(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(stocked):
-    with serving(stocked.store, "--reader-sees", "all", HIGHWATER_READ_TOKEN="reader") as client:
+    with served(stocked.store, "--reader-sees", "all", HIGHWATER_READ_TOKEN="reader") as client:
         yield client
 
 
@@ -93,9 +94,9 @@ def test_the_read_token_changes_nothing(client, stocked):
         ("gaps", {"Origin": "https://other.example"}, 403),
         ("gaps", {"Origin": "http://127.0.0.1:1"}, 403),
         ("coverage", {"Origin": "null"}, 403),
+        ("coverage", {"Host": "other.example"}, 403),
         ("coverage", {"Host": "other.example", "Origin": "http://other.example"}, 403),
         # Behind a proxy.
-        ("coverage", {"Host": "slack.example"}, 200),
         ("gaps", {"Host": "slack.example", "X-Forwarded-For": "10.0.0.1"}, 200),
         ("gaps", {"X-Forwarded-Host": "slack.example", "Origin": "https://slack.example"}, 200),
     ],
@@ -106,7 +107,7 @@ def test_host_and_origin(client, path, headers, status):
 
 def test_a_server_with_a_name_and_with_withheld_channels(stocked):
     options = "--allow-host", "https://Slack.example", "--public-only"
-    with serving(stocked.store, *options, HIGHWATER_READ_TOKEN="reader") as client:
+    with served(stocked.store, *options, HIGHWATER_READ_TOKEN="reader") as client:
         for host, status in (("slack.example:443", 200), ("other.example", 403)):
             headers = {"Host": host, "X-Forwarded-For": "10.0.0.1"}
             assert client.get(f"{BASE}/gaps", headers=headers).status_code == status
@@ -119,7 +120,7 @@ def test_a_server_with_a_name_and_with_withheld_channels(stocked):
 
 
 def test_reads_go_on_during_a_run(highwater, world):
-    with serving(highwater.store, **world.environment) as client:
+    with served(highwater.store, **world.environment) as client:
         run = client.post(f"{BASE}/run").json()["run_id"]
         eventually(lambda: client.get(f"/_ref/runs/{run}").json()["status"] != "active")
         world.fail(resume="hang")
@@ -133,11 +134,18 @@ def test_reads_go_on_during_a_run(highwater, world):
             assert len(client.get(f"{BASE}/{path}").json()["data"]) == 2
 
 
-def test_schemathesis_finds_every_answer_described(client, tmp_path):
+@pytest.fixture
+def url(stocked):
+    with serving(stocked.store, "--reader-sees", "all", HIGHWATER_READ_TOKEN="reader") as client:
+        yield client.told["url"]
+
+
+@pytest.mark.slow
+def test_schemathesis_finds_every_answer_described(url, tmp_path):
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.connection_id" = "default"\n')
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
     words = [
-        *("run", f"{client.told['url']}/openapi.json", "-H", "Authorization: Bearer reader"),
+        *("run", f"{url}/openapi.json", "-H", "Authorization: Bearer reader"),
         *("--checks", f"{checks},response_schema_conformance", "--phases", "fuzzing"),
         *("--seed", "1", "--max-examples", "12", "--generation-database", "none"),
     ]

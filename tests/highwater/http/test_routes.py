@@ -1,4 +1,4 @@
-"""The routes, on a real server."""
+"""The routes that start runs, and those that PDPP defines."""
 
 import json
 import stat
@@ -13,6 +13,7 @@ from fixtures.archive import fetch, msg
 from fixtures.serving import serving
 from highwater.collect import resources
 from highwater.errors import InvalidRequest
+from tests.in_process import served
 from tests.support import STALE, Highwater, eventually, is_running
 
 RUN_ROUTES = [
@@ -29,7 +30,7 @@ def idle(tmp_path_factory):
     highwater = Highwater(str(folder / "store.sqlite"))
     fetch(folder / "archive", C1=range(5), C2=[1])
     highwater("collect", "--archive", folder / "archive")
-    with serving(highwater.store) as client:
+    with served(highwater.store) as client:
         yield client
     assert len(highwater.json("runs")["data"]) == 1
 
@@ -45,7 +46,7 @@ def test_all_four_routes_start_a_scoped_run(highwater, slack):
     highwater("collect", "--archive", slack.main)
     by_command = highwater.json("collect", "--resources", "messages:C2")
     assert {"name": "messages", "resources": ["C2"]} in by_command["scope"]["streams"]
-    with serving(highwater.store) as client:
+    with served(highwater.store) as client:
         for n, route in enumerate(RUN_ROUTES):
             fetch(slack.scoped("C2"), "archive|C2", C2=[msg(10 + n, username="Bot")])
             body = {"resources": {"messages": ["C2", "", "C2"]}, "force": True}

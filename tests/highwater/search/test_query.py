@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from highwater import InvalidRequest
-from highwater.search import analyser, query
+from highwater.index import analyser
+from highwater.search import query
 from highwater.search.query import Filter
 
 words = st.lists(st.text("abcxyzé", min_size=1, max_size=4), min_size=1, max_size=3)

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from fixtures.archive import Archive, fetch, msg, thread, ts
 from fixtures.released import Release
 from highwater import Highwater, InvalidRequest, Operator, dates
-from highwater.search import analyser, keywords
-from highwater.search.index import conditions
-from highwater.search.index.reader import Index
-from highwater.search.index.writer import IndexWriter
+from highwater.index import conditions
+from highwater.index.reader import Index
+from highwater.search import keywords
 from highwater.search.query import parse
+from highwater.tables import schema
+from highwater.tables.writer import TableWriter
 from runner.errors import StoreError
 from runner.store import Store, connect
 
@@ -306,7 +307,7 @@ def test_the_month_that_a_question_names_counts_among_many_matches(load):
     ],
 )
 def test_the_times_that_a_question_names(text, first):
-    periods = keywords.periods([phrase for (phrase,) in parse(text)])
+    periods = keywords.spans([phrase for (phrase,) in parse(text)])
     assert [f"{dates.day(period.since):%Y-%m}" for period in periods[:1]] == first
 
 
@@ -335,15 +336,15 @@ def test_common_words_are_weighed_by_a_sample_and_counted_exactly(load, location
     api = load(C1=[msg(n, "red" + " fox" * (n % 2) + " yak" * (n < 7)) for n in range(1_600)])
     with Store(location, "read") as store:
         each = list(map(conditions.term, ["red", "yak", "fox", "zebra"]))
-        counts = Index(store, "default").rough_counts(each)
+        counts = list(map(Index(store.db, "default").rough_count, each))
     assert counts == [pytest.approx(1_600, 0.25), 7, pytest.approx(800, 0.25), 0]
     answer = api.search("red fox yak zebra", limit=7)
     assert (answer.total, sorted(numbers(answer))) == (1_600, list(range(7)))
 
 
 def test_contents_that_arrive_after_their_message_are_indexed(load, monkeypatch):
-    prepare = IndexWriter.prepare
-    monkeypatch.setattr(IndexWriter, "prepare", lambda it, rows: [prepare(it, [r]) for r in rows])
+    follow = TableWriter.follow
+    monkeypatch.setattr(TableWriter, "follow", lambda it, rows: [follow(it, [r]) for r in rows])
     api = load(C1=[msg(1, "see", attachments=[{"title": "zebra"}]), msg(2, "see")])
     assert (found(api, "see zebra"), found(api, "see")) == ([1], [1, 2])
 
@@ -389,7 +390,7 @@ def test_records_are_not_stored_without_their_documents(load, slack, monkeypatch
         raise StoreError("The disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(IndexWriter, "_add", lambda _, documents: documents and fail())
+        patch.setattr(TableWriter, "_count", fail)
         assert api.collect().failure
     assert numbers(api.messages()) == [1]
     api.collect()
@@ -398,11 +399,14 @@ def test_records_are_not_stored_without_their_documents(load, slack, monkeypatch
 
 @pytest.mark.parametrize(
     "damage",
-    ["DELETE FROM records", "DELETE FROM search_documents", "UPDATE records SET deleted = TRUE"],
+    [
+        f"DELETE FROM records WHERE record_key = 'C1:{ts(2)}'",
+        "DELETE FROM messages WHERE text = 'outage'",
+    ],
 )
 def test_a_row_that_something_else_removed_is_no_silent_miss(load, location, damage):
     api = load(C1=[1, msg(2, "outage")])
-    execute(location, f"{damage} WHERE record_key = 'C1:{ts(2)}'")
+    execute(location, damage)
     answer = api.search("outage")
     assert (answer.data, answer.coverage.channels[0].gaps[0].cause) == ([], "rows_removed")
     api.collect(full=True)
@@ -428,7 +432,7 @@ def test_the_index_is_built_for_an_older_store_and_for_a_new_analyser(
     assert [hit.text for hit in api.search("lunches").data] == ["Lunch at one"]
     assert api.search("outage").coverage.verdict != "complete"
     api.collect()
-    monkeypatch.setattr(analyser, "VERSION", "later")
+    monkeypatch.setattr(schema, "VERSION", "later")
     assert api.search("outage").total == 1
     stored = len(api.messages().data)
     assert heard == [(stored, stored)] * 2

@@ -7,6 +7,7 @@ import pytest
 
 from fixtures.archive import T0, Archive, fetch, msg, thread
 from highwater import Error, Highwater
+from highwater.tables import schema
 from runner.store import Store
 
 
@@ -128,8 +129,8 @@ def test_connections_are_listed_named_and_removed(highwater, slack, tmp_path):
     assert Highwater(highwater.store, "club").search("zebra").coverage.verdict == "complete"
     highwater("connections", "remove", "club", "--yes")
     with Store(highwater.store) as store:
-        tables = ("records", "runs", "run_events", "removed_records", "search_documents")
-        assert [store.db.query(f"SELECT * FROM {table}") for table in tables] == [[]] * 5
+        tables = ("records", "runs", "run_events", "removed_records", *schema.TABLES)
+        assert [table for table in tables if store.db.query(f"SELECT * FROM {table}")] == []
     assert Highwater(highwater.store, "acme").collect(slack.main).records > 0
 
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highwater.web import markup
+from highwater.render.html import html as render
 from slackmodel import markup as slack_markup
 
 
 def html(text):
     named = slack_markup.with_names(text, lambda sign, key: {"U1": "<b>ada", "C1": "ops"}.get(key))
-    return str(markup.html(named, lambda channel: f"/ui/{channel}"))
+    return str(render(named, lambda channel: f"/ui/{channel}"))
 
 
 def link(address, label):

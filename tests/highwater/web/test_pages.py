@@ -3,15 +3,14 @@
 import re
 from datetime import UTC, datetime
 
-import httpx
 import pytest
 
 from fixtures.archive import T0, Archive, fetch, msg, thread, ts
 from fixtures.export import export_files, write_zip
-from fixtures.serving import serving
 from highwater import Highwater
 from highwater.http.guard import Guard
 from highwater.web import sessions
+from tests.in_process import served
 from tests.support import Highwater as Command
 
 HOME = "/ui/c/default"
@@ -30,7 +29,7 @@ def server(tmp_path_factory):
         )
     command = Command(str(folder / "store.sqlite"))
     Highwater(command.store).collect(folder / "archive")
-    with serving(
+    with served(
         command.store, "--public-only", "--open", BROWSER="true", HIGHWATER_READ_TOKEN="read"
     ) as client:
         yield client
@@ -38,8 +37,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def visitor(server):
-    with httpx.Client(base_url=server.base_url, trust_env=False) as client:
-        yield client
+    return server.visitor()
 
 
 def sign_in(client, token):
@@ -152,7 +150,7 @@ def test_a_mistake_is_explained(server, view, status, told):
 
 
 def test_an_empty_store_says_how_to_get_data_in(cli):
-    with serving(cli.store) as client:
+    with served(cli.store) as client:
         assert f"highwater import EXPORT.zip --store {cli.store}" in client.get("/").text
 
 
@@ -205,7 +203,7 @@ def test_exports_with_time_between_them(cli, tmp_path):
     (api := Highwater(cli.store)).import_(sorted(tmp_path.glob("*.zip")))
     gaps = api.coverage().channels[0].gaps
     assert f"and has {len(gaps) - 1} more gaps" in cli("search", "zebra", status=3)
-    with serving(cli.store) as client:
+    with served(cli.store) as client:
         for view in ("search?q=zebra", "search?q=reply", "gaps", "channels/C1"):
             text = client.get(f"{HOME}/{view}").text
             assert all(gap.message in text and gap.id in text for gap in gaps), view

@@ -3,7 +3,6 @@
 import json
 import sqlite3
 import stat
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -14,8 +13,7 @@ import pytest
 from protocol.scope import Row
 from runner import scopes
 from runner.errors import RunActive, StoreError
-from runner.store import Store, is_url, spare_session
-from runner.store.records import Window
+from runner.store import Store, is_url
 
 SCOPE = scopes.build(["notes"])
 
@@ -64,14 +62,6 @@ def test_text_stays_text_and_connections_stay_apart(store):
     [found] = store.records.page("c", "notes", 9, equal={"text": text})
     assert (found.key, json.loads(found.json)["text"]) == (text, text)
     assert store.records.page("other", "notes", 9) == []
-
-
-def test_paging_by_time_survives_ties(store):
-    rows = [row(f"n{i:04d}", time=f"2026-01-0{1 + i // 300}") for i in range(900)]
-    store.records.write("toy", "c", rows)
-    found = store.records.newest_first("c", "notes", "b1", Window(until="2026-01-03"), "text")
-    assert [key for _, key, _ in found] == [r.key for r in rows[599::-1]]
-    assert store.records.counts("c", "notes", "b1", ["", "2026-01-02", "~"]) == [300, 600]
 
 
 def test_one_run_at_a_time_for_each_connection(store, location):
@@ -143,48 +133,3 @@ def test_batches_of_any_size_are_written_whole_with_few_statements(tmp_path, mon
             store.records.write("toy", "c", [row(f"{size}-{n}") for n in range(size)])
         assert query("SELECT count(*) FROM records") == [(sum(sizes),)]
     assert sum(sql.startswith("INSERT INTO records") for sql in statements) == 10
-
-
-def server_process(url):
-    with Store(url, "read") as store:
-        return store.db.query("SELECT pg_backend_pid()")[0][0]
-
-
-def test_readers_share_a_session_until_the_server_ends_it(database):
-    with Store(database) as store:
-        first = server_process(database)
-        assert server_process(database) == first
-        store.db.query("SELECT pg_terminate_backend(?, 5000)", [first])
-    assert server_process(database) != first
-
-
-def test_a_session_is_not_kept_with_a_lock_nor_for_long(database, monkeypatch):
-    with Store(database) as store:
-        first = server_process(database)
-        with Store(database, "read") as reader:
-            assert reader.db.try_lock("c")
-        monkeypatch.setattr(spare_session, "KEPT_SECONDS", 0)
-        assert server_process(database) != first
-        others = """SELECT pid FROM pg_stat_activity WHERE datname = current_database()
-            AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
-        while store.db.query(others):
-            time.sleep(0.01)
-        assert store.db.try_lock("c")
-
-
-def test_postgres_does_not_read_a_whole_resource_for_its_newest_record(database):
-    """Many small resources beside it make the planner expect a handful of rows."""
-    large = [row(f"n{n:04}", time=f"t{n:04}") for n in range(2_000)]
-    small = [Row("notes", f"s{n}", b"{}", "2026", False, f"r{n}", "t") for n in range(2_000)]
-    with Store(database) as store:
-        store.records.write("toy", "c", large + small)
-        store.db.refresh_statistics()
-    entries_read = """SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index
-        WHERE indrelid = CAST('records' AS regclass)"""
-    with Store(database, "read") as reader, reader.db.transaction():
-        for _ in range(10):  # psycopg prepares a statement that is repeated
-            [(before,)] = reader.db.query(entries_read)
-            newest = next(reader.records.newest_first("c", "notes", "b1", Window(), "text"))
-        [(after,)] = reader.db.query(entries_read)
-    assert newest == ("t1999", "n1999", "a")
-    assert 0 < after - before < 100

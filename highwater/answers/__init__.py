@@ -1,0 +1,1 @@
+"""Answers: messages, threads and channels from the tables, each with its coverage."""

@@ -1,0 +1,89 @@
+"""Finding a message by its id or permalink, and marking what its thread lacks."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from highwater.answers.messages import Message
+from highwater.errors import InvalidRequest
+from highwater.gaps import Gap
+from highwater.tables.messages import Entry
+from highwater.wording import count
+from protocol.errors import quoted
+from slackmodel import timestamps
+from slackmodel.spans import Span
+from slackmodel.timestamps import END
+
+_CHANNEL, _TS = r"([CDG][A-Z0-9]{1,31})", r"(\d{1,10})\.?(\d{6})(?!\d)"
+_ID = re.compile(rf"{_CHANNEL}:{_TS}", re.IGNORECASE)
+_PERMALINK = re.compile(rf"/(?:archives|thread)/{_CHANNEL}(?:/p|-){_TS}")
+_PARENT = re.compile(r"[?&;]thread_ts=(\d{1,10}\.\d{6})")
+
+
+class Missing(Struct):
+    """Messages of a thread that the store does not have."""
+
+    what: Literal["parent", "replies"]
+    count: int
+    # The id of the message that the mark follows; None if it comes first.
+    after: str | None
+    message: str
+
+
+class Target(Struct, frozen=True):
+    channel: str
+    sent: int
+    # Zero unless a permalink names it.
+    parent: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.channel}:{timestamps.text(self.sent)}"
+
+
+def target(text: str) -> Target:
+    """From a message's id, or a permalink with whatever was copied around it."""
+    given = unquote(text).strip().strip("<>'\"`")
+    match = _ID.fullmatch(given) or _PERMALINK.search(given)
+    if not match or not (sent := timestamps.parse(f"{match[2]}.{match[3]}")):
+        raise InvalidRequest(
+            f"{quoted(text)} is no message. Give an id like C0123ABCD:1700000000.000100, as a "
+            "search shows it, or a permalink."
+        )
+    parent = _PARENT.search(given)
+    return Target(match[1].upper(), sent, timestamps.parse(parent and parent[1]) or 0)
+
+
+def missing(parent: Message | None, replies: Sequence[Entry], gaps: Sequence[Gap]) -> list[Missing]:
+    """A parent tells how many replies it has, and when the last was. `gaps` may tell more."""
+    if parent is None:
+        return [Missing("parent", 1, None, "the thread's first message is missing")]
+    latest = timestamps.parse(parent.latest_reply) or 0
+    lacks_latest = latest > max((reply.sent for reply in replies), default=0)
+    at_the_end = 1 if lacks_latest else 0
+    lacking = max((parent.reply_count or 0) - len(replies), at_the_end)
+    if lacking <= 0:
+        return []
+
+    def before(time: int) -> str:
+        return next((reply.key for reply in reversed(replies) if reply.sent < time), parent.id)
+
+    def mark(number: int, time: int, where: str) -> Missing:
+        words = count(number, "reply is", "replies are")
+        return Missing("replies", number, before(time), f"{words} missing {where}")
+
+    began, marks = timestamps.parse(parent.ts) or 0, []
+    holes = {
+        gap.span.since
+        for gap in gaps
+        if gap.cause != "replies_missing" and gap.span.overlaps(Span(began, latest or END))
+    }
+    places = {before(time) for time in holes} | ({before(END)} if lacks_latest else set())
+    if not replies or (holes and len(places) == 1):
+        return [mark(lacking, min(holes, default=END), "here")]
+    if lacking > at_the_end:
+        marks.append(mark(lacking - at_the_end, min(holes, default=0), "here or further down"))
+    return [*marks, mark(1, END, "here")] if lacks_latest else marks

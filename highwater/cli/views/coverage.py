@@ -1,0 +1,140 @@
+"""Coverage as people read it: the table, and the lines that end a run or an answer."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from highwater import ChannelVerdict, CoverageMap, CoverageSummary, Gap
+from highwater.answers.months import MAP_MONTHS, Cell, MapRow
+from highwater.cli import terminal
+from highwater.cli.terminal import cell, say
+from highwater.coverage.remedies import OTHER_ARCHIVE
+from highwater.coverage.reports import PARTLY_LISTED, in_few_lines
+from highwater.dates import day, spoken_span
+from highwater.wording import count
+from slackmodel import timestamps
+
+# Like `Highwater.command`.
+Command = Callable[..., str]
+
+# Every channel with a gap is in the coverage table. Elsewhere, and for the rest, these are shown.
+SHOWN = 20
+_LEGEND = "· quiet  ▁▃▅█ 1, 10, 100, 1,000+ messages  ? not vouched for"
+_BARS, _LEVELS = "·▁▃▅█", (0, 9, 99, 999)
+_STYLES = dict.fromkeys(("clean", "complete"), "green") | dict.fromkeys(
+    ("failed", "missing", "incomplete"), "bold red"
+)
+# The widths of the table's columns, each with the spaces after it. A narrow one has fewer.
+_VERDICT, _CHANNEL, _MESSAGES, _SPAN, _FETCHED = 11, 22, 12, 26, 12
+_WIDE, _NARROW = 120, 76
+
+
+def badge(word: str, width: int = 0) -> tuple[str, str]:
+    return word.ljust(width), _STYLES.get(word, "yellow")
+
+
+def months() -> int:
+    """How many fit beside the table's columns."""
+    columns = terminal.width() or _WIDE
+    taken = (
+        _VERDICT
+        + _CHANNEL
+        + _MESSAGES
+        + _SPAN * (columns >= _WIDE)
+        + _FETCHED * (columns >= _NARROW)
+    )
+    return min(max(columns - taken - 1, 1), MAP_MONTHS)
+
+
+def table(table: CoverageMap, command: Command) -> None:
+    report, rows = table.report, [row.channel for row in table.rows]
+    if not rows:
+        say(badge("unknown"), f": {table.why_empty}")
+        mending([], report.gaps, command)
+        if not report.gaps:
+            say_command("  mend: ", command("collect"))
+        return warn(report.warnings, report.gaps)
+    fixes = Counter(row.fix for row in rows)
+    columns = terminal.width() or _WIDE
+    width = min(max(7, *(terminal.cells(row.label) for row in rows)), _CHANNEL)
+    shown = " to ".join(dict.fromkeys(table.months[:1] + table.months[-1:]))
+    heading = _columns("channel".ljust(width), "messages", "span", "fetched", shown, columns)
+    say((f"{'verdict':<{_VERDICT}}{heading}", "bold"), hang=_VERDICT)
+    for row, map_row in zip(rows, table.rows, strict=True):
+        say(badge(row.verdict, _VERDICT), _row(map_row, width, columns), hang=None)
+        for text in dict.fromkeys(gap.message for gap in row.gaps):
+            say(f"{'':<{_VERDICT}}{text}", hang=_VERDICT + 2)
+        if row.fix and fixes[row.fix] == 1:
+            say_command(f"{'':<{_VERDICT}}mend: ", row.fix)
+    if hidden := len(report.channels) - len(rows):
+        say(f"… and {count(hidden, 'more complete channel')}; --all lists them")
+    say((_LEGEND, "dim"))
+    tally = Counter(row.verdict for row in report.channels)
+    verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())
+    say(badge(report.verdict), f": {verdicts}, {spoken_span(report.since, report.until)}")
+    mending([], report.gaps, command)
+    for fix, channels in fixes.items():
+        if fix and channels > 1:
+            say_command(f"  mend {channels:,} of them: ", fix)
+    if any(OTHER_ARCHIVE in fix for fix in fixes if fix):
+        say(f"{OTHER_ARCHIVE} is a backup, or a new `slackdump archive -o FOLDER CHANNEL_ID`.")
+    return warn(report.warnings, report.gaps)
+
+
+def ending(lead: str, summary: CoverageSummary, command: Command) -> None:
+    """An answer's last lines. `lead` says what was found."""
+    joint = "; " if summary.verdict == "complete" else ", but "
+    say((f"{lead}{joint}{summary.message}", badge(summary.verdict)[1]))
+    mending(summary.channels, summary.gaps, command, told=summary.message)
+    if summary.verdict != "complete" and summary.channel_count:
+        say((f"  looked {spoken_span(summary.since, summary.until)}", "dim"), hang=4)
+    warn(summary.warnings, summary.gaps)
+
+
+def mending(
+    channels: Sequence[ChannelVerdict], others: Sequence[Gap], command: Command, told: str = ""
+) -> None:
+    """Each channel's worst gap, unless it was `told`. Gaps with one remedy stand together."""
+    lines = in_few_lines(channels)
+    by_fix = defaultdict(list)
+    for text, gap, _ in (*((gap.message, gap, 0) for gap in others), *lines[:SHOWN]):
+        by_fix[gap.fix].append((text, gap.reason))
+    for fix, its_lines in by_fix.items():
+        for text, reason in its_lines:
+            if not told.startswith(text):
+                say(f"  {text} ({reason})", hang=4)
+        if fix:
+            say_command("  mend: ", fix)
+    if more := sum(number for *_, number in lines[SHOWN:]):
+        say_command(f"  … and {more:,} more: ", command("coverage"))
+
+
+def say_command(lead: str, command: str) -> None:
+    say(lead, (command, "bold"), hang=None)
+
+
+def warn(warnings: Iterable[str], told: Iterable[Gap]) -> None:
+    is_told = any(gap.cause == "partly_listed" for gap in told)
+    for warning in warnings:
+        if not (is_told and warning == PARTLY_LISTED):
+            say(badge("warning"), f": {warning}")
+
+
+def _row(row: MapRow, width: int, columns: int) -> str:
+    """All but its verdict."""
+    channel = row.channel
+    ends = (str(day(timestamps.parse(ts) or 0)) for ts in (channel.first_ts, channel.last_ts))
+    span = " to ".join(ends) if channel.messages else ""
+    fields = f"{channel.messages:,}", span, (channel.as_of or "never")[:10], _strip(row.cells)
+    return _columns(cell(channel.label, width), *fields, columns)
+
+
+def _columns(channel: str, messages: str, span: str, fetched: str, strip: str, columns: int) -> str:
+    optional = span.ljust(_SPAN) * (columns >= _WIDE) + fetched.ljust(_FETCHED) * (
+        columns >= _NARROW
+    )
+    return f"{channel}{messages:>{_MESSAGES - 2}}  {optional}{strip}"
+
+
+def _strip(cells: Iterable[Cell]) -> str:
+    return "".join("?" if c.has_gap else _BARS[bisect_left(_LEVELS, c.messages)] for c in cells)

@@ -1,0 +1,130 @@
+"""Messages as people read them. A message's own lines are indented, and ours are not."""
+
+from collections.abc import Iterator, Sequence
+
+from highwater import (
+    ChannelsAnswer,
+    Exported,
+    Hit,
+    Message,
+    MessageStream,
+    SearchAnswer,
+    ThreadAnswer,
+)
+from highwater.cli.terminal import Piece, cell, say
+from highwater.cli.views.coverage import Command, badge, ending, say_command
+from highwater.render.text import lost_blocks, reactions
+from highwater.wording import count, label, minute
+
+_HIGHLIGHT = "bold yellow"
+
+
+def messages(answer: MessageStream, command: Command, *, searched: bool) -> None:
+    found = 0
+    for message in answer.data:
+        _message(message, f"{_channel(message)}  ")
+        found += 1
+    noun = ("match", "matches") if searched else ("message", "messages")
+    lead = count(found, *noun) if found else f"no {noun[1]}"
+    if answer.has_more:
+        lead = f"the newest {lead} (raise --limit for more)"
+    ending(lead, answer.coverage, command)
+
+
+def search(answer: SearchAnswer, command: Command, again: Sequence[str]) -> None:
+    """`again` are the words of the command, for the next page."""
+    is_exact = answer.match == "all_words"
+    if not is_exact:
+        say(("No message has all of the words. These are the best for some of them.", "yellow"))
+        say()
+    for hit in answer.data:
+        place = "↳ " * hit.is_reply
+        replies = f"  {count(hit.reply_count, 'reply', 'replies')}" if hit.reply_count else ""
+        heading = (minute(hit.sent_at), "dim"), f"  {_channel(hit)}  {place}", (hit.author, "bold")
+        say(*heading, (replies, "dim"), hang=4)
+        say("    ", *_highlighted(hit), hang=4)
+        say((f"    {hit.id}  {hit.permalink or ''}", "dim"), hang=4)
+        say()
+    if answer.next_cursor:
+        say_command("more: ", command(*again, "--cursor", answer.next_cursor))
+    noun = ("match", "matches") if is_exact else ("partial match", "partial matches")
+    lead = count(answer.total, *noun) if answer.total else "no matches"
+    shown = f"{len(answer.data):,} of " * (len(answer.data) < answer.total)
+    ending(shown + lead, answer.coverage, command)
+
+
+def thread(answer: ThreadAnswer, command: Command) -> None:
+    def marks(after: str | None) -> None:
+        for missing in answer.missing:
+            if missing.after == after:
+                say((f"[{missing.message}]", "bold red"))
+
+    marks(None)
+    for message in answer.data:
+        is_wanted = message.id == answer.message_id and len(answer.data) > 1
+        _message(message, "► " * is_wanted)
+        if answer.kind == "around" and message.reply_count:
+            replies = count(message.reply_count, "reply", "replies")
+            say((f"    {replies}: {message.id}", "dim"))
+        marks(message.id)
+    if answer.next_cursor:
+        say_command("more: ", command("thread", answer.message_id, "--cursor", answer.next_cursor))
+    wanted = next((message for message in answer.data if message.id == answer.message_id), None)
+    if wanted and wanted.permalink:
+        say((wanted.permalink, "dim"), hang=None)
+    where = "of a thread" if answer.kind == "thread" else "around one that has no thread"
+    channel = f", in {_channel(answer.data[0])}" if answer.data else ""
+    ending(f"{count(len(answer.data), 'message')} {where}{channel}", answer.coverage, command)
+
+
+def channels(answer: ChannelsAnswer, command: Command) -> None:
+    for c in answer.data:
+        facts = f"{c.id:<12} {c.kind.replace('_', ' '):<15}{c.messages:>10,}  "
+        say(f"{cell(label(c.id, c.name), 28)} {facts}", badge(c.verdict), hang=None)
+    lead = count(len(answer.data), "channel") + " (raise --limit for more)" * answer.has_more
+    ending(lead, answer.coverage, command)
+
+
+def exported(result: Exported, command: Command) -> None:
+    if result.coverage_file:
+        files = result.files[0] if len(result.files) == 1 else count(len(result.files), "file")
+        say(f"Wrote {files}, and the coverage to {result.coverage_file}")
+    lead = f"{count(result.messages, 'message')} of {count(result.channels, 'channel')}"
+    ending(lead, result.coverage, command)
+
+
+def _message(message: Message, before_author: str) -> None:
+    first, *rest = message.display_text.replace("\t", "    ").split("\n")
+    say(
+        (minute(message.sent_at), "dim"),
+        f"  {before_author}{'↳ ' * message.is_reply}",
+        (f"{message.author}:", "bold"),
+        f" {first}",
+        hang=4,
+    )
+    for line in rest:
+        say(f"    {line}", hang=4)
+    for line in "\n".join(message.attachment_texts).splitlines():
+        say(f"    | {line}", hang=6)
+    for file in message.files:
+        title, *more = "\n".join(file.words()).splitlines() or ["hidden by Slack"]
+        say(f"    [file] {title}", hang=6)
+        for line in more:
+            say(f"    | {line}", hang=6)
+    for mark in lost_blocks(message):
+        say((f"    {mark}", "dim"))
+    if message.reactions:
+        say((f"    {'  '.join(reactions(message))}", "dim"), hang=6)
+
+
+def _highlighted(hit: Hit) -> Iterator[Piece]:
+    at = 0
+    for start, end in hit.highlights:
+        yield hit.snippet[at:start]
+        yield hit.snippet[start:end], _HIGHLIGHT
+        at = end
+    yield hit.snippet[at:]
+
+
+def _channel(message: Message) -> str:
+    return label(message.channel_id, message.channel_name)

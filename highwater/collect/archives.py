@@ -1,0 +1,102 @@
+"""A connection's archives: where they are, and which of them are Highwater's own copies."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from connector.archive import private
+from connector.archive.layout import Layout, is_export
+from connector.errors import ConnectorError
+from connector.policy.cursor import MessagesCursor
+from highwater.collect.reports import Origin, Removal
+from highwater.connection import Connection, data_folder
+from protocol.errors import Error
+from runner.errors import DamagedRow
+from runner.store import Store, is_url
+from slackmodel import timestamps
+from slackmodel.records import CONNECTOR_KEY
+
+
+def cursor_of(store: Store, connection: Connection) -> MessagesCursor:
+    json = store.unchecked_state(connection.id).get("messages")
+    try:
+        return MessagesCursor(b"?" if json == b"" else json, timestamps.now())
+    except ConnectorError as error:
+        if error.code != "invalid_state":
+            raise
+        raise DamagedRow("connector_state", "messages", connection.id) from None
+
+
+def layout_of(
+    store: Store, connection: Connection, cursor: MessagesCursor | None = None
+) -> Layout | None:
+    """None if it has no archive yet."""
+    settings, cursor = connection.settings(store), cursor or cursor_of(store, connection)
+    imports, named = settings.imports or cursor.ledger.imports, settings.archive
+    is_main = named and not (named == cursor.ledger.export or is_export(Path(named)))
+    if not (main := named if is_main else cursor.archive_dir or imports):
+        return None
+    return Layout(
+        Path(main), Path(imports) if imports else None, needs_main=cursor.ledger.needs_main
+    )
+
+
+def imports_root(connection: Connection) -> Path:
+    """The folder that has a folder for each connection's imports."""
+    if is_url(connection.store):
+        return data_folder() / "imports"
+    return Path(connection.store).with_name(f"{Path(connection.store).stem}-imports")
+
+
+def origins(store: Store, connection: Connection) -> Iterator[Origin]:
+    settings, layout = connection.settings(store), layout_of(store, connection)
+    if not settings.archive:
+        yield Origin("live", settings.workspace or "")
+    if layout and layout.has_main:
+        yield Origin("archive", str(layout.home))
+        if Layout(layout.home).scoped():
+            yield Origin("backfills", str(layout.scoped_root))
+    if layout and layout.imports:
+        yield Origin("imports", str(layout.imports))
+
+
+def delete_copies(store: Store, connection: Connection) -> Removal:
+    """Before its rows go, so that a removal which is cut short can be made again."""
+    if not (layout := _layout_if_readable(store, connection)):
+        guessed = imports_root(connection)
+        return Removal([], [str(guessed)] if guessed.exists() else [])
+    others = (replace(connection, id=id) for id in store.connections(CONNECTOR_KEY))
+    theirs = (_layout_if_readable(store, other) for other in others if other != connection)
+    shared = {path.parent for its in theirs if its for path in its.databases().values()}
+    # A copy of a store remembers the imports of the original, which are not its own.
+    own_roots = {imports_root(connection), layout.scoped_root.parent if layout.has_main else None}
+    copies = [
+        folder
+        for folder in private.copied(layout)
+        if folder not in shared and folder.parent.parent in own_roots
+    ]
+    try:
+        for folder in copies:
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise Error(
+            f"Cannot delete {error.filename}: {error.strerror}. Allow it, and run again."
+        ) from None
+    for parent in {folder.parent for folder in copies}:
+        _remove_if_unused(parent)
+    left = (Layout(path).home for path in layout.databases().values() if path.exists())
+    return Removal(list(map(str, copies)), list(map(str, left)))
+
+
+def _layout_if_readable(store: Store, connection: Connection) -> Layout | None:
+    with suppress(DamagedRow):
+        return layout_of(store, connection)
+    return None
+
+
+def _remove_if_unused(folder: Path) -> None:
+    """Its hidden files are locks, and what an import that was killed has left."""
+    if all(path.name.startswith(".") for path in folder.iterdir()):
+        shutil.rmtree(folder, ignore_errors=True)

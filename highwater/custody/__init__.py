@@ -1,0 +1,1 @@
+"""Getting history out of Highwater."""

@@ -1,0 +1,117 @@
+"""The files of an export. They appear whole or not at all, and only their owner can read them."""
+
+import fcntl
+import os
+import re
+import shutil
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, TextIO
+
+import msgspec
+from xxhash import xxh32_hexdigest
+
+from highwater.errors import InvalidRequest
+
+_MAX_NAME_BYTES = 120
+# How a store, an archive, and the files of Slack's and slackdump's exports begin.
+_PRECIOUS = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
+
+
+class _Report(msgspec.Struct):
+    files: list[str]
+
+
+def names_of(channels: Mapping[str, str | None]) -> dict[str, str]:
+    """A file's name for each channel, from its own. Names that would collide get the id."""
+    names = {}
+    for channel, name in channels.items():
+        plain = re.sub(r"[^\w@-]+", "-", unicodedata.normalize("NFC", name or "")).strip("-")
+        names[channel] = plain.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") or channel
+    uses = Counter(name.casefold() for name in names.values())
+    return {c: f"{n}.md" if uses[n.casefold()] == 1 else f"{n}.{c}.md" for c, n in names.items()}
+
+
+def is_stream(path: Path) -> bool:
+    """Such as a pipe, or `/dev/stdout` wherever that leads."""
+    is_descriptor = path.match("/dev/std*") or path.parent.name == "fd"
+    return path.exists() and (is_descriptor or not (path.is_file() or path.is_dir()))
+
+
+class Replacement:
+    """New files that take the place of an earlier export's, once they are all written.
+
+    They wait in a hidden folder, and the report is the last to be written. If the moving is cut
+    short, the next export to that place finishes it.
+    """
+
+    def __init__(self, report: Path) -> None:
+        self._report, self._folder = report, report.parent
+        self._waiting = self._folder / f".highwater-{xxh32_hexdigest(report.name.encode())}"
+
+    def __enter__(self) -> Self:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._lock = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._move_into_place()
+        except BaseException:
+            os.close(self._lock)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._move_into_place()
+        finally:
+            os.close(self._lock)
+
+    def earlier(self) -> set[Path]:
+        """The Markdown files that the report in place lists."""
+        return {self._folder / name for name in _listed_in(self._report) if name.endswith(".md")}
+
+    @contextmanager
+    def writing(self, path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+        _check_is_replaceable(path)
+        self._waiting.mkdir(mode=0o700, exist_ok=True)
+        (unfinished := self._waiting / ".unfinished").touch(mode=0o600)
+        with unfinished.open("w", encoding=encoding, newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(self._waiting / path.name)
+
+    def _move_into_place(self) -> None:
+        if (report := self._waiting / self._report.name).exists():
+            kept = {self._folder / name for name in _listed_in(report)}
+            for path in self.earlier() - kept:
+                path.unlink(missing_ok=True)
+            # No report then stands beside data that it is not about.
+            self._report.unlink(missing_ok=True)
+            for file in sorted(self._waiting.iterdir(), key=report.__eq__):
+                file.replace(self._folder / file.name)
+        shutil.rmtree(self._waiting, ignore_errors=True)
+
+
+def _listed_in(report: Path) -> list[str]:
+    if not report.exists():
+        return []
+    try:
+        files = msgspec.json.decode(report.read_bytes(), type=_Report).files
+    except msgspec.DecodeError:
+        raise InvalidRequest(f"{report} is not Highwater's. Name another place.") from None
+    return [Path(file).name for file in files]
+
+
+def _check_is_replaceable(path: Path) -> None:
+    if path.is_dir():
+        raise InvalidRequest(f"{path} is a folder. Name a file.")
+    if path.is_file():
+        with path.open("rb") as existing:
+            if _PRECIOUS.match(existing.read(64)):
+                raise InvalidRequest(
+                    f"{path} is a database, or may be part of an export. Name another file."
+                )

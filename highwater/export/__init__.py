@@ -1,1 +1,0 @@
-"""Getting messages out: as JSONL, CSV or Markdown, with their coverage beside them."""

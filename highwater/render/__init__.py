@@ -1,0 +1,1 @@
+"""Messages and coverage as text, Markdown and HTML. Nothing here takes a request."""

@@ -1,0 +1,104 @@
+"""From a template and its values to HTML, and the small helpers that templates use."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from importlib.resources import files
+from itertools import chain
+from typing import Any
+from zlib import crc32
+
+import jinja2
+
+from highwater import dates, wording
+from highwater.answers.channels import ChannelInfo
+from highwater.coverage.reports import in_few_lines
+from highwater.render import html, links
+from protocol import __version__, times
+from slackmodel import timestamps
+
+SHADES, AVATAR_COLOURS = 5, 8
+_GROUP_NAME = re.compile(r"mpdm-(.+)-\d+")
+
+
+def render(template: str, values: Mapping[str, Any]) -> str:
+    """`values` have the `connection`, and who is looking: `visitor`, `is_owner` and `sees_runs`."""
+    to = partial(links.to, values["connection"] or "")
+    as_html = partial(html.html, channel_link=partial(to, "channels"))
+    given = {"view": template, "to": to, "as_html": as_html, **values}
+    text = _environment.get_template(f"{template}.html").render(given)
+    # A name in a query or a path may hold half a surrogate pair.
+    return text.encode(errors="replace").decode()
+
+
+def _ago(iso: str) -> str:
+    seconds = (timestamps.now() - dates.micros_of(iso)) // timestamps.SECOND
+    return f"{dates.spoken_age(seconds)} ago" if seconds >= 60 else "just now"
+
+
+def _label(channel: str, name: str | None) -> str:
+    """Slack names a group conversation after its people, as in mpdm-ada--bob-1."""
+    group = _GROUP_NAME.fullmatch(name or "")
+    return ", ".join(group[1].split("--")) if group else wording.label(channel, name)
+
+
+def _name_of(channel: ChannelInfo) -> str:
+    return _label(channel.id, channel.name)
+
+
+def _shade(messages: int, most: int) -> int:
+    """On a logarithmic scale. Only a month without any message has none."""
+    return math.ceil(SHADES * math.log1p(messages) / math.log1p(most)) if messages else 0
+
+
+def _month(name: str) -> str:
+    return f"{dates.MONTHS[int(name[5:]) - 1].title()} {name[:4]}"
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+
+
+def _static_version() -> str:
+    """So that browsers may keep the files until they change."""
+    kept = (files(__package__).joinpath("static", name) for name in ("page.css", "page.js"))
+    return f"{crc32(b''.join(file.read_bytes() for file in kept)):x}"
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.globals |= {
+    "version": __version__,
+    "static_version": _static_version(),
+    "link_to": links.to,
+    "link_to_gap": links.to_gap,
+    "anchor": links.anchor,
+    "label": _label,
+    "shade": _shade,
+    "in_few_lines": in_few_lines,
+    "spoken_span": dates.spoken_span,
+    "highlighted": html.highlighted,
+}
+_environment.filters |= {
+    "ago": _ago,
+    "age": dates.spoken_age,
+    "by_year": lambda months: Counter(month[:4] for month in months).items(),
+    "colour": lambda name: crc32(name.encode(errors="replace")) % AVATAR_COLOURS,
+    "counted": wording.count,
+    "day": lambda iso: f"{times.parse(iso):%A}, {dates.spoken(dates.micros_of(iso))}",
+    "emoji": html.emoji,
+    "flat": lambda lists: list(chain.from_iterable(lists)),
+    "minute": lambda iso: f"{dates.spoken(dates.micros_of(iso))} {iso[11:16]} UTC",
+    "month": _month,
+    "name": _name_of,
+    "number": "{:,}".format,
+    "sentence": _sentence,
+}

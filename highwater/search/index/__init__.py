@@ -1,6 +1,0 @@
-"""The search index: one document for each message, in the store's own database.
-
-A document's `terms` are one text, and whether it matches is decided by looking for pieces of that
-text. FTS5 and GIN only pick the documents that are worth looking at. So the two stores match the
-same messages, and rank them alike.
-"""

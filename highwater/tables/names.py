@@ -1,0 +1,157 @@
+"""The names of a connection's channels and people, and which channels may be shown."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from functools import cached_property
+
+from highwater.connection import Visibility
+from highwater.errors import InvalidRequest
+from highwater.tables import Tables
+from highwater.tables.rows import Account, Channel, ChannelAccount, Group, Person, Tally
+from highwater.wording import fold, label
+from protocol.errors import quoted
+from slackmodel import markup, timestamps
+from slackmodel.records import CHANNEL_ID
+
+_CHANNEL_MENTION = re.compile(r"<#([^<>|]*)(?:\|[^<>]*)?>")
+_WITHHELD = "withheld"
+
+
+class Names:
+    def __init__(self, tables: Tables, visibility: Visibility | None = None) -> None:
+        self._tables, self._visibility = tables, visibility
+        self._people: dict[str, str | None] = {}
+        self.accounts = {account.id: account for account in tables.all(ChannelAccount)}
+        self.tallies = {tally.id: tally for tally in tables.all(Tally) if tally.messages > 0}
+        # Every channel that the store has heard of, and that is visible.
+        self.channels = {id: _unlisted(id) for id in [*self.accounts, *self.tallies]}
+        self.channels |= {channel.id: channel for channel in tables.all(Channel)}
+        # Their names are only for keeping them out of answers.
+        self.withheld = {c: self.channel(c) for c in self.channels if not self.is_visible(c)}
+        for channel in self.withheld:
+            del self.channels[channel]
+
+    @property
+    def is_limited(self) -> bool:
+        return self._visibility is not None
+
+    def is_visible(self, channel: str) -> bool:
+        if not (shown := self._visibility) or channel in shown.channels:
+            return True
+        return shown.public and bool(self.row(channel).is_public)
+
+    def masked(self, text: str) -> str:
+        """Slack's markup, without the name and the id in a mention of a withheld channel."""
+        if not self.is_limited:
+            return text
+        return _CHANNEL_MENTION.sub(
+            lambda m: m[0] if self.is_visible(m[1]) else f"#{_WITHHELD}", text
+        )
+
+    def readable(self, text: str) -> str:
+        return markup.readable(text, self.behind_mention)
+
+    def marked_up(self, text: str) -> str:
+        return markup.with_names(self.masked(text), self.behind_mention)
+
+    def row(self, channel: str) -> Channel:
+        return self.channels.get(channel) or _unlisted(channel)
+
+    def tally(self, channel: str) -> Tally:
+        return self.tallies.get(channel) or Tally(channel)
+
+    def created(self, channel: str) -> int:
+        """Zero if it is not known. History that was moved into a channel is older than it."""
+        created, first = (
+            self.row(channel).created,
+            self.tally(channel).first_sent or timestamps.now(),
+        )
+        # Slack can stamp the creator's joining a moment before the channel.
+        return min(created, first) if created <= first + 60 * timestamps.SECOND else 0
+
+    def learn(self, names: Mapping[str, str | None]) -> None:
+        """The names that a backup gives, for the channels that the store has no record of."""
+        self.channels |= {c: Channel(c, n) for c, n in names.items() if self.row(c) == _unlisted(c)}
+
+    def person(self, user: str) -> str | None:
+        if user not in self._people:
+            self.load_people([user])
+        return self._people[user]
+
+    def load_people(self, users: Iterable[str]) -> None:
+        """In one go, for those that `person` will be asked about."""
+        self._people |= (unknown := dict.fromkeys(set(users) - self._people.keys()))
+        self._people |= {person.id: person.shown for person in self._tables.get(Person, unknown)}
+
+    def channel(self, channel: str) -> str | None:
+        """A direct message goes by the other person's name, after an @."""
+        row = self.row(channel)
+        return row.name or (row.person_id and f"@{self.person(row.person_id) or row.person_id}")
+
+    def label(self, channel: str) -> str:
+        return label(channel, self.channel(channel))
+
+    def behind_mention(self, sign: str, key: str) -> str | None:
+        """As the renderer of Slack's markup asks for it."""
+        if sign == "#" and not self.is_visible(key):
+            return _WITHHELD
+        if sign != "^":
+            return self.person(key) if sign == "@" else self.channel(key)
+        return self._group_handles.get(key)
+
+    def resolve_all(self, texts: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(map(self.resolve, texts)))
+
+    def resolve(self, text: str, *, may_be_new: bool = True) -> str:
+        """The id of a channel given as an id, `name` or `#name`. An unknown id `may_be_new`."""
+        given = text.strip()
+        if given in self.channels:
+            return given
+        name = fold(given.removeprefix("#"))
+        if not given.startswith("#") and given.upper() in self.channels:
+            return given.upper()
+        current, other = self._names
+        if len(matches := current.get(name) or other.get(name) or []) > 1:
+            raise InvalidRequest(f"{quoted(text)} names {', '.join(matches)}. Give one of the ids.")
+        if matches or name.upper() in self.channels:
+            return matches[0] if matches else name.upper()
+        accounts = [] if self.is_limited else self._tables.all(Account)
+        if any(name == fold(folder) for its in accounts for folder in its.unlisted_folders):
+            raise InvalidRequest(
+                f"An export has a folder named {quoted(text)} that its index does not list, so its "
+                "messages were not imported. `highwater gaps` says more."
+            )
+        # Decomposed, a wrong accent costs one character and leaves the letter.
+        spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}
+        near = get_close_matches(unicodedata.normalize("NFD", name), spellings, n=3)
+        could_be_id = may_be_new and not self.is_limited and CHANNEL_ID.fullmatch(given.upper())
+        if could_be_id and (given[1].isdigit() or (given.isupper() and not near)):
+            return given.upper()
+        hint = f"Did you mean {' or '.join(self.label(spellings[n]) for n in near)}?"
+        among = " among those that the owner shows here" if self.is_limited else ""
+        raise InvalidRequest(
+            f"No channel is named {quoted(text)}{among}. "
+            + (hint if near else "`highwater channels` lists them.")
+        )
+
+    @cached_property
+    def _group_handles(self) -> dict[str, str | None]:
+        return {group.id: group.handle for group in self._tables.all(Group)}
+
+    @cached_property
+    def _names(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        """The channels by name, and by the names that count only where those have no match."""
+        current, other = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        for id, row in sorted(self.channels.items()):
+            if name := self.channel(id):
+                (other if row.kind == "file_conversation" else current)[fold(name)].append(id)
+            for name in set(row.former_names):
+                other[fold(name)].append(id)
+        return current, other
+
+
+def _unlisted(channel: str) -> Channel:
+    return Channel(channel, kind="direct_message" if channel.startswith("D") else "unknown")

@@ -1,0 +1,196 @@
+"""Highwater's own model of Slack. Each struct is a table, and each of its fields a column.
+
+Every table also has the column `connector_instance_id`. Times are microseconds.
+"""
+
+from typing import ClassVar, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from slackmodel import timestamps
+from slackmodel.channels import Kind
+from slackmodel.records import ContentRecord, MessageRecord
+
+
+class TableRow(Struct, gc=False):
+    table: ClassVar[str]
+    key: ClassVar[tuple[str, ...]] = ("id",)
+
+
+class Details(MessageRecord, omit_defaults=True):
+    """A message's record, less what has a column, and by emoji the people who reacted."""
+
+    reactions: dict[str, list[str]] = field(default_factory=dict)
+
+
+class MessageRow(TableRow):
+    """The table also numbers its rows, in `id`."""
+
+    table, key = "messages", ("channel_id", "sent")
+
+    channel_id: str
+    sent: int
+    # When its thread began; zero unless it is a reply.
+    parent: int
+    word_count: int
+    terms: str
+    author_id: str | None
+    # Zero if it was never edited.
+    edited: int
+    text: str
+    # A `ContentRecord` if it shows more than its text, and its `Details`, as JSON.
+    contents: str | None
+    details: str
+
+    def content(self) -> ContentRecord | None:
+        return _decode_content(self.contents) if self.contents else None
+
+    def record(self) -> Details:
+        found = _decode_details(self.details)
+        found.channel_id, found.ts, found.text = (
+            self.channel_id,
+            timestamps.text(self.sent),
+            self.text,
+        )
+        found.id, found.sent_at = f"{found.channel_id}:{found.ts}", timestamps.iso(self.sent) or ""
+        return found
+
+
+class Version(TableRow):
+    """What a message said before a later copy replaced it."""
+
+    table, key = "versions", ("channel_id", "sent", "edited")
+
+    channel_id: str
+    sent: int
+    edited: int
+    text: str
+
+
+class Tally(TableRow):
+    """So that an answer need not count a channel's messages."""
+
+    table = "message_counts"
+
+    id: str
+    messages: int = 0
+    first_sent: int = 0
+
+
+class Channel(TableRow):
+    table = "channels"
+
+    id: str
+    name: str | None = None
+    kind: Kind = "unknown"
+    is_public: bool = False
+    # The other person, in a direct message.
+    person_id: str | None = None
+    created: int = 0
+    is_archived: bool = False
+    topic: str | None = None
+    purpose: str | None = None
+    former_names: list[str] = field(default_factory=list)
+
+
+class Person(TableRow):
+    table = "people"
+
+    id: str
+    name: str | None = None
+    real_name: str | None = None
+    display_name: str | None = None
+    email: str | None = None
+    title: str | None = None
+    is_bot: bool | None = None
+    is_stranger: bool | None = None
+    deleted: bool | None = None
+
+    @property
+    def shown(self) -> str | None:
+        return self.display_name or self.real_name or self.name
+
+
+class Group(TableRow):
+    table = "user_groups"
+
+    id: str
+    handle: str | None = None
+
+
+class File(TableRow):
+    """A canvas is a file too."""
+
+    table = "files"
+
+    id: str
+    name: str | None = None
+    title: str | None = None
+    mimetype: str | None = None
+    size: int | None = None
+    uploader_id: str | None = None
+    permalink: str | None = None
+
+
+class Workspace(TableRow):
+    table = "workspaces"
+
+    id: str
+    name: str | None = None
+    url: str | None = None
+    authenticated_user_id: str | None = None
+
+
+class ChannelAccount(TableRow):
+    """What the last run that committed knew of a channel, apart from its gaps."""
+
+    table = "channel_accounts"
+
+    id: str
+    # Up to when it was fetched; zero if it never was.
+    as_of: int = 0
+    # Whether any of it was delivered or fetched, and whether it was always left out on purpose.
+    is_known: bool = False
+    is_left_out: bool = False
+    is_named_by_runs: bool = False
+    # How many messages the store was sent; None if that is not known.
+    delivered: int | None = None
+    # Where it comes from, if not from Slack.
+    source: Literal["exports", "backup"] | None = None
+
+
+class Account(TableRow):
+    """The same of the whole connection."""
+
+    table, key = "accounts", ()
+
+    # False until a run of Highwater's own connector has committed.
+    has_cursor: bool = False
+    newest_fetch: int = 0
+    # If the last fetch looked back only briefly, when the full lookback was last made.
+    looked_back_at: int = 0
+    # None if the connection has nothing but imports.
+    main_archive: str | None = None
+    unlisted_folders: list[str] = field(default_factory=list)
+    # For the streams that are not kept by channel.
+    streams_as_of: dict[str, int] = field(default_factory=dict)
+    # Patterns of the archives' files, and their sizes and times when the gaps were written.
+    watched: list[str] = field(default_factory=list)
+    stamp: str = ""
+
+
+KINDS: tuple[type[TableRow], ...] = (
+    MessageRow,
+    Version,
+    Tally,
+    Channel,
+    Person,
+    Group,
+    File,
+    Workspace,
+    ChannelAccount,
+    Account,
+)
+_decode_content = msgspec.json.Decoder(ContentRecord).decode
+_decode_details = msgspec.json.Decoder(Details).decode
