@@ -1,7 +1,7 @@
 """Why a run fails, in the terms that DONE reports."""
 
 from protocol.errors import Error
-from protocol.messages import Action, Failure, RecoveryHint
+from protocol.messages import Action, DoneError, RecoveryHint
 
 
 class ConnectorError(Error):
@@ -10,20 +10,16 @@ class ConnectorError(Error):
         self.code = code
         self.action: Action = action
 
-    def failure(self) -> Failure:
+    def failure(self) -> DoneError:
         retryable = self.action == "retry_by_runtime"
         message = str(self).encode(errors="replace").decode()
-        return Failure(message, retryable, self.code, RecoveryHint(self.action, retryable))
+        return DoneError(message, retryable, self.code, RecoveryHint(self.action, retryable))
 
 
 class ArchiveDamaged(ConnectorError):
     def __init__(self, archive: str, message: str) -> None:
         super().__init__("archive_unreadable", message)
         self.archive = archive
-
-
-class Unreadable(Exception):
-    """A row that cannot be turned into records. It is a gap, and does not fail the run."""
 
 
 class Cancelled(BaseException):

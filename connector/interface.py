@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from connector.archive import copying, private
 from connector.archive.copying import Compacted, Report
 from connector.archive.layout import Layout, is_export, is_imported
-from connector.archive.locks import lock_archives
-from connector.archive.opening import raise_file_limit
+from connector.archive.opening import lock_archives, raise_file_limit
 from connector.errors import ConnectorError
 from connector.formats.stated import Stated
 from connector.manifest import build as manifest
@@ -19,15 +18,7 @@ from connector.settings import Settings, data_folder
 from protocol import __version__
 from protocol.batches import batches
 from slackmodel import markup, timestamps
-from slackmodel.copies import (
-    STREAMS_WITH_FILES,
-    Recency,
-    can_ride_on,
-    has_placeholder,
-    is_intact,
-    recency_shown,
-    with_real_files,
-)
+from slackmodel.copies import Recency, is_intact
 from slackmodel.records import (
     CHANNEL_ID,
     CONNECTOR_KEY,
@@ -51,7 +42,6 @@ __all__ = [
     "CONNECTOR_KEY",
     "MESSAGE_STREAMS",
     "NAMED_BY_RUNS",
-    "STREAMS_WITH_FILES",
     "WEB_STREAMS",
     "Action",
     "Cause",
@@ -74,13 +64,11 @@ __all__ = [
     "__version__",
     "archived_messages",
     "batches",
-    "can_ride_on",
     "channel_names",
     "compact",
     "copy_channels",
     "data_folder",
     "fetched_size",
-    "has_placeholder",
     "import_into",
     "is_export",
     "is_intact",
@@ -89,10 +77,8 @@ __all__ = [
     "markup",
     "private",
     "raise_file_limit",
-    "recency_shown",
     "timestamps",
     "uncollected",
-    "with_real_files",
 ]
 
 # -P keeps a folder named `connector` in the working directory from being imported.

@@ -1,126 +1,122 @@
-"""The connector's manifest."""
+"""The connector's manifest: manifest.toml, and what follows from the code."""
 
+import tomllib
 from inspect import get_annotations
+from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
+import msgspec
 from msgspec import Struct
 
-from connector import listing
 from connector.settings import VARIABLES
 from connector.streams.skips import SUMMARIES
 from protocol import __version__
-from protocol.manifest import (
-    Binding,
-    Capabilities,
-    Manifest,
-    RuntimeRequirements,
-    Selection,
-    Stream,
-)
-from slackmodel import records
-from slackmodel.records import CONNECTOR_KEY, Data
+from protocol.manifest import Manifest
+from slackmodel.records import CONNECTOR_KEY, KINDS, MESSAGE_STREAMS
 
+Json = dict[str, Any]
+
+_USUAL = {
+    "semantics": "mutable_state",
+    "primary_key": ["id"],
+    "incremental": True,
+    "selection": {"fields": True, "resources": True},
+    "coverage_strategy": "full_inventory",
+    "freshness_strategy": "scheduled_window",
+}
+_RIDERS = MESSAGE_STREAMS[1:]
+_RIDER = {
+    "incremental": False,
+    "state_stream": "messages",
+    "coverage_strategy": "checkpoint_window",
+}
+# By field: the relationship's name, and the stream that it leads to.
+_REFERENCES = {
+    "channel_id": ("channel", "channels"),
+    "message_id": ("message", "messages"),
+    "user_id": ("user", "users"),
+    "author_id": ("author", "users"),
+}
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
 def build() -> Manifest:
-    inventory, window = "full_inventory", "checkpoint_window"
-    rider = {"incremental": False, "state_stream": "messages"}
-    slackdump = {
-        "name": "slackdump",
-        "license": "AGPL-3.0",
-        "purpose": "Fetches Slack history into the archive",
-        "install_hint": "See https://github.com/rusq/slackdump",
-        "detect": {
-            "executable": "slackdump",
-            "executable_env_override": "SLACKDUMP_BIN",
-            "args": ["version"],
-            "exit_code": 0,
-        },
+    data = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    data |= {"connector_key": CONNECTOR_KEY, "version": __version__}
+    data["reason_display_messages"] = SUMMARIES
+    data["runtime_requirements"]["environment_variables"] = VARIABLES
+    form = data["setup"]["credential_capture"]
+    form["fields"] = [_credential(name, field) for name, field in form["fields"].items()]
+    data["profiles"] = [
+        {"id": id, **it, "streams": [{"name": name} for name in it.get("streams", data["streams"])]}
+        for id, it in data["profiles"].items()
+    ]
+    data["streams"] = [_stream(name, stream) for name, stream in data["streams"].items()]
+    return msgspec.convert(data, Manifest)
+
+
+def _credential(variable: str, field: Json) -> Json:
+    usual = {"type": "password", "required": True, "secret": True, "autocomplete": "off"}
+    usual |= {"help_text": field["help_text"], "env": [variable]}
+    return {"name": variable.lower(), "label": field["label"]} | usual | field
+
+
+def _stream(name: str, declared: Json) -> Json:
+    kind = KINDS[name]
+    derived = {
+        "name": name,
+        "description": kind.__doc__,
+        "schema": {"type": "object", "required": list(kind.required)} | _schema(kind),
+        "query": _query(name, declared.get("query", {})),
+        "relationships": _relationships(name),
     }
-    return Manifest(
-        protocol_version="0.1.0",
-        connector_id="https://registry.pdpp.dev/connectors/slack",
-        connector_key=CONNECTOR_KEY,
-        version=__version__,
-        display_name="Slack",
-        runtime_requirements=RuntimeRequirements(
-            bindings={"network": Binding(required=True), "filesystem": Binding(required=True)},
-            environment_variables=list(VARIABLES),
-            external_tools=[slackdump],
-        ),
-        capabilities=Capabilities(
-            human_interaction=["credentials"], refresh_policy=listing.REFRESH_POLICY
-        ),
-        setup=listing.SETUP,
-        profiles=listing.profiles(),
-        reason_display_messages=dict(SUMMARIES),
-        streams=[
-            _stream(records.WorkspaceRecord, "singleton_presence", "fetched_at", required=True),
-            _stream(records.ChannelRecord, inventory, "created", required=True),
-            _stream(
-                records.ChannelStatsRecord,
-                "singleton_presence",
-                "observed_on",
-                consent_time_field="observed_on",
-                semantics="append",
-            ),
-            _stream(records.MembershipRecord, inventory, required=True, incremental=False),
-            _stream(records.UserRecord, inventory, "updated", required=True),
-            _stream(
-                records.MessageRecord,
-                window,
-                "sent_at",
-                consent_time_field="sent_at",
-                selection=Selection(fields=True, resources=True, resource_field="channel_id"),
-            ),
-            _stream(records.AttachmentRecord, window, None, **rider),
-            _stream(records.ReactionRecord, window, None, **rider),
-            _stream(records.FileRecord, window, "created", required=True),
-            _stream(records.CanvasRecord, inventory, "updated"),
-            _stream(records.StarRecord, inventory, "starred_at", required=False),
-            _stream(records.UserGroupRecord, inventory, "updated", required=False),
-            _stream(records.ReminderRecord, inventory, "scheduled_at", required=False),
-            _stream(records.ReadStateRecord, inventory, "last_read", required=False),
-            _stream(records.ContentRecord, window, None, **rider),
-        ],
+    return _USUAL | (_RIDER if name in _RIDERS else {}) | declared | derived
+
+
+def _query(stream: str, fields: dict[str, list[str]]) -> Json:
+    names, prose, times, numbers, groups = (
+        fields.get(use, []) for use in ("names", "prose", "times", "numbers", "groups")
     )
-
-
-def _stream(
-    record: type[Data], coverage: str, cursor_field: str | None = None, **overrides: Any
-) -> Stream:
-    usual: dict[str, Any] = {
-        "semantics": "mutable_state",
-        "incremental": True,
-        "selection": Selection(fields=True, resources=True),
+    ordered = times + numbers
+    aggregations = {"count": True, "sum": numbers, "min": ordered, "max": ordered}
+    riders = _RIDERS if stream == "messages" else ()
+    query = {
+        "search": _filled({"lexical_fields": names + prose, "semantic_fields": prose}),
+        "range_filters": {field: ["gte", "gt", "lte", "lt"] for field in ordered},
+        "aggregations": _filled(aggregations | {"group_by": groups, "group_by_time": times}),
+        "expand": [{"name": name, "default_limit": 25, "max_limit": 200} for name in riders],
     }
-    return Stream(
-        name=record.stream,
-        description=record.__doc__,
-        schema={
-            "type": "object",
-            "required": list(record.required),
-            "properties": _properties(record),
-        },
-        primary_key=["id"],
-        cursor_field=cursor_field,
-        coverage_strategy=coverage,
-        freshness_strategy="scheduled_window",
-        **usual | listing.of_stream(record) | overrides,
-    )
+    return _filled(query)
 
 
-def _properties(struct: type[Struct]) -> dict[str, Any]:
-    annotations = {k: v for base in struct.__mro__ for k, v in get_annotations(base).items()}
-    return {name: _schema(annotations[name]) for name in struct.__struct_fields__}
+def _filled(parts: Json) -> Json:
+    return {name: part for name, part in parts.items() if part}
 
 
-def _schema(annotation: Any) -> dict[str, Any]:
+def _relationships(stream: str) -> list[Json]:
+    references = dict(_REFERENCES)
+    if stream == "messages":
+        references["user_id"] = "author", "users"
+    if stream == "canvases":  # its `message_id` is slackdump's number, and no key
+        del references["message_id"]
+    found = [
+        {"name": name, "stream": target, "foreign_key": field, "cardinality": "has_one"}
+        for field, (name, target) in references.items()
+        if field in KINDS[stream].__struct_fields__
+    ]
+    return found + [
+        {"name": rider, "stream": rider, "foreign_key": "message_id", "cardinality": "has_many"}
+        for rider in (_RIDERS if stream == "messages" else ())
+    ]
+
+
+def _schema(annotation: Any) -> Json:
     """JSON Schema with nullable types as lists, the only form that PDPP servers read."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is None and issubclass(annotation, Struct):
-        return {"type": "object", "properties": _properties(annotation)}
+        types = {k: v for base in annotation.__mro__ for k, v in get_annotations(base).items()}
+        properties = {name: _schema(types[name]) for name in annotation.__struct_fields__}
+        return {"type": "object", "properties": properties}
     if origin is None:
         return {"type": _JSON_TYPES[annotation]}
     inner = _schema(arguments[0])

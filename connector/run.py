@@ -13,13 +13,14 @@ from connector.streams.input import Input
 from connector.streams.messages import LiveReport, MessagesRun
 from connector.streams.output import Output
 from connector.streams.request import Request
-from protocol.messages import SkipResult
+from protocol.messages import RECENCY_BINDING, SkipResult
 from slackmodel.records import MESSAGE_STREAMS, WEB_STREAMS
 
 
 def collect(request: Request, settings: Settings, input: Input, output: Output) -> None:
     """Live collection and the Web API are imported only by the runs that use them."""
-    request.shape_output(output)
+    output.limit_to(request.scope)
+    output.sends_recency = RECENCY_BINDING in (request.start.bindings or ())
     for stream, why in request.unsupported.items():
         output.message(SkipResult(stream, "scope_not_supported", why, None, "not_retriable"))
         if stream == "messages" or stream not in MESSAGE_STREAMS:
@@ -36,7 +37,7 @@ def collect(request: Request, settings: Settings, input: Input, output: Output) 
     input.refuse_second_start()
     output.before_progress = input.refuse_second_start
     layout = settings.layout(request.messages)
-    # A runtime that does not rank copies is a server's, which may well run in a container.
+    # Only Highwater's own runner asks for recencies. A PDPP server may run in a container.
     if not (settings.names_a_folder or output.sends_recency):
         output.note(
             f"The archive is in {layout.home}. In a container it is lost with the container, "

@@ -69,7 +69,7 @@ class Settings:
         return not self.archive and not self._flag("PDPP_SLACK_SKIP_SLACKDUMP", default=False)
 
     def export(self, cursor: MessagesCursor) -> Path | None:
-        """`SLACK_ARCHIVE`, if it is an export, or was one that has been imported and deleted."""
+        """`SLACK_ARCHIVE`, if it names an export, even one that was imported and then deleted."""
         path = self.archive and self.archive.absolute()
         was_one = path and str(path) == cursor.ledger.export and not path.exists()
         return path if path and (was_one or is_export(path)) else None
@@ -91,7 +91,7 @@ class Settings:
         return Layout(archive, imports, needs_main=not stands_in)
 
     def _live_archive(self, remembered: Path | None, *, is_ours: bool) -> Path:
-        """One that exists comes first, so that no run begins a second beside it."""
+        """An archive that exists is preferred, so that no run starts a second one beside it."""
         # The reference names a scoped archive if that is all that it has fetched.
         is_scoped = remembered and remembered.parent.name == "archive-scoped" and not is_ours
         if remembered and is_scoped and (self.live or self.allowlist):
@@ -108,7 +108,7 @@ class Settings:
 
     @property
     def _root(self) -> Path:
-        """For new folders."""
+        """Where new archives and imports go."""
         return self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or self._beside_server or data_folder()
 
     @property
@@ -126,13 +126,13 @@ class Settings:
 
     @property
     def names_a_folder(self) -> bool:
-        """Otherwise the archive is under the home folder."""
+        """Whether a variable says where the archive goes. If not, it is under the home folder."""
         return bool(
             self.archive or self._text("PDPP_CONNECTOR_ARTIFACT_ROOT") or self._beside_server
         )
 
     def not_honoured(self) -> list[str]:
-        """What a run has to say of the reference connector's variables that are set."""
+        """A note for each of the reference connector's variables that is set and ignored."""
         if _BOOLEANS.get(self._text("SLACK_RECLAIM_UPLOADS").lower() or "no") is False:
             return []
         return [

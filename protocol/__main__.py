@@ -8,10 +8,10 @@ from typing import IO
 from protocol import lines, manifest
 from protocol.errors import ProtocolError
 from protocol.messages import RuntimeMessage
-from protocol.run import Phase, Run
+from protocol.run import Phase, RunChecker
 
 
-def check(run: Run, transcript: IO[bytes], exit_status: int | None) -> tuple[bool, str]:
+def check(run: RunChecker, transcript: IO[bytes], exit_status: int | None) -> tuple[bool, str]:
     """Whether the transcript is valid, and a line that says so."""
     number, note = 0, ""
     try:
@@ -48,7 +48,7 @@ def main() -> int:
     parser.add_argument("--exit-status", type=int, help="the connector's exit status")
     options = parser.parse_args()
     try:
-        run = Run(manifest.load(options.manifest.read_bytes()) if options.manifest else None)
+        run = RunChecker(manifest.load(options.manifest.read_bytes()) if options.manifest else None)
         if options.start:
             with options.start.open("rb") as file:
                 start = lines.read_message(file)

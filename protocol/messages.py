@@ -47,7 +47,7 @@ class RecoveryHint(Struct, omit_defaults=True):
     retryable: bool | None = None
 
 
-class Failure(Struct, omit_defaults=True):
+class DoneError(Struct, omit_defaults=True):
     message: str
     retryable: bool
     code: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}\Z")] | None = None
@@ -154,7 +154,7 @@ class Interaction(_Message, tag="INTERACTION"):
 class Done(_Message, tag="DONE"):
     status: Literal["succeeded", "failed", "cancelled"]
     records_emitted: Count
-    error: Failure | None = None
+    error: DoneError | None = None
 
 
 RuntimeMessage = Start | InteractionResponse

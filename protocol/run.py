@@ -1,6 +1,6 @@
 """The rules of a whole run, as a state machine without I/O.
 
-Tell a `Run` every message in the order it was sent, then the exit status. It raises
+Tell a `RunChecker` every message in the order it was sent, then the exit status. It raises
 `ConnectorViolation` or `RuntimeViolation` at the first broken rule.
 """
 
@@ -48,7 +48,7 @@ class Ending(Struct):
     withheld: list[str]
 
 
-class Run:
+class RunChecker:
     def __init__(self, manifest: Manifest | None = None) -> None:
         self.phase = Phase.INITIALIZING
         self.records = 0

@@ -14,7 +14,7 @@ from protocol import messages as m
 from protocol.errors import ProtocolError
 from protocol.manifest import Manifest
 from protocol.redaction import Tail, redact
-from protocol.run import Ending, Phase, Run
+from protocol.run import Ending, Phase, RunChecker
 from protocol.scope import Row
 from runner.errors import RunnerError
 from runner.operator import Json, Operator
@@ -50,7 +50,7 @@ class Conversation:
     ) -> None:
         """`prepare` gets the rows as they arrive, and `write` gets them in batches, on a thread."""
         self._prepare = prepare
-        self.rules = Run(connector.manifest)
+        self.rules = RunChecker(connector.manifest)
         self.gaps: list[Json] = []
         self.interactions: list[Json] = []
         self.notes: list[str] = []
@@ -122,7 +122,9 @@ class Conversation:
 
     def _stalled(self) -> RunnerError:
         seconds = self._connector.stall_seconds
-        message = f"The connector said nothing for {seconds:g} seconds and was stopped. Run again."
+        message = (
+            f"The connector said nothing for {seconds:g} seconds and was stopped. RunChecker again."
+        )
         return RunnerError("connector_stalled", message)
 
     def _hear(self, buffer: lines.LineBuffer, chunk: bytes) -> None:

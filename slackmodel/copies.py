@@ -1,22 +1,32 @@
-"""The policy's rules on copies, for records that a store holds as JSON."""
+"""Which copy wins. Every fetch and every export adds another copy of a message, user or file.
 
+- The later edit wins, and of copies with the same edit, the later fetch (`Recency`).
+- A placeholder never replaces the real thing (`PLACEHOLDER`, `_with_real_files`).
+- An export's copy keeps what exports cannot show (`_inheriting`).
+- A reaction or an attachment goes when a newer, whole copy of its message lacks it.
+
+The connector asks about the copies in the archives: `ranked`, then `records_after_each`. The store
+asks about one copy that it holds and one that has arrived: `to_store` and `is_edited_away`.
+"""
+
+from collections.abc import Iterable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import get_type_hints
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from slackmodel import records, timestamps
-from slackmodel.records import AttachmentRecord, ContentRecord, Data, FileRecord
+from slackmodel.records import AttachmentRecord, ChannelRecord, ContentRecord, Data, FileRecord
 
-_KINDS: dict[str, type[FileRecord] | type[ContentRecord]] = {
-    FileRecord.stream: FileRecord,
-    ContentRecord.stream: ContentRecord,
-}
-STREAMS_WITH_FILES = frozenset(_KINDS)
+_PRIVATE_KINDS = ("is_private", "is_group", "is_im", "is_mpim")
+_STREAMS_WITH_FILES = (FileRecord.stream, ContentRecord.stream)
 
 
-class Recency(msgspec.Struct, frozen=True, order=True, gc=False):
-    """The one rule: the later edit wins, and of copies with the same edit, the later fetch."""
+class Recency(Struct, frozen=True, order=True, gc=False):
+    """The later edit wins, and of copies with the same edit, the later fetch."""
 
     edited: int = 0
     fetched: int = 0
@@ -34,68 +44,183 @@ class Recency(msgspec.Struct, frozen=True, order=True, gc=False):
         return self < stored if can_compare else self.edited < stored.edited
 
 
-class _Edit(msgspec.Struct):
-    edited_ts: str | None = None
-    is_tombstone: bool | None = None
+class Copy(Struct, eq=False, gc=False):
+    """What one payload says, as records. A message's own record comes first."""
+
+    records: list[Data]
+    # The key prefixes of lists that Slack shortened, such as the people behind a reaction.
+    cut_off: tuple[str, ...] = ()
 
 
-class _Shape(msgspec.Struct):
-    """A field that a narrowed run left out rules nothing out."""
+# A payload that holds nothing of the thing itself, and one that cannot be decoded.
+PLACEHOLDER, UNREADABLE = Copy([]), Copy([])
 
-    has_blocks: bool = True
-    has_files: bool = True
-    attachment_count: int | None = timestamps.END
-    reaction_count: int | None = 1
-    subtype: str | None = None
+
+class CopyOrigin(Struct, frozen=True, gc=False):
+    """Where a copy lies, and when Slack gave it."""
+
+    archive: str
+    chunk: int
+    fetched: int = 0
+    # False for a merged, converted or imported copy, whose time is an estimate.
+    is_exact: bool = True
+    # The time that a store is to rank the copy by; zero if it should go by edits alone.
+    time_for_store: int = 0
+
+
+class RankedCopy(Struct, gc=False):
+    copy: Copy
+    origin: CopyOrigin
+    recency: Recency
+
+
+# Among the copies in the archives
+
+
+def ranked(found: Sequence[tuple[Copy, CopyOrigin]]) -> list[RankedCopy]:
+    """The real copies, oldest first. Give each archive's in the order that they were written."""
+    distinct = {copy for copy, _ in found}
+    edits = {copy: _last_edit(copy.records) for copy in distinct}
+    events = {copy: copy.records[0].last_event() if copy.records else 0 for copy in distinct}
+    # An unreadable copy may hide the latest edit.
+    edits[UNREADABLE], latest_event = max(edits.values()), max(events.values())
+    result: list[RankedCopy] = []
+    reached: dict[str, Recency] = {}
+    for copy, origin in sorted(found, key=lambda pair: pair[1].archive):
+        if copy is PLACEHOLDER:
+            continue
+        if origin.is_exact:
+            # Within an archive a later row is newer, even if the clock was set back.
+            before = reached.get(origin.archive, Recency())
+            recency = Recency(max(edits[copy], before.edited), max(origin.fetched, before.fetched))
+            reached[origin.archive] = recency
+        else:
+            # It is at least as new as what it shows, and older than a copy that shows more.
+            shown = events[copy]
+            fetched = shown if shown < latest_event else max(origin.fetched, shown)
+            recency = Recency(edits[copy], fetched)
+        result.append(RankedCopy(copy, origin, recency))
+    return sorted(result, key=attrgetter("recency"))
+
+
+def records_after_each(copies: Iterable[RankedCopy]) -> list[dict[str, Data]]:
+    """By key, the records that stand once each copy has won. An unreadable copy changes none."""
+    states: list[dict[str, Data]] = []
+    state: dict[str, Data] = {}
+    previous = None
+    for each in copies:
+        if (copy := each.copy) is not UNREADABLE and copy is not previous:
+            before, state, previous = state, {record.id: record for record in copy.records}, copy
+            # A list that is cut off keeps what earlier copies showed.
+            state |= {k: r for k, r in before.items() if k.rpartition(":")[0] in copy.cut_off}
+            for key in state.keys() & before.keys():
+                state[key] = _with_real_files(state[key], before[key])
+                if not each.origin.is_exact:
+                    state[key] = _inheriting(state[key], before[key])
+        states.append(state)
+    return states
+
+
+def recency_to_send(
+    winner: list[Data], copies: Sequence[RankedCopy] | None, origins: Iterable[CopyOrigin]
+) -> Recency:
+    """No lower than that of any copy, so that a store which has one of them takes the winner."""
+    edited = max(each.recency.edited for each in copies) if copies else _last_edit(winner)
+    return Recency(edited, max([origin.time_for_store for origin in origins]))
+
+
+def _last_edit(found: list[Data]) -> int:
+    return found[0].last_edit() if found else 0
+
+
+def _has_placeholder(record: Data) -> bool:
+    """Whether it has only the id of a file that Slack now hides."""
+    if isinstance(record, ContentRecord):
+        return any(not file.words() for file in record.files or ())
+    return isinstance(record, FileRecord) and record.mode in records.PLACEHOLDER_MODES
+
+
+def _with_real_files(newer: Data, older: Data) -> Data:
+    if not _has_placeholder(newer):
+        return newer
+    if isinstance(newer, ContentRecord) and isinstance(older, ContentRecord):
+        real = {file.id: file for file in older.files or ()}
+        return replace(newer, files=[f if f.words() else real.get(f.id, f) for f in newer.files])
+    return newer if _has_placeholder(older) else older
+
+
+def _inheriting(newer: Data, older: Data) -> Data:
+    """Exports list no former names, and slackdump's conversion marks every channel public."""
+    if not (isinstance(newer, ChannelRecord) and isinstance(older, ChannelRecord)):
+        return newer
+    names = [*(newer.previous_names or ()), older.name, *(older.previous_names or ())]
+    former = list(dict.fromkeys(name for name in names if name and name != newer.name))
+    private = {kind: True for kind in _PRIVATE_KINDS if getattr(older, kind)}
+    return replace(newer, previous_names=former or newer.previous_names, **private)
+
+
+# Between a store's copy and one that has arrived. Both are JSON, perhaps cut down to some fields.
+
+
+def deciding_record(stream: str, key: str) -> tuple[str, str]:
+    """The stream and key of the record whose recency counts. A message decides for its riders."""
+    if stream in records.MESSAGE_STREAMS:
+        return "messages", ":".join(key.split(":", 2)[:2])
+    return stream, key
+
+
+def recency_shown(stream: str, json: bytes) -> Recency:
+    """For a record that was stored without a recency: it shows only its last edit."""
+    return Recency(_decode(stream, json).last_edit())
+
+
+def needs_stored(stream: str, arrived: bytes, *, is_older: bool) -> bool:
+    """Whether recency alone does not decide, so that `to_store` has to."""
+    if stream not in _STREAMS_WITH_FILES:
+        return False
+    return is_older or _has_placeholder(_decode(stream, arrived))
+
+
+def to_store(stream: str, arrived: bytes, stored: bytes, *, is_older: bool) -> bytes:
+    """The newer of the two, with any file that only the older shows for real."""
+    newer, older = (stored, arrived) if is_older else (arrived, stored)
+    return msgspec.json.encode(_with_real_files(_decode(stream, newer), _decode(stream, older)))
+
+
+def is_edited_away(message: bytes, stream: str, rider: bytes) -> bool:
+    """Whether the message's own counts show that a stored rider is of an earlier copy.
+
+    A count that a narrowed run left out shows nothing.
+    """
+    counts, fields = msgspec.json.decode(message), msgspec.json.decode(rider)
+    attachments = counts.get("attachment_count", timestamps.END) or 0
+    if stream == AttachmentRecord.stream:
+        return bool(fields.get("index", 0) >= attachments)
+    if stream != ContentRecord.stream:
+        return not counts.get("reaction_count", 1)
+    has_parts = attachments or counts.get("has_blocks", True) or counts.get("has_files", True)
+    is_old_file_message = (counts.get("subtype") or "").startswith("file_")
+    shows_parts = any(map(fields.get, ("block_texts", "attachment_texts", "files")))
+    return shows_parts and not (has_parts or is_old_file_message)
 
 
 def is_intact(stream: str, json: bytes) -> bool:
     """Whether it is a record of that stream, whole or cut down to some fields."""
     try:
-        _checker(stream).decode(json.decode())
+        _decoder(stream).decode(json.decode())
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return False
     return True
 
 
+def _decode(stream: str, json: bytes) -> Data:
+    return _decoder(stream).decode(json)
+
+
 @cache
-def _checker(stream: str) -> msgspec.json.Decoder[object]:
-    kinds = (kind for kind in vars(records).values() if getattr(kind, "stream", None) == stream)
-    kind: type[Data] = next(kinds, Data)
+def _decoder(stream: str) -> msgspec.json.Decoder[Data]:
+    """Into the stream's record, of which every field but `id` may be absent."""
+    kind = records.KINDS.get(stream, Data)
     types = get_type_hints(kind)
-    fields = [
-        (name, types[name], msgspec.NODEFAULT if name == "id" else None)
-        for name in kind.__struct_fields__
-    ]
-    return msgspec.json.Decoder(msgspec.defstruct("Checked", fields))
-
-
-def can_ride_on(message: bytes, stream: str, rider: str) -> bool:
-    """False if the message's own counts show that the rider is of an earlier copy."""
-    shape, fields = msgspec.json.decode(message, type=_Shape), msgspec.json.decode(rider)
-    if stream == AttachmentRecord.stream:
-        return bool(fields.get("index", 0) < (shape.attachment_count or 0))
-    if stream != ContentRecord.stream:
-        return bool(shape.reaction_count)
-    is_old_file_message = (shape.subtype or "").startswith("file_")
-    has_parts = shape.has_blocks or shape.has_files or shape.attachment_count or is_old_file_message
-    return bool(has_parts or not any(map(fields.get, ("block_texts", "attachment_texts", "files"))))
-
-
-def recency_shown(stream: str, json: str) -> Recency:
-    """All that a record says of its own age."""
-    edit = msgspec.json.decode(json, type=_Edit) if stream == "messages" else _Edit()
-    return Recency(
-        timestamps.END if edit.is_tombstone else timestamps.parse(edit.edited_ts) or 0, 0
-    )
-
-
-def has_placeholder(stream: str, json: bytes) -> bool:
-    return msgspec.json.decode(json, type=_KINDS[stream]).has_placeholder()
-
-
-def with_real_files(stream: str, *, newer: bytes, older: bytes) -> bytes:
-    kind = _KINDS[stream]
-    return msgspec.json.encode(
-        msgspec.json.decode(newer, type=kind).over(msgspec.json.decode(older, type=kind))
-    )
+    optional = [(name, types[name], msgspec.UNSET) for name in kind.__struct_fields__[1:]]
+    return msgspec.json.Decoder(msgspec.defstruct(kind.__name__, optional, bases=(kind,)))

@@ -9,7 +9,6 @@ import re
 from typing import Annotated, ClassVar
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from slackmodel import timestamps
 
@@ -20,7 +19,6 @@ PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
 
 Instant = Annotated[str, "date-time"]
 Day = Annotated[str, "date"]
-_PRIVATE_KINDS = ("is_private", "is_group", "is_im", "is_mpim")
 
 
 class PublicFields(Struct):
@@ -49,24 +47,12 @@ class Data(Struct, gc=False):
         return self.id
 
     def last_edit(self) -> int:
-        """When it was last edited, by its own account; zero if it shows no edit."""
+        """The time of the last edit that the record shows; zero if it shows none."""
         return 0
 
     def last_event(self) -> int:
         """The time of the latest change of any kind that the record itself shows."""
         return self.last_edit()
-
-    def has_placeholder(self) -> bool:
-        """Whether it has only the id of a file that Slack now hides."""
-        return False
-
-    def over(self, earlier: "Data") -> "Data":
-        """What to keep when this replaces `earlier`: itself, with that one's real files."""
-        return self
-
-    def inheriting(self, earlier: "Data") -> "Data":
-        """What to keep when an export's or a converted copy replaces `earlier`."""
-        return self
 
 
 class WorkspaceRecord(Data):
@@ -124,14 +110,12 @@ class ChannelRecord(Data):
     posting_restricted: bool | None
     threads_restricted: bool | None
 
-    def inheriting(self, earlier: Data) -> Data:
-        """Exports list no former names, and slackdump's conversion marks every channel public."""
-        if not isinstance(earlier, ChannelRecord):
-            return self
-        names = [*(self.previous_names or ()), earlier.name, *(earlier.previous_names or ())]
-        former = list(dict.fromkeys(name for name in names if name and name != self.name))
-        kept = {kind: True for kind in _PRIVATE_KINDS if getattr(earlier, kind)}
-        return replace(self, previous_names=former or self.previous_names, **kept)
+    @property
+    def kind(self) -> str:
+        """The channel's type, as slackdump's `-chan-types` spells it."""
+        if self.is_im or self.is_mpim:
+            return "im" if self.is_im else "mpim"
+        return "private_channel" if self.is_private or self.is_group else "public_channel"
 
 
 class ChannelStatsRecord(Data):
@@ -236,7 +220,7 @@ class MessageRecord(Data):
     metadata_event_type: str | None
 
     def last_edit(self) -> int:
-        """Nothing comes after a tombstone."""
+        """A tombstone counts as the last edit that there can be."""
         if self.is_tombstone:
             return timestamps.END
         return timestamps.parse(self.edited_ts) or 0 if self.edited_ts else 0
@@ -266,7 +250,7 @@ class SharedFile(Struct, gc=False):
     preview: str | None
 
     def words(self) -> list[str]:
-        """None for a file that Slack hides."""
+        """Empty for a file that Slack hides."""
         return list(dict.fromkeys(filter(None, [self.title, self.name, self.preview])))
 
 
@@ -286,17 +270,8 @@ class ContentRecord(Rider):
     files: list[SharedFile]
     # The types of the blocks whose text the archive does not have.
     lost_blocks: list[str]
-    # The emoji of reactions that Slack counts without listing anyone, which so have no records.
+    # The emoji of reactions that Slack counts without listing anyone, and so have no records.
     unlisted_reactions: list[str] = field(default_factory=list)
-
-    def has_placeholder(self) -> bool:
-        return any(not file.words() for file in self.files)
-
-    def over(self, earlier: Data) -> Data:
-        real = (
-            {file.id: file for file in earlier.files} if isinstance(earlier, ContentRecord) else {}
-        )
-        return replace(self, files=[f if f.words() else real.get(f.id, f) for f in self.files])
 
 
 class AttachmentRecord(Rider):
@@ -353,12 +328,6 @@ class FileRecord(Data):
     url_private: str | None
     original_w: int | None
     original_h: int | None
-
-    def has_placeholder(self) -> bool:
-        return self.mode in PLACEHOLDER_MODES
-
-    def over(self, earlier: Data) -> Data:
-        return earlier if self.has_placeholder() and not earlier.has_placeholder() else self
 
 
 class CanvasRecord(Data):
@@ -452,7 +421,13 @@ class ReadStateRecord(Data):
     fetched_at: Instant = ""
 
 
-# What one archive row of a message yields. All of them ride the `messages` cursor.
+# By stream.
+KINDS: dict[str, type[Data]] = {
+    kind.stream: kind
+    for kind in (*Data.__subclasses__(), *Rider.__subclasses__())
+    if kind is not Rider
+}
+# What one copy of a message yields. All of them share the `messages` cursor.
 MESSAGE_KINDS = (MessageRecord, ReactionRecord, AttachmentRecord, ContentRecord)
 MESSAGE_STREAMS = tuple(kind.stream for kind in MESSAGE_KINDS)
 WEB_STREAMS = (

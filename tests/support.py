@@ -14,7 +14,7 @@ from connector.archive.database import Archive
 from connector.archive.queries import MESSAGES, MESSAGES_BY_ID
 from connector.main import serve
 from protocol import lines
-from protocol.run import Run
+from protocol.run import RunChecker
 from tests import forked
 
 ROOT = Path(__file__).parents[1]
@@ -62,7 +62,7 @@ class Transcript:
         self.error = self.done.get("error")
         self.cursors = {}
         if sent:
-            run, replies = Run(MANIFEST), iter(sent.splitlines())
+            run, replies = RunChecker(MANIFEST), iter(sent.splitlines())
             run.runtime_sent(lines.decode(next(replies)))
             for line, message in zip(output.splitlines(), self.messages, strict=True):
                 run.connector_sent(lines.decode(line))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -45,8 +45,11 @@ def shrink(database: Path) -> None:
 
 
 def size(database: Path) -> int:
-    files = (Path(f"{database}{suffix}") for suffix in ("", "-wal"))
-    return sum(file.stat().st_size for file in files if file.exists())
+    total = 0
+    for suffix in ("", "-wal"):
+        with suppress(FileNotFoundError):  # slackdump may remove the WAL at any moment
+            total += Path(f"{database}{suffix}").stat().st_size
+    return total
 
 
 def _failed(path: Path, error: sqlite3.Error) -> ConnectorError:

@@ -8,33 +8,19 @@ from operator import sub
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import Struct
-
 from connector.archive import queries
 from connector.archive.layout import MAIN
-from connector.archive.opening import SharedConnection, connect
+from connector.archive.opening import SharedConnection, connect, unreadable
 from connector.errors import ConnectorError
-from connector.policy.copies import FetchTime
 from connector.policy.receipts import Mark, tag
 from connector.policy.sessions import Session
+from slackmodel.copies import CopyOrigin
 from slackmodel.timestamps import END, SECOND, now
 
 Parameters = Sequence[object] | Mapping[str, object]
 _TABLES = {"SESSION", "CHUNK", "MESSAGE", "CHANNEL"}
 _BATCH = 512
 _CLOCK_TOLERANCE = 5 * 60 * SECOND
-
-
-class Chunk(Struct, frozen=True, gc=False):
-    fetch_time: FetchTime
-    # The time that a store is to rank its rows by; zero if it should not.
-    time_for_store: int
-    # Whose messages it holds, if any.
-    channel: str | None
-
-
-# `tools cleanup` leaves rows without their chunk. They keep their place in the order of the rows.
-NO_CHUNK = Chunk((0, True), 0, None)
 
 
 class Archive:
@@ -52,29 +38,15 @@ class Archive:
         """
         self._shared, self._at_rest = shared, at_rest
         self.name, self.path = name, path
-        self.chunk = lru_cache(maxsize=1 << 15)(self._chunk)
+        # The archive cannot change while it is read, so each of these is looked up once.
+        self.origin = lru_cache(maxsize=1 << 15)(self._origin)
         self.count = cache(lambda table: self.value(queries.COUNT.format(table=table)))
-        self._sorting = False
-        self._sessions: dict[int, Session] = {}
-        self._chunk_ranges: dict[int, range] = {}
-        self._channels_after: dict[int, frozenset[str]] = {}
-        self._extremes: dict[int, tuple[int, int]] = {}
-        self._marks: dict[tuple[str, int], Mark] = {}
-        self._check_file()
-        try:
-            self._db = None if shared else connect(path, at_rest)
-        except sqlite3.Error as error:
-            raise self._unreadable(error) from None
-        self._opened = now()
-        tables = self.column(queries.TABLE_NAMES)
-        self.holds_exports = "EXPORTED" in tables
-        if missing := sorted(_TABLES.difference(tables)):
-            self.close()
-            raise ConnectorError(
-                "archive_unreadable",
-                f"Not a slackdump archive, or a damaged one (no table {missing[0]}): {path}. "
-                "Name the folder that `slackdump archive` wrote.",
-            )
+        self.session, self.chunks_of = cache(self._session), cache(self._chunks_of)
+        self.extremes, self.mark = cache(self._extremes), cache(self._mark)
+        self.channels_after = cache(self._channels_after)
+        self._db: sqlite3.Connection | None = None
+        self._opened, self.holds_exports = 0, False
+        self._open()
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +72,7 @@ class Archive:
                 db = self._shared.connection(self.path, self._at_rest)
                 yield from filter(None, [db.execute(sql, parameters).fetchall()])
         except sqlite3.Error as error:
-            raise self._unreadable(error) from None
+            raise unreadable(self.name, self.path, error) from None
 
     def row(self, sql: str, parameters: Parameters = ()) -> Any:
         return next(self.rows(sql, parameters), None)
@@ -141,102 +113,95 @@ class Archive:
     def last_session_finished(self) -> bool:
         return bool(self.session(self.value(queries.LAST_SESSION)).finished)
 
+    def started(self, session: int) -> int | None:
+        """The time of a session's first chunk, if it has any."""
+        chunks = self.chunks_of(session)
+        time: int | None = self.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop])
+        return time
+
     def believable(self, time: int, session: int) -> int:
-        """A chunk's time, unless it lies in the future. Then all that is known of its session is
-        that it ran after its newest message was written."""
+        """A chunk's time. For one in the future, the time of its session's newest message."""
         if time <= self._opened + _CLOCK_TOLERANCE:
             return min(time, self._opened)
-        return self.newest_message(session)
-
-    def channels_after(self, mark: Mark | None) -> frozenset[str]:
-        """Those with messages in chunks after a mark."""
-        if mark is None:
-            return self.with_messages
-        if mark.chunk not in self._channels_after:
-            channels = self.column(queries.CHANNELS_ABOVE, [mark.chunk])
-            self._channels_after[mark.chunk] = frozenset(channels)
-        return self._channels_after[mark.chunk]
+        return self.extremes(session)[1]
 
     def has_message(self, channel: str, first: int = 0, last: int = END, until: int = END) -> bool:
         """Whether a chunk from `first` and before `last` holds a message no newer than `until`."""
         parameters = {"channel": channel, "first": first, "last": last, "until": until}
         return bool(self.value(queries.HAS_MESSAGE, parameters))
 
-    def mark(self, table: str, chunk: int | None = None) -> Mark:
-        """The mark of a table at a chunk, by default the highest."""
-        if chunk is None:
-            chunk = self.value(queries.TOP.format(table=table))
-        if (table, chunk) not in self._marks:
-            names = {"table": table, "content": queries.sealed_content(table)}
-            statements = (queries.COUNTS_ABOVE, queries.SEAL_CHUNK, queries.SEAL_ROWS)
-            seal = [list(self.rows(sql.format(**names), {"chunk": chunk})) for sql in statements]
-            seal[0] = [tuple(map(sub, (self.count("CHUNK"), self.count(table)), seal[0][0]))]
-            self._marks[table, chunk] = Mark(chunk, tag(seal))
-        return self._marks[table, chunk]
-
     def prepare_to_sort(self) -> None:
-        """The cache is also how much SQLite sorts in memory. A run that sorts nothing starts
-        faster without, and scoped archives can be many."""
-        if self.name == MAIN and not self._sorting:
-            self._sorting = True
+        """Enlarge the cache, in which SQLite also sorts. Scoped archives are too many for that."""
+        if self.name == MAIN:
             self.row("PRAGMA cache_size = -24000")
 
-    def session(self, number: int) -> Session:
-        if number not in self._sessions:
-            row = self.row(queries.SESSION, [number]) or ("unknown", None, None, None, False)
-            self._sessions[number] = Session(number, *row)
-        return self._sessions[number]
+    def _channels_after(self, mark: Mark | None) -> frozenset[str]:
+        """Those with messages in chunks after a mark."""
+        if mark is None:
+            return self.with_messages
+        return frozenset(self.column(queries.CHANNELS_ABOVE, [mark.chunk]))
 
-    def chunks_of(self, session: int) -> range:
+    def _mark(self, table: str, chunk: int | None = None) -> Mark:
+        """The mark of a table at a chunk, by default the highest."""
+        if chunk is None:
+            return self.mark(table, self.value(queries.TOP.format(table=table)))
+        names = {"table": table, "content": "USER_ID" if table == "CHANNEL_USER" else queries.DATA}
+        statements = (queries.COUNTS_ABOVE, queries.SEAL_CHUNK, queries.SEAL_ROWS)
+        seal = [list(self.rows(sql.format(**names), {"chunk": chunk})) for sql in statements]
+        seal[0] = [tuple(map(sub, (self.count("CHUNK"), self.count(table)), seal[0][0]))]
+        return Mark(chunk, tag(seal))
+
+    def _session(self, number: int) -> Session:
+        row = self.row(queries.SESSION, [number]) or ("unknown", None, None, None, False)
+        return Session(number, *row)
+
+    def _chunks_of(self, session: int) -> range:
         """The ids between which a session's chunks lie. SESSION_ID has no index, but only rises."""
 
         def session_from(chunk: int) -> int:
             return int(self.value(queries.SESSION_FROM_CHUNK, [chunk]))
 
-        if session not in self._chunk_ranges:
-            chunks = range(self.value(queries.LAST_CHUNK) + 1)
-            ends = (bisect_left(chunks, n, 1, key=session_from) for n in (session, session + 1))
-            self._chunk_ranges[session] = range(*ends)
-        return self._chunk_ranges[session]
+        chunks = range(self.value(queries.LAST_CHUNK) + 1)
+        return range(*(bisect_left(chunks, n, 1, key=session_from) for n in (session, session + 1)))
 
-    def newest_message(self, session: int) -> int:
-        """What a merge or a conversion copied was fetched no earlier than this."""
-        return self.extremes(session)[1]
-
-    def extremes(self, session: int) -> tuple[int, int]:
+    def _extremes(self, session: int) -> tuple[int, int]:
         """A session's oldest and newest message; zero if it has none."""
-        if session not in self._extremes:
-            self._extremes[session] = self.row(queries.EXTREMES_OF_SESSION, [session, self._opened])
-        return self._extremes[session]
+        oldest, newest = self.row(queries.EXTREMES_OF_SESSION, [session, self._opened])
+        return oldest, newest
 
-    def _chunk(self, number: int) -> Chunk:
-        if not (row := self.row(queries.CHUNK, [number])):
-            return NO_CHUNK
-        time, session, channel = row
+    def _origin(self, chunk: int, channel: str | None = None) -> CopyOrigin:
+        """When a row of a chunk was fetched. For a message, give its channel."""
+        time, session, its_channel = self.row(queries.CHUNK, [chunk]) or (None, 0, None)
+        # `tools cleanup` leaves rows without their chunk, and a later chunk gets the same id.
+        if time is None or channel not in (None, its_channel):
+            return CopyOrigin(self.name, chunk)
         if self.holds_exports:
-            taken = self.value(queries.TAKEN, [number])
-            return Chunk((taken, False), taken, channel)
+            taken = self.value(queries.TAKEN, [chunk])
+            return CopyOrigin(self.name, chunk, taken, False, taken)
         is_dated = self.session(session).dated
-        fetched = self.believable(time, session) if is_dated else self.newest_message(session)
+        # What a merge or a conversion copied was fetched no earlier than its newest message.
+        fetched = self.believable(time, session) if is_dated else self.extremes(session)[1]
         # The main archive is what the owner has now. A guess at its age must not count against it.
         is_guess = not is_dated or time > self._opened + _CLOCK_TOLERANCE
         for_store = 0 if is_guess and self.name == MAIN else fetched
-        return Chunk((fetched, is_dated and time > 0), for_store, channel)
+        return CopyOrigin(self.name, chunk, fetched, is_dated and time > 0, for_store)
 
-    def _check_file(self) -> None:
+    def _open(self) -> None:
+        advice = "Name the folder that `slackdump archive` wrote."
         try:
             self.path.open("rb").close()
+            self._db = None if self._shared else connect(self.path, self._at_rest)
         except (FileNotFoundError, NotADirectoryError):
-            raise ConnectorError(
-                "archive_not_found",
-                f"No archive found at {self.path}. Name the folder that `slackdump archive` wrote.",
-            ) from None
+            message = f"No archive found at {self.path}. {advice}"
+            raise ConnectorError("archive_not_found", message) from None
         except OSError as error:
-            raise ConnectorError(
-                "archive_unreadable", f"Cannot open the archive ({error.strerror}): {self.path}"
-            ) from None
-
-    def _unreadable(self, error: sqlite3.Error) -> ConnectorError:
-        from connector.archive import failures
-
-        return failures.unreadable(self.name, self.path, error)
+            message = f"Cannot open the archive ({error.strerror}): {self.path}"
+            raise ConnectorError("archive_unreadable", message) from None
+        except sqlite3.Error as error:
+            raise unreadable(self.name, self.path, error) from None
+        tables = self.column(queries.TABLE_NAMES)
+        self._opened, self.holds_exports = now(), "EXPORTED" in tables
+        if missing := sorted(_TABLES.difference(tables)):
+            self.close()
+            fault = f"Not a slackdump archive, or a damaged one (no table {missing[0]})"
+            raise ConnectorError("archive_unreadable", f"{fault}: {self.path}. {advice}")

@@ -10,10 +10,10 @@ import msgspec
 
 from connector.archive import private, queries
 from connector.archive.database import Archive
-from connector.archive.fetch_log import FetchLog
+from connector.archive.fetches.log import FetchLog
 from connector.archive.layout import DATABASE, IMPORTED, Layout, scope_digest
-from connector.archive.locks import lock_archives
-from connector.archive.workspace import Workspace
+from connector.archive.opening import lock_archives
+from connector.archive.workspace import WorkspaceGuard
 from connector.errors import ConnectorError
 
 _CHANNELS = "(SELECT value FROM json_each(:channels))"
@@ -53,7 +53,7 @@ _SCHEMA = """
 def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
     """An existing scoped archive is never written to: another import gets a folder beside it."""
     with _backup(source) as archive:
-        Workspace.of(layout, team).admit_input(archive)
+        WorkspaceGuard.of(layout, team).admit_input(archive)
         # An empty history counts: it shows that there is nothing to recover.
         log, empty = FetchLog(archive), set(channels) - archive.with_messages
         if absent := sorted(channel for channel in empty if not log.fetches(channel)):
@@ -70,7 +70,7 @@ def extract_all(source: Path, layout: Layout) -> tuple[int, int, int]:
         return count, oldest, newest and newest + 1
 
 
-def check_workspace(source: Path, workspace: Workspace) -> None:
+def check_workspace(source: Path, workspace: WorkspaceGuard) -> None:
     with _backup(source) as archive:
         workspace.admit_input(archive)
 

@@ -11,7 +11,7 @@ MESSAGE_TABLE = "MESSAGE"
 CANVAS_MODE = "quip"
 # A larger row is unreadable. Slack's own limit is 40,000 characters a message.
 MAX_ROW_BYTES = 4 * 1024 * 1024
-_DATA = f"CASE WHEN length(DATA) <= {MAX_ROW_BYTES} THEN CAST(DATA AS BLOB) END"
+DATA = f"CASE WHEN length(DATA) <= {MAX_ROW_BYTES} THEN CAST(DATA AS BLOB) END"
 
 TABLE_NAMES = "SELECT upper(name) FROM sqlite_master WHERE type = 'table'"
 TEAMS = "SELECT DISTINCT TEAM_ID FROM WORKSPACE WHERE TEAM_ID <> ''"
@@ -75,10 +75,6 @@ SEAL_ROWS = """
 """
 
 
-def sealed_content(table: str) -> str:
-    return "USER_ID" if table == "CHANNEL_USER" else _DATA
-
-
 def _distinct(column: str, table: str) -> str:
     """Hops from value to value in an index, where DISTINCT would read all of it."""
     return f"""
@@ -96,13 +92,13 @@ LISTED_CHANNELS = _distinct("ID", "CHANNEL")
 CHANNELS_WITH_MESSAGES = _distinct("CHANNEL_ID", "MESSAGE")
 CHANNELS_ABOVE = "SELECT DISTINCT +CHANNEL_ID FROM MESSAGE WHERE CHUNK_ID > ?"
 LISTINGS = f"""
-    SELECT (SELECT SESSION_ID FROM CHUNK WHERE ID = CHUNK_ID), {_DATA} FROM CHANNEL
+    SELECT (SELECT SESSION_ID FROM CHUNK WHERE ID = CHUNK_ID), {DATA} FROM CHANNEL
     WHERE ID = ? ORDER BY CHUNK_ID DESC
 """
 
 # Copies come in the order that they were written. The chunk id does not always give it: a row
 # that `tools cleanup` left without its chunk seems to belong to whichever later one gets that id.
-_MESSAGE_COPY = f"SELECT ID + 0, :archive, CHUNK_ID, {_DATA} FROM MESSAGE"
+_MESSAGE_COPY = f"SELECT ID + 0, :archive, CHUNK_ID, {DATA} FROM MESSAGE"
 MESSAGES = f"{_MESSAGE_COPY} WHERE CHANNEL_ID = :channel ORDER BY +ID, rowid"
 MESSAGES_BY_ID = f"""
     {_MESSAGE_COPY} WHERE ID IN (SELECT value FROM json_each(:keys)) AND +CHANNEL_ID = :channel
@@ -117,7 +113,7 @@ _LAST_COPY = """(
         ORDER BY CHUNK_ID DESC LIMIT 4
     ))
 )"""
-# With whether each only repeats the last copy before the mark.
+# The rows above a mark, each with whether it only repeats the last copy before the mark.
 MESSAGES_ABOVE = f"""
     SELECT ID + 0, PARENT_ID, {_LAST_COPY.format(key="new.ID")} = CAST(DATA AS BLOB)
     FROM MESSAGE AS new WHERE CHANNEL_ID = :channel AND CHUNK_ID > :mark LIMIT :limit
@@ -184,7 +180,7 @@ RESUMABLE_CHANNELS = f"""
         SELECT 1 FROM CHUNK WHERE CHANNEL_ID = channel AND TYPE_ID = 0 AND {PAGE_IS_FILLED}
     )
 """
-BEGUN_IN_VAIN = f"""
+BEGUN_WITHOUT_HISTORY = f"""
     {_CHUNKS_CHANNELS}
     WHERE (SELECT max(SESSION_ID) FROM CHUNK WHERE CHANNEL_ID = channel AND TYPE_ID = 5)
         > ifnull((SELECT max(SESSION_ID) FROM CHUNK WHERE CHANNEL_ID = channel AND TYPE_ID = 0), 0)
@@ -222,9 +218,9 @@ class Entities(Struct, frozen=True):
     table: str
     rows: str
     columns: str
-    # What a row has to be to count towards `:depth`, so that placeholders hide no real copy.
+    # Only rows that meet this count towards `:depth`, so that placeholders hide no real copy.
     is_real: str = "1"
-    # For a table whose index does not go by key and chunk, the same in terms that it can use.
+    # Order and lower bound by chunk. A table without such an index gives equivalent ones.
     newest_first: str = "chunk DESC"
     from_floor: str = "1"
     # The column that says which channel a copy is of, if it is of one.
@@ -272,45 +268,40 @@ def _rows(table: str, key: str = "ID", where: str = "1") -> str:
     return f"SELECT {key} AS key, CHUNK_ID AS chunk, * FROM {table} WHERE {where}"
 
 
-WORKSPACES = Entities(
-    "WORKSPACE",
-    _rows("WORKSPACE", "TEAM_ID"),
-    f"TEAM, URL, ENTERPRISE_ID, USER_ID, USERNAME, {_DATA}",
-)
-CHANNELS = Entities("CHANNEL", _rows("CHANNEL"), _DATA, channel="key")
-USERS = Entities("S_USER", _rows("S_USER"), f"USERNAME, {_DATA}")
-FILES = Entities(
-    "FILE",
-    _rows("FILE", where=f"MODE <> '{CANVAS_MODE}'"),
-    f"MODE, URL, {_DATA}",
-    f"MODE NOT IN {PLACEHOLDER_MODES}",
-    channel="CHANNEL_ID",
-)
-CANVASES = Entities(
-    "FILE",
-    _rows("FILE", where=f"MODE = '{CANVAS_MODE}'"),
-    f"CHANNEL_ID, MESSAGE_ID, URL, {_DATA}",
-    channel="CHANNEL_ID",
-)
-# slackdump writes a channel's whole member list as one chunk.
-MEMBERS = Entities(
-    "CHANNEL_USER",
-    "SELECT CHANNEL_ID AS key, ID AS chunk, SESSION_ID FROM CHUNK WHERE TYPE_ID = 7",
-    """CAST((
-        SELECT json_group_array(USER_ID) FROM CHANNEL_USER
-        WHERE CHUNK_ID = copy.chunk AND +CHANNEL_ID = copy.key
-    ) AS BLOB)""",
-    newest_first="SESSION_ID DESC, chunk DESC",
-    from_floor="SESSION_ID >= coalesce((SELECT SESSION_ID FROM CHUNK WHERE ID = floor), 0)",
-    channel="key",
-)
-# By stream.
+_CHANNELS = Entities("CHANNEL", _rows("CHANNEL"), DATA, channel="key")
+# By stream. The columns are the arguments of the stream's function in `slackmodel.entities`.
 ENTITIES = {
-    "workspace": WORKSPACES,
-    "channels": CHANNELS,
-    "channel_stats": CHANNELS,
-    "channel_memberships": MEMBERS,
-    "users": USERS,
-    "files": FILES,
-    "canvases": CANVASES,
+    "workspace": Entities(
+        "WORKSPACE",
+        _rows("WORKSPACE", "TEAM_ID"),
+        f"TEAM, URL, ENTERPRISE_ID, USER_ID, USERNAME, {DATA}",
+    ),
+    "channels": _CHANNELS,
+    "channel_stats": _CHANNELS,
+    # slackdump writes a channel's whole member list as one chunk.
+    "channel_memberships": Entities(
+        "CHANNEL_USER",
+        "SELECT CHANNEL_ID AS key, ID AS chunk, SESSION_ID FROM CHUNK WHERE TYPE_ID = 7",
+        """CAST((
+            SELECT json_group_array(USER_ID) FROM CHANNEL_USER
+            WHERE CHUNK_ID = copy.chunk AND +CHANNEL_ID = copy.key
+        ) AS BLOB)""",
+        newest_first="SESSION_ID DESC, chunk DESC",
+        from_floor="SESSION_ID >= coalesce((SELECT SESSION_ID FROM CHUNK WHERE ID = floor), 0)",
+        channel="key",
+    ),
+    "users": Entities("S_USER", _rows("S_USER"), f"USERNAME, {DATA}"),
+    "files": Entities(
+        "FILE",
+        _rows("FILE", where=f"MODE <> '{CANVAS_MODE}'"),
+        f"MODE, URL, {DATA}",
+        f"MODE NOT IN {PLACEHOLDER_MODES}",
+        channel="CHANNEL_ID",
+    ),
+    "canvases": Entities(
+        "FILE",
+        _rows("FILE", where=f"MODE = '{CANVAS_MODE}'"),
+        f"CHANNEL_ID, MESSAGE_ID, URL, {DATA}",
+        channel="CHANNEL_ID",
+    ),
 }

@@ -1,27 +1,29 @@
 """Reading rows from all of a run's archives, merged in key order and in bounded memory."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
+from typing import TypeVar
 
 import msgspec
 
-from connector.archive import payloads, queries
-from connector.archive.database import NO_CHUNK, Chunk
+from connector.archive import queries
 from connector.archive.layout import MAIN
 from connector.archive.sources import Sources
-from connector.errors import Unreadable
-from connector.policy.copies import ARCHIVE, CHUNK, KEY, ArchiveRow, FetchTime
+from connector.policy.items import ARCHIVE, CHUNK, KEY, ArchiveRow
 from connector.policy.receipts import Marks
 from protocol.batches import batches
+from slackmodel.copies import CopyOrigin
+from slackmodel.payloads import Unreadable
 from slackmodel.timestamps import END
 
 KEYS_PER_QUERY = 256
 # With more new rows than this in one channel, reading all of it takes less memory.
 MAX_NEW_ROWS = 100_000
 
+T = TypeVar("T")
 key_of = itemgetter(KEY)
 
 
@@ -70,7 +72,7 @@ class MessageRows:
         return [(key, parent) for key, parent, _ in rows if key in changed]
 
     def _contested(self, keys: set[int], marks: Marks) -> set[int]:
-        """Those of which another copy may have been the winner, so that a repeat is news."""
+        """The messages where another copy may have won so far. A repeat can change those."""
         if not keys or (len(self._archives) == 1 and self._archives[0].is_all_fetched):
             return set()
         contested, seen = set(), dict[int, int]()
@@ -91,16 +93,8 @@ class MessageRows:
         names = [a.name for a in self._archives if a.has_message(self._channel, until=until)]
         return [MAIN] if MAIN in names else names
 
-    def fetch_time(self, row: ArchiveRow) -> FetchTime:
-        return self._chunk_of(row).fetch_time
-
-    def time_for_store(self, row: ArchiveRow) -> int:
-        return self._chunk_of(row).time_for_store
-
-    def _chunk_of(self, row: ArchiveRow) -> Chunk:
-        # The id of a chunk that `tools cleanup` removed is used again.
-        chunk = self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK])
-        return chunk if chunk.channel == self._channel else NO_CHUNK
+    def origin(self, row: ArchiveRow) -> CopyOrigin:
+        return self._sources.archives[row[ARCHIVE]].origin(row[CHUNK], self._channel)
 
     def _rows(self, sql: str, **more: str) -> Iterator[ArchiveRow]:
         parameters = {"channel": self._channel, **more}
@@ -130,11 +124,8 @@ class EntityRows:
         chunks = {name: _chunk(marks, name) for name in self._sources.archives}
         return self._rows(self._keys_after(marks), chunks, depth=1)
 
-    def fetch_time(self, row: ArchiveRow) -> FetchTime:
-        return self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK]).fetch_time
-
-    def time_for_store(self, row: ArchiveRow) -> int:
-        return self._sources.archives[row[ARCHIVE]].chunk(row[CHUNK]).time_for_store
+    def origin(self, row: ArchiveRow) -> CopyOrigin:
+        return self._sources.archives[row[ARCHIVE]].origin(row[CHUNK])
 
     def _keys_after(self, marks: Marks) -> Iterator[ArchiveRow]:
         sql = self._where.keys_above
@@ -152,13 +143,13 @@ class EntityRows:
             )
 
 
-def latest_channels(sources: Sources) -> Iterator[tuple[str, payloads.Channel]]:
+def latest_channels(sources: Sources, decode: Callable[[str, bytes], T]) -> Iterator[T]:
     """Each channel as it was last fetched. The `channels` stream names the unreadable ones."""
     table = EntityRows(sources, "channels")
     for channel, rows in groupby(table.everything(depth=1), key_of):
-        newest = max(rows, key=lambda row: (table.fetch_time(row), row[CHUNK]))
+        newest = max(rows, key=lambda row: ((o := table.origin(row)).fetched, o.is_exact, o.chunk))
         with suppress(Unreadable):
-            yield channel, payloads.channel(newest[-1])
+            yield decode(channel, newest[-1])
 
 
 def _chunk(marks: Marks, archive: str) -> int:

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, Layout
 from connector.archive.opening import SharedConnection, most_open
-from connector.archive.workspace import Workspace
+from connector.archive.workspace import WorkspaceGuard
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Sources:
-    """With `within`, the scoped archives of that digest must open and the others only help."""
+    """With `within`, only the scoped archives of that digest must open. Others are optional."""
 
     def __init__(
         self,
@@ -63,8 +63,15 @@ class Sources:
         """The archives whose contents this run sends."""
         return [archive for archive in self if self._needs(archive.name)]
 
+    def present(self) -> set[str]:
+        """The channels that are listed or have messages."""
+        return {channel for archive in self for channel in archive.channels}
+
+    def with_messages(self) -> set[str]:
+        return {channel for archive in self for channel in archive.with_messages}
+
     def surviving(self, read: Callable[[], T]) -> T:
-        """Call `read`, and again without any archive that only helps and proves damaged."""
+        """Call `read`, and again without any optional archive that proves damaged."""
         while True:
             try:
                 return read()
@@ -76,7 +83,7 @@ class Sources:
 
     def team(self, known: str | None) -> str | None:
         """The workspace's id. An archive of another workspace is refused."""
-        workspace = Workspace(known)
+        workspace = WorkspaceGuard(known)
         workspace.admit_archives(self)
         return workspace.team
 

@@ -41,7 +41,7 @@ class Uncollected:
         """Those that no run has read since the archives last changed in any way."""
         with Sources(self._layout, at_rest=True) as sources:
             now = sources.basis(queries.MESSAGE_TABLE, Slice({})).marks
-            present = {channel for archive in sources for channel in archive.channels}
+            present = sources.present()
         read = {channel: cursor.state(channel).history_basis for channel in present}
         return [channel for channel, basis in read.items() if basis is None or basis.marks != now]
 
@@ -49,7 +49,7 @@ class Uncollected:
         with Sources(self._layout, at_rest=True) as sources:
             news: dict[Basis | None, dict[str, int] | None] = {}
             found = {}
-            for channel in {channel for archive in sources for channel in archive.with_messages}:
+            for channel in sources.with_messages():
                 basis = bases.get(channel)
                 if basis not in news:
                     news[basis] = _oldest_after(sources, basis)

@@ -10,8 +10,8 @@ from connector.archive.layout import Layout
 from connector.errors import ConnectorError
 
 
-class Workspace:
-    """The one that a connection is of. The first input that names one decides."""
+class WorkspaceGuard:
+    """Admits inputs of one workspace only. The first input that names a workspace decides."""
 
     def __init__(self, team: str | None) -> None:
         self.team = team
@@ -21,7 +21,7 @@ class Workspace:
         self._generals: dict[bool, set[str]] = {True: set(), False: set()}
 
     @classmethod
-    def of(cls, layout: Layout, team: str | None) -> "Workspace":
+    def of(cls, layout: Layout, team: str | None) -> "WorkspaceGuard":
         """An archive that is absent or damaged is left for the next run to name."""
         workspace = cls(team)
         for name, path in layout.databases().items():
@@ -39,7 +39,7 @@ class Workspace:
         self._grid.update(teams)
 
     def admit_general(self, path: Path, generals: Collection[str], *, names_team: bool) -> None:
-        """Where no team can be compared, the general channel can: a workspace keeps its own."""
+        """Where an input names no team, compare general channels: each workspace has its own."""
         known = self._generals[False] | (set() if names_team else self._generals[True])
         if known and generals and known.isdisjoint(generals):
             raise _mismatch(path, f"general channel {min(generals)}", min(known))

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from connector.archive import payloads
-from connector.errors import Unreadable
 from connector.formats.intake import Intake, is_channel_id, times_of
 from connector.formats.json_text import MAX_ITEM_BYTES, Broken
-from connector.formats.tree import DAMAGE, Entry, TooLarge, Tree, expansion_limit, refusal
+from connector.formats.tree import DAMAGE, InputFile, TooLarge, Tree, expansion_limit, refusal
+from slackmodel import payloads
+from slackmodel.payloads import Unreadable
 from slackmodel.spans import ALL_TIME, Span
 
 _FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json\.gz")
@@ -19,7 +19,7 @@ _PEOPLE = ("users.json.gz", "workspace.json.gz")
 _HISTORY, _THREAD = 0, 1
 
 
-class _Page(Struct, rename={"kind": "t", "fetched": "ts", "is_last": "l", "messages": "m"}):
+class _ChunkPage(Struct, rename={"kind": "t", "fetched": "ts", "is_last": "l", "messages": "m"}):
     kind: int = _HISTORY
     # In nanoseconds.
     fetched: int = 0
@@ -32,10 +32,10 @@ class _Page(Struct, rename={"kind": "t", "fetched": "ts", "is_last": "l", "messa
     w: Any = None
 
 
-_page = payloads.decoder(_Page)
+_page = payloads.decoder(_ChunkPage)
 
 
-def is_chunk_file(entry: Entry) -> bool:
+def is_chunk_file(entry: InputFile) -> bool:
     return bool(_FILE.fullmatch(entry.name[-1]))
 
 
@@ -76,7 +76,7 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         intake.progress(entry.size)
 
 
-def _read_file(entry: Entry, channel: str, intake: Intake) -> int:
+def _read_file(entry: InputFile, channel: str, intake: Intake) -> int:
     """Returns how far back its history goes; zero if it has the last page."""
     reached = ALL_TIME.until
     for page in _pages(entry):
@@ -92,7 +92,7 @@ def _read_file(entry: Entry, channel: str, intake: Intake) -> int:
     return reached
 
 
-def _pages(entry: Entry) -> Iterator[_Page]:
+def _pages(entry: InputFile) -> Iterator[_ChunkPage]:
     allowed = expansion_limit(entry.size)
     try:
         with entry.open() as packed, gzip.open(packed) as file:

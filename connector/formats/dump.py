@@ -8,14 +8,14 @@ from typing import Any
 from connector.formats import export, json_text
 from connector.formats.intake import Intake
 from connector.formats.json_text import Broken, encoded
-from connector.formats.tree import Entry, Tree, refusal
+from connector.formats.tree import InputFile, Tree, refusal
 from slackmodel.spans import ALL_TIME
 
 _FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json")
 _REPLIES = "slackdump_thread_replies"
 
 
-def is_conversation(entry: Entry) -> bool:
+def is_conversation(entry: InputFile) -> bool:
     return bool(_FILE.fullmatch(entry.name[-1]))
 
 
@@ -46,7 +46,7 @@ def read_channels(tree: Tree, intake: Intake) -> None:
         intake.progress(entry.size)
 
 
-def _messages(entry: Entry, info: dict[str, Any]) -> Iterator[bytes]:
+def _messages(entry: InputFile, info: dict[str, Any]) -> Iterator[bytes]:
     """It also puts the channel's name into `info`."""
     with json_text.reading(entry) as reader:
         has_messages = False

@@ -1,15 +1,19 @@
-"""The rows that an export with edit logs adds. They are events, and not messages."""
+"""Changes that an export lists apart from their messages: the rows of edit logs, and pins.
 
-from collections.abc import Iterable
+An export lists pins with the channel. The API, and so a record, has them with the message.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from connector.archive import payloads
-from connector.errors import Unreadable
 from connector.formats.json_text import encoded
-from slackmodel import timestamps
+from slackmodel import payloads, timestamps
+from slackmodel.payloads import Unreadable
 
 Json = dict[str, Any]
 SUBTYPES = ("message_changed", "message_deleted")
+# It waits among the edits for a pinned message that no export has had yet.
+PIN_EVENT = b'"pinned"'
 
 
 def event(data: bytes) -> Json:
@@ -44,3 +48,23 @@ def edited(key: int, edit: bytes, stored: bytes | None) -> bytes | None:
     # Slack gives an edit's time in whole seconds.
     second = event["at"] // timestamps.SECOND * timestamps.SECOND
     return encoded(message | {"edited": {"user": editor, "ts": timestamps.text(second)}})
+
+
+def pin_ids(channel: dict[str, Any]) -> Iterator[str]:
+    """Each is a message's timestamp, or in old exports a file's id."""
+    listed = channel.get("pins")
+    for pin in listed if isinstance(listed, list) else ():
+        if isinstance(pin, dict) and isinstance(pin.get("id"), str):
+            yield pin["id"]
+
+
+def with_pin(waiting: set[str], channel: str, ts: str, file: Any, message: bytes) -> bytes:
+    """The message, pinned if it or its file is among those `waiting`. It then waits no more."""
+    own = waiting & {ts, str(file.get("id")) if isinstance(file, dict) else ts}
+    waiting -= own
+    return (pinned(channel, message) if own else None) or message
+
+
+def pinned(channel: str, message: bytes | None) -> bytes | None:
+    fields: Any = message and payloads.anything(message)
+    return encoded(fields | {"pinned_to": [channel]}) if fields else None

@@ -7,15 +7,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from connector.archive import payloads
-from connector.errors import Unreadable
 from connector.formats import json_text
 from connector.formats.folders import FILE_CONVERSATION, Listed, Owners
 from connector.formats.intake import Intake, Json, is_channel_id, times_of
 from connector.formats.json_text import Broken
 from connector.formats.stated import EASTMOST, WESTMOST
-from connector.formats.tree import DAMAGE, Entry, Name, Tree, refusal
-from slackmodel import timestamps
+from connector.formats.tree import DAMAGE, InputFile, Name, Tree, refusal
+from slackmodel import payloads, timestamps
+from slackmodel.payloads import Unreadable
 from slackmodel.spans import ALL_TIME, Span
 from slackmodel.timestamps import DAY, END
 
@@ -39,7 +38,7 @@ _AS_SLACK_NAMES_IT = re.compile(rf"{_DATE}\.json")
 _LOOKED_AT_BYTES = 65_536
 
 
-def is_day_file(entry: Entry) -> bool:
+def is_day_file(entry: InputFile) -> bool:
     return len(entry.name) > 1 and bool(_DAY_FILE.fullmatch(entry.file))
 
 
@@ -54,7 +53,7 @@ def read_channels(tree: Tree, intake: Intake) -> None:
     listed, folders = list(channels(tree)), _folders(tree)
     owners = Owners(listed, folders)
     files = _listed_files(tree, intake)
-    days: dict[Name, list[Entry]] = defaultdict(list)
+    days: dict[Name, list[InputFile]] = defaultdict(list)
     for folder, entries in folders.items():
         for entry in entries:
             channel = owners.of(folder)
@@ -101,7 +100,7 @@ def channels(tree: Tree) -> Iterator[Listed]:
             yield Listed(entry.name[:-1], defaults | info | kind)
 
 
-def _items(tree: Tree, index: Entry) -> Iterator[Any]:
+def _items(tree: Tree, index: InputFile) -> Iterator[Any]:
     """Slack writes some empty lists as one empty string."""
     try:
         items = map(payloads.anything, json_text.items(index, may_be_null=True))
@@ -111,7 +110,7 @@ def _items(tree: Tree, index: Entry) -> Iterator[Any]:
         raise refusal(tree.path, f"{index.shown} {fault}. Download or export it again.") from None
 
 
-def _folders(tree: Tree) -> dict[Name, list[Entry]]:
+def _folders(tree: Tree) -> dict[Name, list[InputFile]]:
     folders = defaultdict(list)
     for entry in tree.entries:
         if len(entry.name) > 1 and entry.file not in LISTS:
@@ -147,7 +146,7 @@ def _read_channel(info: Json, files: Mapping[str, tuple[object, Json]], intake: 
         intake.channel(info)
 
 
-def _read_days(days: list[Entry], channel: str, intake: Intake) -> None:
+def _read_days(days: list[InputFile], channel: str, intake: Intake) -> None:
     """A file with Slack's own name for a day comes last and wins. If that one is whole, another
     file of its day that cannot be read is a leftover, and no damage."""
     intake.cover(channel)
@@ -167,7 +166,7 @@ def _read_days(days: list[Entry], channel: str, intake: Intake) -> None:
         intake.damage(channel, in_any_zone, told[0])
 
 
-def _files_in(entry: Entry) -> list[Json]:
+def _files_in(entry: InputFile) -> list[Json]:
     """Those of a list like `canvas_in_the_conversation.json`."""
     found: list[Json] = []
     with suppress(Broken, Unreadable):
@@ -182,14 +181,14 @@ def _is_file(item: Any) -> bool:
     return isinstance(item, dict) and str(item.get("id")).startswith("F") and "ts" not in item
 
 
-def _has_messages(entry: Entry) -> bool:
+def _has_messages(entry: InputFile) -> bool:
     """Whether it is a day under another name, even one that cannot be decoded."""
     with suppress(*DAMAGE), entry.open() as file:
         return ".json" in entry.file and b'"ts"' in file.read(_LOOKED_AT_BYTES).replace(b"\0", b"")
     return True
 
 
-def _first_and_last(days: list[Entry]) -> tuple[int | None, int | None]:
+def _first_and_last(days: list[InputFile]) -> tuple[int | None, int | None]:
     """The messages by which a folder can be told in another export, whatever its name there."""
     times: list[int] = []
     for day in (days[0], days[-1]):
@@ -198,7 +197,7 @@ def _first_and_last(days: list[Entry]) -> tuple[int | None, int | None]:
     return min(times, default=None), max(times, default=None)
 
 
-def _time_of(day: Entry) -> Span:
+def _time_of(day: InputFile) -> Span:
     """All time if its name has no date."""
     with suppress(ValueError):
         year, month, number = map(int, next(iter(re.findall(_DATE, day.file)), ()))

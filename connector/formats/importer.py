@@ -8,7 +8,7 @@ from connector.archive import extract
 from connector.archive.exports import writer as export_writer
 from connector.archive.exports.writer import ExportArchive, ExportWriter, Identity
 from connector.archive.layout import Layout, is_database
-from connector.archive.workspace import Workspace
+from connector.archive.workspace import WorkspaceGuard
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
 from connector.formats.stated import NO_WINDOW, Clues, Stated
@@ -34,7 +34,10 @@ class Importer:
         progress: Progress,
     ) -> None:
         """`team` is the connection's workspace, if it is known. `only` limits the channels."""
-        self._imports, self._workspace = layout.imports or layout.home, Workspace.of(layout, team)
+        self._imports, self._workspace = (
+            layout.imports or layout.home,
+            WorkspaceGuard.of(layout, team),
+        )
         self._stated, self._only, self._progress = stated, only, progress
         self._has_dates = stated != Stated()
 

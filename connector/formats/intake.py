@@ -7,18 +7,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from connector.archive import payloads
 from connector.archive.exports import distinct_copies as tables
 from connector.archive.exports.distinct_copies import Row
 from connector.archive.exports.writer import ExportWriter, Identity
-from connector.errors import Unreadable
-from connector.formats import edit_log, pins
-from connector.formats.age import Age
+from connector.formats import edit_log
+from connector.formats.evidence import Age, Teams
 from connector.formats.json_text import Broken, encoded
-from connector.formats.teams import Teams
 from connector.policy.windows import Damage, Window
 from protocol.batches import batches
-from slackmodel import timestamps
+from slackmodel import payloads, timestamps
+from slackmodel.payloads import Unreadable
 from slackmodel.records import CHANNEL_ID
 from slackmodel.spans import ALL_TIME, Span
 from slackmodel.timestamps import END
@@ -94,7 +92,7 @@ class Intake:
         self.members(info["id"], members)
         if not any(map(info.get, ("is_im", "is_mpim", "is_file"))):
             self._created[info["id"]] = timestamps.parse(str(info.get("created"))) or END
-        self._pins[info["id"]] = set(pins.ids(info))
+        self._pins[info["id"]] = set(edit_log.pin_ids(info))
         last_set = (_time_in(info.get(part), "last_set") for part in ("topic", "purpose"))
         self.age.shows(_time_in(info, "created"), *last_set)
 
@@ -162,12 +160,12 @@ class Intake:
                     self.writer.keep_edit(channel, key, encoded(event))
         for channel, waiting in self._pins.items():
             for key in filter(None, map(timestamps.parse, waiting)):
-                self.writer.keep_edit(channel, key, pins.EVENT)
+                self.writer.keep_edit(channel, key, edit_log.PIN_EVENT)
         for channel, key, edit in self.writer.take_edits():
             stored = self.writer.stored_message(channel, key)
-            is_pin = edit == pins.EVENT
+            is_pin = edit == edit_log.PIN_EVENT
             if (
-                data := pins.pinned(channel, stored)
+                data := edit_log.pinned(channel, stored)
                 if is_pin
                 else edit_log.edited(key, edit, stored)
             ):
@@ -188,7 +186,7 @@ class Intake:
         if head.ts != timestamps.text(key) or not isinstance(head.thread_ts, str | None):
             data = _with_timestamps_as_text(data)
         if waiting := self._pins.get(channel):
-            data = pins.applied(waiting, channel, timestamps.text(key), head.file, data)
+            data = edit_log.with_pin(waiting, channel, timestamps.text(key), head.file, data)
         rows.append(_row(channel, key, head, data))
         if head.edited or head.latest_reply:
             self.age.shows(_time_in(head.edited, "ts"), _key(head.latest_reply))

@@ -10,7 +10,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Raw
 
-from connector.formats.tree import DAMAGE, Entry, TooLarge
+from connector.formats.tree import DAMAGE, InputFile, TooLarge
 from protocol.lines import storable
 
 # A smaller file is decoded whole, which is several times as fast.
@@ -30,7 +30,7 @@ class Broken(Exception):
         super().__init__(fault)
 
 
-def items(entry: Entry, *, may_be_null: bool = False) -> Iterator[bytes]:
+def items(entry: InputFile, *, may_be_null: bool = False) -> Iterator[bytes]:
     if entry.size <= WHOLE_BYTES and (whole := _at_once(entry)) is not None:
         yield from map(bytes, whole)
         return
@@ -40,7 +40,7 @@ def items(entry: Entry, *, may_be_null: bool = False) -> Iterator[bytes]:
 
 
 @contextmanager
-def reading(entry: Entry) -> Iterator["Reader"]:
+def reading(entry: InputFile) -> Iterator["Reader"]:
     """What makes the file unreadable is raised as Broken, and a passed limit as TooLarge."""
     if entry.file.endswith(".icloud"):
         raise Broken("is only iCloud's placeholder for a file that has not been downloaded")
@@ -62,7 +62,7 @@ def encoded(value: Any) -> bytes:
         return storable(json.dumps(value).encode())
 
 
-def _at_once(entry: Entry) -> list[Raw] | None:
+def _at_once(entry: InputFile) -> list[Raw] | None:
     """None if it takes the slower reader, which keeps what comes before a fault and names it."""
     try:
         with entry.open() as file:

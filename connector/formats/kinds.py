@@ -5,7 +5,7 @@ from pathlib import Path
 
 from connector.archive.layout import DATABASE, is_export
 from connector.formats import chunks, dump, export
-from connector.formats.tree import Entry, Name, Tree, opened, refusal
+from connector.formats.tree import InputFile, Name, Tree, opened, refusal
 from protocol.errors import quoted
 from slackmodel.sources import InputFormat
 
@@ -77,7 +77,7 @@ def _roots(tree: Tree) -> set[Name]:
     return {place[:-2] if place[-2:-1] == ("teams",) else place for place in places}
 
 
-def _is_zip(entry: Entry) -> bool:
+def _is_zip(entry: InputFile) -> bool:
     return entry.file.removesuffix(".icloud").endswith(".zip")
 
 

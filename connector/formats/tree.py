@@ -40,7 +40,7 @@ _OF_INTEREST = re.compile(
 Name = tuple[str, ...]
 
 
-class Entry(Struct, frozen=True, gc=False):
+class InputFile(Struct, frozen=True, gc=False):
     name: Name
     size: int
     # Changes when the contents do.
@@ -68,7 +68,7 @@ class Entry(Struct, frozen=True, gc=False):
 
 class Tree(Struct, frozen=True):
     path: Path
-    entries: list[Entry]
+    entries: list[InputFile]
 
     @property
     def fingerprint(self) -> str:
@@ -106,7 +106,7 @@ def opened(path: Path) -> Iterator[Tree]:
         yield Tree(path, sorted(wanted, key=lambda entry: entry.name))
 
 
-def _in_folder(root: Path) -> Iterator[Entry]:
+def _in_folder(root: Path) -> Iterator[InputFile]:
     def fail(error: OSError) -> None:
         raise error
 
@@ -119,7 +119,7 @@ def _in_folder(root: Path) -> Iterator[Entry]:
             if _is_wanted(file.name) and S_ISREG((stat := file.stat()).st_mode):
                 name = _split(os.fsencode(file.relative_to(root)).decode(errors="replace"))
                 changed = stat.st_mtime_ns
-                yield Entry(
+                yield InputFile(
                     name, stat.st_size, changed, partial(_open, file), changed // 1000, file
                 )
 
@@ -128,7 +128,7 @@ def _open(file: Path) -> IO[bytes]:
     return file.open("rb")
 
 
-def _in_zip(path: Path, archive: zipfile.ZipFile) -> list[Entry]:
+def _in_zip(path: Path, archive: zipfile.ZipFile) -> list[InputFile]:
     entries = []
     for info in archive.infolist():
         name = _split(_decoded_name(info))
@@ -136,7 +136,9 @@ def _in_zip(path: Path, archive: zipfile.ZipFile) -> list[Entry]:
             continue
         if not (all(map(_is_wanted, name)) and _UPLOADS.isdisjoint(name[:-2])):
             continue
-        entry = Entry(name, info.file_size, info.CRC, partial(archive.open, info), _written(info))
+        entry = InputFile(
+            name, info.file_size, info.CRC, partial(archive.open, info), _written(info)
+        )
         if info.flag_bits & _ENCRYPTED_FLAG or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
             fault = f"{entry.shown} is encrypted or packed in a rare way. Unpack the ZIP first."
             raise refusal(path, fault)

@@ -3,26 +3,30 @@
 It works on a copy. That replaces the archive only if it gives every message the same records.
 """
 
-import os
 import shutil
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from connector.archive import copying
 from connector.archive.copying import Compacted, Report
-from connector.archive.holdings import Holdings
+from connector.archive.fetches.holdings import Holdings
 from connector.archive.layout import DATABASE, Layout, is_imported
 from connector.archive.sources import Sources
 from connector.errors import ConnectorError
-from connector.live import slackdump
-from connector.live.slackdump_errors import said
-from connector.live.slackdump_log import Log
+from connector.live.slackdump import Slackdump
+from connector.live.slackdump_errors import SlackdumpFailed, said
 from connector.policy.receipts import digest, encode
 from connector.settings import Settings
-from connector.streams import render
 from connector.streams.feeds import MessageFeed
+from slackmodel.messages import message_with_content
+
+# Dedupe has no time limits. It reports often, because a report is how it is cancelled.
+_DEDUPE_SETTINGS = {
+    "SLACKDUMP_TIMEOUT_MS": "1e12",
+    "SLACKDUMP_MAX_RUNTIME_MS": "",
+    "SLACKDUMP_PROGRESS_INTERVAL_MS": "200",
+}
 
 
 def compact(database: Path, settings: Settings, report: Report) -> Compacted:
@@ -53,47 +57,24 @@ def compact(database: Path, settings: Settings, report: Report) -> Compacted:
 
 def _dedupe(folder: Path, settings: Settings, report: Report) -> None:
     """It needs no credentials, and gets none."""
-    command = [slackdump.program(settings), "tools", "dedupe", "-log-json", "-execute", str(folder)]
     environment = {k: v for k, v in settings.environment.items() if not k.startswith("SLACK_")}
-    with (folder / "log").open("w+b") as told:
-        try:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=told,
-                stderr=told,
-                cwd=folder,
-                env=environment,
-            )
-        except OSError as error:
-            raise slackdump.missing(command[0], error) from None
-        try:
-            while process.poll() is None:
-                report("Running slackdump tools dedupe")
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.2)
-        finally:
-            process.kill()
-            process.wait()
-        log = Log()
-        log.read(os.pread(told.fileno(), 1 << 20, 0) + b"\n")
-    if process.returncode or log.error:
+    settings = Settings(environment | _DEDUPE_SETTINGS)
+    slackdump = Slackdump(settings, lambda _: report("Running slackdump tools dedupe"), folder)
+    try:
+        slackdump.ask(["tools", "dedupe", "-log-json", "-execute", str(folder)])
+    except SlackdumpFailed as failure:
         raise ConnectorError(
             "compact_failed",
-            f"slackdump tools dedupe failed with exit status {process.returncode}. The archive is "
-            f"as it was. Check slackdump's version.{said(log.error or log.plain_text)}",
-        )
+            f"slackdump tools dedupe failed with exit status {failure.status}. The archive is "
+            f"as it was. Check slackdump's version.{said(failure.error)}",
+        ) from None
 
 
 def _digests(database: Path, report: Report) -> Iterator[tuple[str, int]]:
     """Of each channel's messages, with all that rides on them."""
     with Sources(Layout(database), only_main=True) as sources:
-        [archive] = sources
-        for channel in archive.with_messages:
-            total = 0
-            feed = MessageFeed(
-                sources, channel, (), lambda *at: render.message_with_content(None, *at)
-            )
+        for channel in sources.with_messages():
+            total, feed = 0, MessageFeed(sources, channel, (), partial(message_with_content, None))
             for batch in feed.everything():
                 report("Comparing the compacted copy")
                 total += sum(digest(map(encode, item.records)) for item in batch)

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from connector.archive import private
-from connector.archive.holdings import Holdings
+from connector.archive.fetches.holdings import Holdings
 from connector.archive.layout import (
     DATABASE,
     IMPORTED,
@@ -23,7 +23,7 @@ from connector.archive.layout import (
     is_imported,
     scope_digest,
 )
-from connector.archive.locks import lock_archives
+from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
 from connector.live import slack_errors
 from connector.live.slackdump import Slackdump
@@ -40,7 +40,7 @@ from slackmodel.timestamps import DAY
 # Threads with a reply this recent are checked for more, however old their parent is.
 THREAD_DAYS = 30
 # While it lists the workspace, slackdump hangs on an error instead of reporting it. Asking again
-# with the channels' ids loses nothing, so that silence is not waited out for long.
+# with the channels' ids loses nothing, so this timeout is short.
 FIRST_ARCHIVE_STALL_SECONDS = 60
 # A server error in more channels than this is Slack's trouble, not theirs, and fails the run.
 MAX_TROUBLED_CHANNELS = 3
@@ -62,7 +62,7 @@ class Fetcher:
     def __init__(self, settings: Settings, layout: Layout, output: Output) -> None:
         self._settings, self._layout, self._output = settings, layout, output
         self._types, self._allowlist = settings.channel_types, settings.allowlist
-        # The reference keeps an allowlist's channels in a scoped archive, which goes on in use.
+        # The reference keeps an allowlist's channels in a scoped archive. If it exists, resume it.
         self._primary = (
             layout.fetched_for(self._allowlist) if self._allowlist else None
         ) or layout.database
@@ -84,9 +84,10 @@ class Fetcher:
             self._folder = Path(stack.enter_context(TemporaryDirectory(prefix=OWN_FOLDER[1:])))
             self._api_config = self._folder / "limits.toml"
             self._api_config.write_text(API_LIMITS)
-            self._slackdump = Slackdump(self._settings, self._output, self._folder, lock.fileno())
+            report = self._output.progress
+            self._slackdump = Slackdump(self._settings, report, self._folder, lock.fileno())
             cache = ["-log-json", "-cache-dir", str(self._folder), "-no-encryption"]
-            self._ask(["workspace", "new", *cache, self._workspace])
+            self._slackdump.ask(["workspace", "new", *cache, self._workspace])
             self._signed_in = [*cache, "-workspace", self._workspace]
             self._stack = stack.pop_all()
         return self
@@ -111,7 +112,7 @@ class Fetcher:
         """Returns the channels of scoped archives that failed, unless another one reached them."""
         scoped = self._layout.scoped().values()
         others = [d for d in scoped if d != self._primary and not is_imported(d)]
-        # Of each archive that was fetched, its last session from before.
+        # For each archive that this run fetches, its last session before the run.
         sessions = {self._primary: _last_session(self._primary)}
         if self._primary == self._layout.database:
             self._fetch_main(observed)
@@ -195,7 +196,7 @@ class Fetcher:
         `before` is the archive's last session from before this run.
         """
         with Holdings(database) as archive:
-            suspects = archive.begun_in_vain & ((new | archive.resumable) - left_out)
+            suspects = archive.begun_without_history & ((new | archive.resumable) - left_out)
         for channel in sorted(suspects - self._refused.keys()):
             self._check_access(channel)
         while True:
@@ -209,7 +210,7 @@ class Fetcher:
                 if not ((wanted & archive.resumable) | starts.keys()).difference(refused):
                     return
                 entities += self._exclusions(archive, sorted(left_out))
-                if refused or archive.partly_listed:
+                if refused or archive.log.partly_listed():
                     lines = (f"{entity}\n" for entity in self._exclusions(archive, refused))
                     (self._folder / REFUSED_LIST).write_text("".join(lines))
                     entities.append(f"@{REFUSED_LIST}")
@@ -250,7 +251,7 @@ class Fetcher:
             raise failure
         troubled = sum(other in slack_errors.SERVER_TROUBLE for other in self._refused.values())
         is_tolerated = code in slack_errors.SERVER_TROUBLE and troubled < MAX_TROUBLED_CHANNELS
-        if not (is_tolerated or _is_refusal(code)):
+        if not (is_tolerated or slack_errors.action(code) == "upstream_unblock"):
             raise failure
         self._note_refusal(channel, code)
 
@@ -272,7 +273,9 @@ class Fetcher:
         The others that Slack did not list may be lost. They stay in the fetch, so that their
         absence becomes a gap.
         """
-        unlisted = (archive.resumable | archive.asked_for | archive.begun_in_vain) - wanted
+        unlisted = (
+            archive.resumable | archive.log.asked_for | archive.begun_without_history
+        ) - wanted
         unlisted = set(filter(CHANNEL_ID.fullmatch, unlisted))
         if self._allowlist:
             return unlisted
@@ -293,7 +296,7 @@ class Fetcher:
 
     @cached_property
     def _is_enterprise(self) -> bool:
-        """If neither Slack nor the archive says, the answer that cannot get anyone logged out."""
+        """True if neither Slack nor the archive says, as a wrong False can log the owner out."""
         try:
             return bool(self._api.call("auth.test").get("enterprise_id"))
         except CallFailed:
@@ -301,19 +304,12 @@ class Fetcher:
                 return archive.is_enterprise is not False
 
     def _list(self, filters: list[str]) -> set[str]:
-        printed = self._ask(["list", "channels", *self._signed_in, *filters, "-no-json", "-b"])
-        channels = set(printed.decode(errors="replace").split())
+        command = ["list", "channels", *self._signed_in, *filters, "-no-json", "-b"]
+        channels = set(self._slackdump.ask(command).decode(errors="replace").split())
         if not all(map(CHANNEL_ID.fullmatch, channels)):
             message = "slackdump list printed something other than channel ids. Upgrade Highwater."
             raise ConnectorError("slackdump_output", message, "retry_on_connector_upgrade")
         return channels
-
-    def _ask(self, arguments: list[str]) -> bytes:
-        """For a command that leaves no archive to check. Only its log shows that it failed."""
-        result = self._slackdump.run(arguments)
-        if result.error:
-            raise SlackdumpFailed(arguments[0], 0, result.error)
-        return result.printed
 
     def _run(
         self,
@@ -336,18 +332,14 @@ class Fetcher:
         else:
             private.folder(database.parent)
             command = ["archive", *flags, "-y", "-o"]
-        result = self._slackdump.run([*command, place, *entities], database, stall_seconds)
+        _, error = self._slackdump.run([*command, place, *entities], database, stall_seconds)
         if _last_finished(database) <= before:
             raise ConnectorError(
                 "slackdump_no_fetch",
                 f"slackdump {command[0]} exited with 0 but finished no fetch into {place}. "
-                f"Check that the folder is writable, and run again.{said(result.error)}",
+                f"Check that the folder is writable, and run again.{said(error)}",
                 "retry_by_runtime",
             )
-
-
-def _is_refusal(code: str) -> bool:
-    return slack_errors.action(code) == "upstream_unblock"
 
 
 def _last_finished(database: Path) -> int:

@@ -11,62 +11,69 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
-
+from connector.archive import copying
+from connector.archive.opening import file_state
 from connector.errors import ConnectorError
 from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, SlackdumpStopped
 from connector.live.slackdump_log import Log
 from connector.settings import Settings
-from connector.streams.output import Output
 from protocol.redaction import redact
 
 STOP_SECONDS = 20
 MAX_STDOUT_BYTES = 16 * 1024 * 1024
 
-# These would redirect slackdump's logs or pick another workspace. The last is not its to see.
-_WITHHELD = {"SLACK_WORKSPACE", "DEBUG", "LOG_FILE", "TRACE_FILE", "PDPP_OWNER_TOKEN"}
+# These would redirect slackdump's logs or pick another workspace. The last is a secret of ours.
+_NOT_PASSED_ON = {"SLACK_WORKSPACE", "DEBUG", "LOG_FILE", "TRACE_FILE", "PDPP_OWNER_TOKEN"}
 _PR_SET_PDEATHSIG = 1
 # An idle Go program still reads and writes a few bytes.
 _IDLE_BYTES = 512
 
 
-class Result(Struct):
-    printed: bytes
-    # slackdump can log an error, give up, and exit with 0.
-    error: str
-
-
 class Slackdump:
-    """`lock` is passed on, so that the archives stay locked for as long as slackdump lives."""
+    """It runs in `folder`. It inherits `locks`, so that they are held for as long as it lives."""
 
-    def __init__(self, settings: Settings, output: Output, folder: Path, lock: int) -> None:
-        self._settings, self._output, self._folder, self._lock = settings, output, folder, lock
+    def __init__(
+        self, settings: Settings, report: copying.Report, folder: Path, *locks: int
+    ) -> None:
+        self._settings, self._report, self._folder, self._locks = settings, report, folder, locks
         self._secrets = {"SLACK_TOKEN": settings.token, "SLACK_COOKIE": settings.cookie}
         self._stall_seconds, self._max_seconds = settings.stall_seconds, settings.max_seconds
-        self._binary, self._progress_seconds = program(settings), settings.progress_seconds
+        self._progress_seconds, name = settings.progress_seconds, settings.slackdump
+        # In its folder, a relative path would lead elsewhere.
+        self._binary = str(Path(name).expanduser().absolute()) if os.sep in name else name
+
+    def ask(self, arguments: Sequence[str]) -> bytes:
+        """For a command that leaves no archive to check. Only its log shows that it failed."""
+        printed, error = self.run(arguments)
+        if error:
+            raise SlackdumpFailed(arguments[0], 0, error)
+        return printed
 
     def run(
         self,
         arguments: Sequence[str],
         database: Path | None = None,
         stall_seconds: float = float("inf"),
-    ) -> Result:
-        """Growth of `database` counts as work. `stall_seconds` can only shorten the setting."""
+    ) -> tuple[bytes, str]:
+        """Returns what it printed, and the last error that it logged although it exited with 0.
+
+        Growth of `database` counts as work. `stall_seconds` can only shorten the setting.
+        """
         command, log = arguments[0], Log()
         with self._spawn(arguments) as process:
             try:
-                watch = _Watch(process.pid, database, min(stall_seconds, self._stall_seconds))
-                printed = self._follow(process, command, watch, log)
+                timer = _StallTimer(process.pid, database, min(stall_seconds, self._stall_seconds))
+                printed = self._follow(process, command, timer, log)
             finally:
                 _stop(process)
         secrets = self._secrets.values()
         if process.returncode:
             error = redact(log.error or log.plain_text, secrets)
             raise SlackdumpFailed(command, process.returncode, error)
-        return Result(printed, redact(log.error, secrets))
+        return printed, redact(log.error, secrets)
 
     def _spawn(self, arguments: Sequence[str]) -> subprocess.Popen[bytes]:
-        inherited = {k: v for k, v in self._settings.environment.items() if k not in _WITHHELD}
+        inherited = {k: v for k, v in self._settings.environment.items() if k not in _NOT_PASSED_ON}
         try:
             # In a session of its own it misses the SIGTERM that stops a run, for which it has
             # no handler, and gets a SIGINT from us instead.
@@ -77,19 +84,24 @@ class Slackdump:
                 stderr=subprocess.PIPE,
                 cwd=self._folder,
                 env=inherited | self._secrets,
-                pass_fds=[self._lock],
+                pass_fds=self._locks,
                 start_new_session=True,
                 preexec_fn=_follow_parent,
             )
         except OSError as error:
-            raise missing(self._binary, error) from None
+            raise ConnectorError(
+                "slackdump_missing",
+                f"Cannot run {self._binary} ({error.strerror}). Install slackdump from "
+                "https://github.com/rusq/slackdump, or set SLACKDUMP_BIN. To read an existing "
+                "archive instead, set SLACK_ARCHIVE or pass --archive.",
+            ) from None
 
     def _follow(
-        self, process: subprocess.Popen[bytes], command: str, watch: "_Watch", log: Log
+        self, process: subprocess.Popen[bytes], command: str, timer: "_StallTimer", log: Log
     ) -> bytes:
         printed = bytearray()
         started = reported = time.monotonic()
-        self._output.progress(f"Running slackdump {command}")
+        self._report(f"Running slackdump {command}")
         with selectors.DefaultSelector() as selector:
             for pipe in filter(None, (process.stdout, process.stderr)):
                 selector.register(pipe, selectors.EVENT_READ)
@@ -104,18 +116,20 @@ class Slackdump:
                         selector.unregister(key.fileobj)
                     elif key.fileobj is process.stdout:
                         printed += chunk
-                        watch.saw_work()
+                        timer.saw_work()
                     else:
-                        watch.saw_work(then_waits=log.read(chunk))
+                        timer.saw_work(then_waits=log.read(chunk))
                 now = time.monotonic()
-                self._check_limits(command, watch, now - started, len(printed))
+                self._check_limits(command, timer, now - started, len(printed))
                 if now - reported > self._progress_seconds:
                     reported = now
-                    self._output.progress(f"Running slackdump {command}: {watch.describe()}")
+                    self._report(f"Running slackdump {command}: {timer.describe()}")
 
-    def _check_limits(self, command: str, watch: "_Watch", running: float, printed: int) -> None:
-        if watch.has_stalled():
-            raise SlackdumpStalled(command, watch.stall_seconds)
+    def _check_limits(
+        self, command: str, timer: "_StallTimer", running: float, printed: int
+    ) -> None:
+        if timer.has_stalled():
+            raise SlackdumpStalled(command, timer.stall_seconds)
         if running > self._max_seconds:
             fault = "ran for longer than SLACKDUMP_MAX_RUNTIME_MS"
             raise SlackdumpStopped("slackdump_max_runtime", command, fault)
@@ -124,20 +138,21 @@ class Slackdump:
             raise SlackdumpStopped("slackdump_output", command, fault)
 
 
-class _Watch:
+class _StallTimer:
     """Tells a stall from quiet work, and from a wait that slackdump announced."""
 
     def __init__(self, pid: int, database: Path | None, stall_seconds: float) -> None:
         self.stall_seconds = stall_seconds
         self._pid, self._database = pid, database
-        self._files, self._bytes = _file_state(database), _bytes_moved(pid)
+        # Sizes and times, because a query would contend with slackdump for the archive.
+        self._files, self._bytes = database and file_state(database), _bytes_moved(pid)
         self._idle_from = time.monotonic()
 
     def saw_work(self, then_waits: float = 0) -> None:
         self._idle_from = max(self._idle_from, time.monotonic() + then_waits)
 
     def has_stalled(self) -> bool:
-        files, moved = _file_state(self._database), _bytes_moved(self._pid)
+        files, moved = self._database and file_state(self._database), _bytes_moved(self._pid)
         if files != self._files or moved > self._bytes + _IDLE_BYTES:
             self.saw_work()
         self._files, self._bytes = files, moved
@@ -146,22 +161,7 @@ class _Watch:
     def describe(self) -> str:
         if (wait := self._idle_from - time.monotonic()) >= 1:
             return f"waiting {wait:,.0f} seconds for Slack"
-        return f"{sum(size for size, _ in self._files) / 1e6:,.1f} MB archived"
-
-
-def program(settings: Settings) -> str:
-    """It runs in another folder, so a relative path would lead elsewhere."""
-    name = settings.slackdump
-    return str(Path(name).expanduser().absolute()) if os.sep in name else name
-
-
-def missing(binary: str, error: OSError) -> ConnectorError:
-    return ConnectorError(
-        "slackdump_missing",
-        f"Cannot run {binary} ({error.strerror}). Install slackdump from "
-        "https://github.com/rusq/slackdump, or set SLACKDUMP_BIN. To read an existing "
-        "archive instead, set SLACK_ARCHIVE or pass --archive.",
-    )
+        return f"{copying.size(self._database) / 1e6 if self._database else 0:,.1f} MB archived"
 
 
 def _follow_parent() -> None:
@@ -187,16 +187,6 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-
-
-def _file_state(database: Path | None) -> list[tuple[int, int]]:
-    """Sizes and times, because a query would contend with slackdump for the archive."""
-    state = []
-    for suffix in ("", "-wal") if database else ():
-        with suppress(FileNotFoundError):
-            status = Path(f"{database}{suffix}").stat()
-            state.append((status.st_size, status.st_mtime_ns))
-    return state
 
 
 def _bytes_moved(pid: int) -> int:

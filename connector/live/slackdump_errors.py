@@ -47,7 +47,7 @@ class SlackdumpFailed(ConnectorError):
     """`error` is the last one that slackdump logged, already free of secrets."""
 
     def __init__(self, command: str, status: int, error: str) -> None:
-        self.slack_error = _slack_error(error)
+        self.status, self.error, self.slack_error = status, error, _slack_error(error)
         # The channel that it was fetching when Slack gave that error.
         self.channel = match[1] if (match := _CHANNEL.search(error)) else None
         code, action, remedy = _EXITS.get(status, _OTHER_EXIT)

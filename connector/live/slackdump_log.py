@@ -18,7 +18,7 @@ _DURATION = re.compile(r"([0-9.]+)(h|ms|m|s)")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-class _Entry(Struct):
+class _JsonLine(Struct):
     level: str = ""
     msg: str = ""
     error: str = ""
@@ -44,7 +44,7 @@ class Log:
 
     def _read_line(self, line: str) -> float:
         try:
-            entry = msgspec.json.decode(line, type=_Entry)
+            entry = msgspec.json.decode(line, type=_JsonLine)
         except msgspec.ValidationError:
             return 0
         except (msgspec.DecodeError, RecursionError):

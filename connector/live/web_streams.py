@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import msgspec
-
 from connector.archive.rows import latest_channels
 from connector.archive.sources import Sources
 from connector.live import slack_errors
@@ -16,9 +14,9 @@ from connector.streams.output import Output
 from connector.streams.request import Request
 from protocol.lines import storable
 from protocol.messages import SkipResult, State
-from slackmodel import records, timestamps
+from slackmodel import entities, records, timestamps
+from slackmodel.payloads import Unreadable
 from slackmodel.records import Data
-from slackmodel.timestamps import iso_epoch
 
 Reader = Callable[[], Iterator[Data]]
 
@@ -32,22 +30,29 @@ def collect(request: Request, settings: Settings, sources: Sources, output: Outp
             output.coverage(stream, None, None)
         return
     slack = WebApi(settings, output)
-    direct = [key for key, info in latest_channels(sources) if info.kind in ("im", "mpim")]
-    direct = list(filter(request.allows, direct))
-    readers: dict[type[Data], list[Reader]] = {
-        records.StarRecord: [partial(_stars, slack)],
-        records.UserGroupRecord: [partial(_user_groups, slack)],
-        records.ReminderRecord: [partial(_reminders, slack)],
-        records.ReadStateRecord: [partial(_read_state, slack, channel) for channel in direct],
+    known = latest_channels(sources, entities.channel)
+    direct = [c.id for c in known if c.kind in ("im", "mpim") and request.allows(c.id)]
+
+    def listed(decode: Callable[[bytes], Data], method: str, key: str, **options: object) -> Reader:
+        return lambda: (decode(_json(item)) for item in slack.pages(method, key, **options))
+
+    def read_state(channel: str) -> Iterator[Data]:
+        info = slack.call("conversations.info", channel=channel)["channel"]
+        yield entities.read_state(channel, _json(info))
+
+    in_full = {"include_users": "true", "include_disabled": "true"}
+    readers: dict[str, list[Reader]] = {
+        "stars": [listed(entities.star, "stars.list", "items", limit=200)],
+        "user_groups": [listed(entities.user_group, "usergroups.list", "usergroups", **in_full)],
+        "reminders": [listed(entities.reminder, "reminders.list", "reminders")],
+        "dm_read_states": [partial(read_state, channel) for channel in direct],
     }
-    for kind, its_readers in readers.items():
-        if kind.stream in streams:
-            _send(request, output, kind, its_readers)
+    for stream in streams:
+        _send(request, output, stream, readers[stream])
 
 
-def _send(request: Request, output: Output, kind: type[Data], readers: list[Reader]) -> None:
+def _send(request: Request, output: Output, stream: str, readers: list[Reader]) -> None:
     """Each reader fails alone. What it had read by then is still sent."""
-    stream = kind.stream
     cursor, shape = request.cursors[stream], request.shape(stream)
     sent, keys = cursor.ledger.sent, request.scope[stream].resources
     errors: list[str] = []
@@ -66,7 +71,7 @@ def _send(request: Request, output: Output, kind: type[Data], readers: list[Read
                     sent[record.id] = mark
         except CallFailed as failure:
             errors.append(failure.code)
-    if kind.removable and not errors:
+    if records.KINDS[stream].removable and not errors:
         for key in sorted((sent.keys() & keys if keys else sent.keys()) - listed):
             output.delete(stream, key)
             del sent[key]
@@ -93,68 +98,11 @@ def _send(request: Request, output: Output, kind: type[Data], readers: list[Read
 def _checked(read: Reader) -> Iterator[Data]:
     """An answer of another shape than Slack documents is that call's failure."""
     try:
-        for record in read():
-            # The round trip checks every type, and mends text that a store would refuse.
-            text = json.dumps(msgspec.structs.asdict(record)).encode()
-            yield msgspec.json.decode(storable(text), type=type(record))
-    except (AttributeError, KeyError, TypeError, ValueError, msgspec.DecodeError):
+        yield from read()
+    except (AttributeError, KeyError, TypeError, ValueError, Unreadable):
         raise CallFailed("unexpected_response") from None
 
 
-def _stars(slack: WebApi) -> Iterator[Data]:
-    for item in slack.pages("stars.list", "items", limit=200):
-        message, channel = item.get("message") or {}, item.get("channel") or item.get("group")
-        ts, file = message.get("ts"), (item.get("file") or {}).get("id")
-        comment = (item.get("comment") or {}).get("id")
-        yield records.StarRecord(
-            id=":".join(filter(None, [item.get("type") or "star", channel, ts, file, comment])),
-            item_type=item.get("type"),
-            target_id=file or ts or channel,
-            channel_id=channel,
-            message_ts=ts,
-            file_id=file,
-            user_id=message.get("user"),
-            starred_at=iso_epoch(item.get("date_create")),
-        )
-
-
-def _user_groups(slack: WebApi) -> Iterator[Data]:
-    options = {"include_users": "true", "include_disabled": "true"}
-    for group in slack.pages("usergroups.list", "usergroups", **options):
-        yield records.UserGroupRecord(
-            id=group["id"],
-            team_id=group.get("team_id"),
-            handle=group.get("handle"),
-            name=group.get("name"),
-            description=group.get("description"),
-            is_external=group.get("is_external"),
-            is_subteam=group.get("is_subteam"),
-            member_ids=group.get("users"),
-            channel_ids=(group.get("prefs") or {}).get("channels"),
-            created=group.get("date_create"),
-            created_at=iso_epoch(group.get("date_create")),
-            updated=group.get("date_update"),
-            deleted=None if group.get("date_delete") is None else group["date_delete"] > 0,
-        )
-
-
-def _reminders(slack: WebApi) -> Iterator[Data]:
-    for reminder in slack.pages("reminders.list", "reminders"):
-        yield records.ReminderRecord(
-            id=reminder["id"],
-            creator_id=reminder.get("creator"),
-            user_id=reminder.get("user"),
-            text=reminder.get("text"),
-            recurring=reminder.get("recurring"),
-            time=reminder.get("time"),
-            scheduled_at=iso_epoch(reminder.get("time")),
-            complete_ts=reminder.get("complete_ts"),
-            completed_at=iso_epoch(reminder.get("complete_ts")),
-        )
-
-
-def _read_state(slack: WebApi, channel: str) -> Iterator[Data]:
-    info = slack.call("conversations.info", channel=channel)["channel"]
-    last_read = timestamps.iso(timestamps.parse(info.get("last_read")) or 0)
-    unread, shown = info.get("unread_count"), info.get("unread_count_display")
-    yield records.ReadStateRecord(channel, channel, last_read, last_read, unread, shown)
+def _json(answer: object) -> bytes:
+    """slack_sdk has decoded it already. Encoding it again mends text that a store would refuse."""
+    return storable(json.dumps(answer).encode())

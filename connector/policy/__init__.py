@@ -10,7 +10,7 @@ that it knows of the store is what it wrote into the cursor at the end of the la
 A run asks three questions about each channel.
 
 1. Which copy of a message is the right one? The one that shows the latest edit, and among those
-   the most recently fetched. A placeholder never is. See `copies.resolve`.
+   the most recently fetched. A placeholder never is. See `slackmodel.copies`.
 
 2. What does the store lack? The cursor holds a *receipt*: "the store has this channel as the
    archives stood at these *marks*". A mark is a place in an archive, with a seal that breaks if

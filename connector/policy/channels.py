@@ -1,7 +1,8 @@
 """What the cursor remembers of one channel, and how a run moves that on.
 
 `before_delivery` takes account of what other tools did to the public cursor. The channel is then
-delivered (see `delivery`). `next_state` takes in the delivery and the observation.
+delivered (see `delivery`). That gives the state its new receipts and incomplete threads.
+`next_state` then takes in what the archives show of the channel's fetches.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from connector.policy.history import Fetch, History, joined
 from connector.policy.receipts import Basis, Number, Receipt, Receipts
 from connector.policy.threads import IncompleteThread
-from connector.policy.windows import Exported, Reach, reach
+from connector.policy.windows import ExportCoverage, Reach, reach
 
 # The causes of a gap that make a run `partial`. gaps.py has the others.
 RunCause = Literal[
@@ -47,12 +48,12 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     withheld: bool = False
     left_out: bool = field(default=False, name="excluded")
     causes: tuple[RunCause, ...] = field(default=(), name="gaps")
-    # Whether an earlier Highwater judged it, which knew less: its evidence is to be read again.
+    # Set by an upgrade of the cursor: the next whole run reads all its fetches again.
     recheck: bool = False
-    exported: Exported | None = None
+    exported: ExportCoverage | None = None
     # Whether an archive has its messages, and only the allowlist keeps them from being sent.
     not_allowed: bool = False
-    # Whether an earlier Highwater sent it, whose records differ: the next whole run sends it all.
+    # Set by an upgrade of the cursor: the next whole run sends all its records again.
     resend: bool = False
 
     @property
@@ -122,24 +123,17 @@ class Observation(Struct, frozen=True, gc=False):
     failed_at: int = 0
     # Needed only if it has no messages or was missed. None where it was not looked up.
     intent: Intent | None = None
-    # Only if an export is new. `fetches` then has all that there are.
-    exported: Exported | None = None
-
-
-class Delivery(Struct, frozen=True, gc=False):
-    """What sending a channel's messages resulted in."""
-
-    receipts: Receipts
-    incomplete_threads: tuple[IncompleteThread, ...] = ()
+    # Set only if an export is new. `fetches` is then the channel's every fetch.
+    exported: ExportCoverage | None = None
 
 
 def before_delivery(
     state: ChannelState, public: PublicState, everything: Basis, read_from: Collection[str]
 ) -> ChannelState:
-    """Turn a timestamp that someone else wrote into a receipt.
+    """Turn a timestamp that another tool wrote into a receipt.
 
     `everything` is all of the channel as the archives stand now. `read_from` names the archives
-    from which that someone can have had messages up to `public.start_after`.
+    from which that tool can have sent messages up to `public.start_after`.
     """
     edge = public.start_after + 1
     if public.last_ts < state.published_ts:
@@ -155,20 +149,12 @@ def before_delivery(
 
 
 def next_state(
-    state: ChannelState,
-    public: PublicState,
-    seen: Observation,
-    delivery: Delivery | None,
-    run: Basis,
-    *,
-    sends_all: bool,
+    state: ChannelState, public: PublicState, seen: Observation, run: Basis, *, sends_all: bool
 ) -> ChannelState:
-    """`delivery` is None for a channel without messages. `sends_all` is false in a run that is
-    narrowed by time or by fields, or that leaves out the `messages` stream."""
-    delivery = delivery or Delivery(state.receipts, state.incomplete_threads)
+    """`sends_all` is false in a run that is narrowed by time or fields, or lacks `messages`."""
     published_ts, is_whole = public.last_ts, sends_all and seen.present
     if seen.has_messages and sends_all:
-        newest = delivery.receipts[0]
+        newest = state.receipts[0]
         published_ts = max(published_ts, newest.newest)
         is_whole = is_whole and not newest.basis.slice.within
 
@@ -178,7 +164,7 @@ def next_state(
     for fetch in seen.fetches:
         fetched = fetched.after(fetch)
     if state.recheck and is_whole:
-        fetched = fetched.with_doubts_of(seen.fetches)
+        fetched = fetched.with_unknown_bounds_of(seen.fetches)
     history = fetched if is_whole else _with_holes_of(fetched, state.history)
 
     passed_over = fetched.known and seen.passed_over_at > fetched.fetched
@@ -187,23 +173,19 @@ def next_state(
         missed_at = 0
 
     intent = seen.intent if missed_at or not seen.has_messages else None
-    new = ChannelState(
-        delivery.receipts,
-        published_ts,
-        history,
-        run if is_whole else state.history_basis,
-        delivery.incomplete_threads,
-        missed_at,
-        state.withheld,
-        intent is not None and not seen.failed_at and _is_left_out(intent, state, history),
+    new = replace(
+        state,
+        published_ts=published_ts,
+        history=history,
+        history_basis=run if is_whole else state.history_basis,
+        missed_at=missed_at,
+        withheld=state.withheld and bool(state.trusted),
+        left_out=bool(intent and not seen.failed_at and _is_left_out(intent, state, history)),
         recheck=state.recheck and not is_whole,
-        resend=state.resend,
         exported=_exported_after(state.exported, seen) if is_whole else state.exported,
+        not_allowed=False,
     )
-    if new.withheld and not new.trusted:
-        new = replace(new, withheld=False)
-    causes = _causes(new, state, public, seen, fetched)
-    return replace(new, causes=causes) if causes else new
+    return replace(new, causes=_causes(new, public, seen, fetched))
 
 
 def left_out(state: ChannelState, *, has_messages: bool) -> ChannelState:
@@ -212,14 +194,14 @@ def left_out(state: ChannelState, *, has_messages: bool) -> ChannelState:
     return replace(state, left_out=True, not_allowed=has_messages, missed_at=0, causes=causes)
 
 
-def _exported_after(before: Exported | None, seen: Observation) -> Exported | None:
-    exported = (before or Exported()).plus(seen.exported) if seen.exported else before
+def _exported_after(before: ExportCoverage | None, seen: Observation) -> ExportCoverage | None:
+    exported = (before or ExportCoverage()).plus(seen.exported) if seen.exported else before
     oldest = [fetch.oldest for fetch in seen.fetches if fetch.oldest]
     return exported and replace(exported, oldest_fetched=min([exported.oldest_fetched, *oldest]))
 
 
 def _with_holes_of(fetched: History, delivered: History) -> History:
-    """History counts only once it is delivered. A hole counts at once."""
+    """A fetch joins the history once its messages are delivered, but its holes do so at once."""
     if not fetched.holes:
         return delivered
     return replace(delivered, holes=joined([*delivered.holes, *fetched.holes]))
@@ -234,13 +216,9 @@ def _is_left_out(intent: Intent, before: ChannelState, history: History) -> bool
 
 
 def _causes(
-    state: ChannelState,
-    before: ChannelState,
-    public: PublicState,
-    seen: Observation,
-    fetched: History,
+    state: ChannelState, public: PublicState, seen: Observation, fetched: History
 ) -> tuple[RunCause, ...]:
-    """Every reason for a run to name this channel."""
+    """Every reason for a run to name this channel. `state.causes` are still the last run's."""
     found: list[RunCause] = []
     with_exports = reach(fetched, state.exported)
     fetched = with_exports.history
@@ -260,7 +238,7 @@ def _causes(
         found.append("export_damaged")
     if seen.has_messages:
         # A thread fetched by itself is not the channel's history.
-        if "never_fetched" in before.causes and not fetched.known:
+        if "never_fetched" in state.causes and not fetched.known:
             found.append("never_fetched")
         if state.incomplete_threads and with_exports.overdue(state.incomplete_threads):
             found.append("replies_missing")

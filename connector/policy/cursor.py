@@ -160,7 +160,7 @@ class Cursor:
 
 class MessagesCursor(Cursor):
     def __init__(self, json: Raw | bytes | None, now: int = timestamps.END) -> None:
-        """What a wrong clock has put after `now` is dropped, and read from the archives again."""
+        """Times after `now` came from a wrong clock. Those channels' fetches are read again."""
         super().__init__("messages", json)
         public: PublicFields = self._decode(json or b"null", PublicFields | None) or PublicFields()
         self.last_ts = public.last_ts or None

@@ -74,7 +74,7 @@ class History(Struct, frozen=True, array_like=True, gc=False):
     fetched: Number = 0
     asked_to: Number = 0
     holes: tuple[Hole, ...] = ()
-    # Time that only a fetch with unknown bounds stands for. There is no evidence of a hole in it.
+    # Time covered only by a fetch with unknown bounds. It may be whole, but nothing proves it.
     unproven: tuple[Hole, ...] = ()
 
     @property
@@ -101,15 +101,15 @@ class History(Struct, frozen=True, array_like=True, gc=False):
             self._unproven_after(fetch, since) if self.unproven or not fetch.bounds_known else (),
         )
 
-    def with_doubts_of(self, fetches: Sequence[Fetch]) -> "History":
-        """For a history that took fetches with unknown bounds at their word. Give all fetches."""
+    def with_unknown_bounds_of(self, fetches: Sequence[Fetch]) -> "History":
+        """Correct a history from 0.1.0, which trusted unknown bounds. Give every fetch."""
         if all(fetch.bounds_known for fetch in fetches):
             return self
         afresh = reduce(History.after, fetches, History())
         return replace(self, as_of=afresh.as_of, unproven=afresh.unproven)
 
     def before(self, now: int) -> "History":
-        """Without times that a clock which ran ahead put in. Its newest message is still proof."""
+        """Undo times in the future, from a wrong clock. The newest message's time replaces them."""
         if max(self.as_of, self.fetched) <= now:
             return self
         proven = min(self.newest, now)

@@ -6,16 +6,17 @@ that was chosen in the wizard. There, the session's chunks have to tell (see `Tr
 
 import re
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal
 
 from protocol import times
 from slackmodel import timestamps
+from slackmodel.records import ChannelRecord
 from slackmodel.timestamps import END
 
-# The list file in which live collection excludes refused channels. It includes none. Live
-# collection has listed the workspace by itself, so this also makes up for an interrupted listing.
+# The list file in which live collection excludes refused channels. A session that names it also
+# makes up for an interrupted listing, because live collection had listed the workspace first.
 REFUSED_LIST = "highwater-refused.txt"
-# How the name of its temporary folder begins, which is on each of its command lines.
+# Live collection's temporary folder begins with this, which marks its command lines.
 OWN_FOLDER = "/highwater-"
 
 # What a session's chunks show of a channel: that it began to fetch it, or only listed it.
@@ -33,14 +34,6 @@ _ENTITY = re.compile(
 )
 # Go prints `2026-01-02 03:04:05.123456789 +0100 CET m=+0.01`; SQLite leaves the zone out.
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?(?:\.\d+)?) ?([+-]\d\d:?\d\d)?")
-
-
-class ChannelInfo(Protocol):
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def is_member(self) -> bool | None: ...
 
 
 class Session:
@@ -102,7 +95,7 @@ class Session:
             return _is_on(self.flags, "refresh")
         return self.mode == "archive" and not (self.hides_choices or self._names_something)
 
-    def leaves_out(self, channel: str, info: ChannelInfo | None, trace: Trace) -> bool:
+    def leaves_out(self, channel: str, info: ChannelRecord | None, trace: Trace) -> bool:
         """Whether it was not meant to fetch a channel that is new to the archive."""
         if channel in self.excluded or channel in self.named or trace == "begun":
             return channel in self.excluded

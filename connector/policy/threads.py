@@ -24,7 +24,7 @@ class _Awaited(Struct, gc=False):
 
 
 class ReplyCounter:
-    """Is shown whole threads in time order, and keeps only those still waiting for replies."""
+    """Give it whole threads in time order. It keeps only those that still lack replies."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, _Awaited] = {}

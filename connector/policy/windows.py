@@ -30,7 +30,7 @@ class Window(Struct, frozen=True):
     sure: Span
     since_stated: bool = False
     until_stated: bool = False
-    # Whether both ends are from its name, and whether it may have been made before the later one.
+    # Whether both ends are from its name, and whether it may have been made before it ends.
     is_named: bool = False
     is_cut: bool = False
 
@@ -60,7 +60,7 @@ class Holding(Struct, frozen=True):
         return [damage.span for damage in self.damage]
 
 
-class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
+class ExportCoverage(Struct, frozen=True, omit_defaults=True, gc=False):
     """What exports show of one channel."""
 
     covered: Spans = ()
@@ -72,10 +72,10 @@ class Exported(Struct, frozen=True, omit_defaults=True, gc=False):
     newest: Number = 0
     # The oldest message that a fetch got from Slack.
     oldest_fetched: Number = END
-    # The first damage that no other export makes up for, of the kind that has a fault to tell.
+    # The first damaged files that no other export makes up for.
     faults: tuple[Damage, ...] = ()
 
-    def plus(self, new: "Exported") -> "Exported":
+    def plus(self, new: "ExportCoverage") -> "ExportCoverage":
         """The spans are worked out afresh, so that a window can be corrected."""
         longest = sorted(new.covered, key=lambda s: s.since - s.until)
         return replace(
@@ -91,7 +91,7 @@ class Reach(Struct, frozen=True):
     """A channel's fetches and exports together."""
 
     history: History
-    # The time inside the history that neither covers, by what is known of it.
+    # The time inside the history that neither covers, split by the reason.
     not_exported: Spans = ()
     damaged: Spans = ()
     unaccounted: Spans = ()
@@ -106,14 +106,14 @@ class Reach(Struct, frozen=True):
         ]
 
 
-def add_up(holdings: Sequence[Holding], between: Spans = (), created: int = 0) -> Exported:
-    """One channel's. The time `between` windows is no gap before the channel was `created`."""
+def add_up(holdings: Sequence[Holding], between: Spans = (), created: int = 0) -> ExportCoverage:
+    """One channel's exports. Time `between` windows is no gap before it was `created`."""
     covered = [span for h in holdings for span in subtract([h.window.sure], h.damaged)]
     covered += _seams(holdings)
     times = [time for holding in holdings for time in holding.extremes]
     oldest = min(times, default=END)
     faults = {d for h in holdings for d in h.damage if d.fault and subtract([d.span], covered)}
-    return Exported(
+    return ExportCoverage(
         covered=union(covered),
         between=subtract(between, [Span(0, created if created <= oldest else 0)]),
         damaged=union(span for holding in holdings for span in holding.damaged),
@@ -132,7 +132,7 @@ def between_stated(windows: Sequence[Window]) -> Spans:
 
 
 @lru_cache(maxsize=1_024)
-def reach(fetched: History, exported: Exported | None) -> Reach:
+def reach(fetched: History, exported: ExportCoverage | None) -> Reach:
     if exported is None:
         return Reach(fetched)
     covered = exported.covered
@@ -172,7 +172,7 @@ def _seams(holdings: Sequence[Holding]) -> Iterator[Span]:
                 yield from subtract([seam], [*earlier.damaged, *later.damaged])
 
 
-def _proven(fetched: History, exported: Exported) -> Spans:
+def _proven(fetched: History, exported: ExportCoverage) -> Spans:
     """Slack's free plan hides old messages from a fetch, which is why people keep exports.
 
     So a fetch that has nothing as old as the exports counts only from its oldest message.

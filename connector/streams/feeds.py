@@ -1,30 +1,20 @@
 """Feeds: one channel's messages, or one other stream, as batches of items in key order."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import groupby, islice
-from typing import Any, Protocol
+from typing import Any
 
-from connector.archive import payloads
 from connector.archive.rows import EntityRows, MessageRows, key_of
 from connector.archive.sources import Sources
-from connector.errors import Unreadable
-from connector.policy.copies import (
-    KEY,
-    ArchiveRow,
-    Copy,
-    FetchTime,
-    Item,
-    Render,
-    recency_of,
-    resolve,
-)
+from connector.policy.items import KEY, ArchiveRow, Decode, Item, resolve
 from connector.policy.receipts import Marks
 from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter
-from connector.streams import render
-from slackmodel import timestamps
-from slackmodel.copies import Recency
+from slackmodel import messages, payloads, timestamps
+from slackmodel.copies import Copy, Recency, recency_to_send
+from slackmodel.payloads import Unreadable
 
 BATCH_ITEMS = 256
 BATCH_ROWS = 4_096
@@ -35,38 +25,46 @@ RECENT_LISTS = 32
 _Root = tuple[int, payloads.Root]
 
 
-class Feed(Protocol):
-    def recency(self, item: Item) -> Recency: ...
+class Feed(ABC):
+    rows: MessageRows | EntityRows
+    _decode: Decode
 
+    @abstractmethod
     def everything(self) -> Iterator[list[Item]]: ...
 
-    def has_changed(self, marks: Marks) -> bool: ...
-
+    @abstractmethod
     def changes(self, marks: Marks) -> Iterator[list[Item]] | None:
         """At least the items with a row after `marks`; None if only a whole read will do."""
 
+    def recency(self, item: Item) -> Recency:
+        return recency_to_send(item.records, item.copies, map(self.rows.origin, item.rows))
 
-class MessageFeed:
+    def _batches(self, rows: Iterator[ArchiveRow], most: int = BATCH_ITEMS) -> Iterator[list[Item]]:
+        """Batches shrink where items have many rows, as frequent resumes give them."""
+        groups, size = groupby(rows, key_of), min(most, 16)
+        decode, origin = self._decode, self.rows.origin
+        while batch := [resolve(list(group), decode, origin) for _, group in islice(groups, size)]:
+            yield batch
+            size = min(most, 1 + BATCH_ROWS * len(batch) // sum([len(item.rows) for item in batch]))
+
+
+class MessageFeed(Feed):
     """Reading it to the end also brings `incomplete_threads` up to date."""
+
+    rows: MessageRows
 
     def __init__(
         self,
         sources: Sources,
         channel: str,
         incomplete_threads: tuple[IncompleteThread, ...] = (),
-        render_row: Callable[[str, ArchiveRow], Copy] = render.message,
+        decode: Callable[[str, int, bytes], Copy] = messages.message,
     ) -> None:
         self.rows, self.incomplete_threads = MessageRows(sources, channel), incomplete_threads
-        self._render = partial(render_row, channel)
-
-    def recency(self, item: Item) -> Recency:
-        return recency_of(item, self.rows.time_for_store)
+        self._decode = partial(decode, channel)
 
     def everything(self) -> Iterator[list[Item]]:
         return self._counting_replies(self.rows.everything())
-
-    def has_changed(self, marks: Marks) -> bool:
-        return self.rows.has_any_after(marks)
 
     def changes(self, marks: Marks) -> Iterator[list[Item]] | None:
         """Changed and incomplete threads are read whole, so that their replies can be counted."""
@@ -76,9 +74,6 @@ class MessageFeed:
         threads = {parent or key for key, parent in keys}
         threads.update(thread.parent for thread in self.incomplete_threads)
         return self._counting_replies(self.rows.of_threads(threads, [key for key, _ in keys]))
-
-    def _batches(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
-        return _batches(rows, self._render, self.rows.fetch_time)
 
     def _counting_replies(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
         counter, roots = ReplyCounter(), dict[str, _Root]()
@@ -100,7 +95,7 @@ class MessageFeed:
     def _note_root(self, thread: str, broadcast: Item, roots: dict[str, _Root]) -> None:
         for row in broadcast.rows:
             with suppress(Unreadable):
-                root, fetched = payloads.broadcast(row[-1]).root, self.rows.fetch_time(row)[0]
+                root, fetched = payloads.broadcast(row[-1]).root, self.rows.origin(row).fetched
                 if root and (thread not in roots or fetched >= roots[thread][0]):
                     roots[thread] = fetched, root
 
@@ -113,7 +108,7 @@ class MessageFeed:
         if not threads:
             return
         for row in self.rows.of_messages(threads):
-            if row[KEY] in threads and self.rows.fetch_time(row)[0] >= roots[threads[row[KEY]]][0]:
+            if row[KEY] in threads and self.rows.origin(row).fetched >= roots[threads[row[KEY]]][0]:
                 del threads[row[KEY]]
         for ts in threads.values():
             _, root = roots[ts]
@@ -125,38 +120,17 @@ class MessageFeed:
                     counter.reply(message.thread_ts, message.ts)
 
 
-class EntityFeed:
+class EntityFeed(Feed):
     """With `is_list`, one row is a whole member list, which makes many records."""
 
-    def __init__(self, rows: EntityRows, render: Render, *, is_list: bool) -> None:
-        self._rows, self._render, self._is_list = rows, render, is_list
+    rows: EntityRows
 
-    def recency(self, item: Item) -> Recency:
-        return recency_of(item, self._rows.time_for_store)
+    def __init__(self, rows: EntityRows, decode: Decode, *, is_list: bool) -> None:
+        self.rows, self._decode = rows, decode
+        self._depth, self._most = (RECENT_LISTS, 4) if is_list else (2, BATCH_ITEMS)
 
     def everything(self) -> Iterator[list[Item]]:
-        return self._batches(self._rows.everything(depth=RECENT_LISTS if self._is_list else 2))
-
-    def has_changed(self, marks: Marks) -> bool:
-        return self._rows.has_any_after(marks)
+        return self._batches(self.rows.everything(self._depth), self._most)
 
     def changes(self, marks: Marks) -> Iterator[list[Item]]:
-        return self._batches(self._rows.after(marks))
-
-    def _batches(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
-        size = 4 if self._is_list else BATCH_ITEMS
-        return _batches(rows, self._render, self._rows.fetch_time, size)
-
-
-def _batches(
-    rows: Iterator[ArchiveRow],
-    render: Render,
-    fetch_time: Callable[[ArchiveRow], FetchTime],
-    most: int = BATCH_ITEMS,
-) -> Iterator[list[Item]]:
-    """Batches shrink where items have many rows, as frequent resumes give them."""
-    groups, size = groupby(rows, key_of), min(most, 16)
-    while batch := [resolve(list(group), render, fetch_time) for _, group in islice(groups, size)]:
-        yield batch
-        row_count = sum([len(item.rows) for item in batch])
-        size = min(most, 1 + BATCH_ROWS * len(batch) // row_count)
+        return self._batches(self.rows.after(marks), self._most)

@@ -18,7 +18,7 @@ class Input:
         return lines.read_message(self._pipe)
 
     def refuse_second_start(self) -> None:
-        """Once no answer is awaited any more. It never waits, for the pipe may stay open."""
+        """Call it only when no answer is awaited. It never waits, as the pipe may stay open."""
         try:
             arrived = [*self._unread.feed(self._arrived()), bytes(self._unread.pending)]
         except ProtocolError as error:

@@ -1,37 +1,34 @@
 """The `messages` stream with all that rides on it, channel by channel."""
 
-import os
-from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from connector.archive.fetches.observer import Observer
 from connector.archive.layout import MAIN
-from connector.archive.observer import Observer
 from connector.archive.rows import MessageRows
 from connector.archive.sources import Sources
 from connector.policy import channels, gaps
-from connector.policy.channels import ChannelState, Delivery, PublicState, RunCause
-from connector.streams import recovered, skips
-from connector.streams.deliverer import Deliverer
-from connector.streams.output import PROGRESS_SECONDS, Output
+from connector.policy.channels import ChannelState, PublicState, RunCause
+from connector.policy.delivery import Goal
+from connector.policy.receipts import WHOLE, Slice
+from connector.streams import follow, recovered, skips
+from connector.streams.feeds import MessageFeed
+from connector.streams.output import Output
 from connector.streams.request import Request
 from protocol.messages import State
-from slackmodel import timestamps
-
-if TYPE_CHECKING:
-    from connector.streams.helper import Helper
+from slackmodel import messages, timestamps
+from slackmodel.records import MESSAGE_KINDS, MESSAGE_STREAMS, ContentRecord
 
 # A cursor grows with the channels, so the records between two STATEs do too.
 STATE_RECORDS = 2_000
 STATE_RECORDS_PER_CHANNEL = 100
-# With fewer rows, the run is over before a second process has paid for its start.
-HELPER_ROWS = 40_000
 
 
 class LiveReport(Struct):
-    """What a live run learnt from Slack, and no archive may show."""
+    """What a live run learnt from Slack that the archives may not show."""
 
     listed: set[str]
     # The channels that it could not fetch, and when that was.
@@ -53,10 +50,13 @@ class MessagesRun:
         self._cursor.observed.update(live.listed if live else ())
         if live and not request.channels:
             self._cursor.ledger.looked_back_at = live.looked_back_at
-        self._deliverer = Deliverer(request, sources, output, self._after_batch)
-        self._basis, self._sends_all = self._deliverer.goal.basis, self._deliverer.sends_all
-        self._helper: Helper | None = None
-        # The stream that speaks for the run: `messages`, unless only its riders are in scope.
+        self._basis = sources.basis(MessageRows.table, request.message_slice(sources.within))
+        self._goal = Goal(self._basis, MESSAGE_KINDS, resend=request.resend)
+        self._sends_all = self._goal.unscoped.slice.has_all("messages")
+        # The streams that the reference connector has too, and so can have delivered.
+        theirs = [stream for stream in MESSAGE_STREAMS if stream != ContentRecord.stream]
+        self._reference_basis = self._basis.with_slice(Slice(dict.fromkeys(theirs, WHOLE)))
+        # The stream that progress and gaps are reported under: `messages`, if it is in scope.
         self._stream = next(iter(self._basis.slice.shapes))
         self._channels: list[str] = []
         self._done = 0
@@ -69,7 +69,7 @@ class MessagesRun:
         else:
             known = cursor.observed | observer.present | observer.asked_for
             known |= self._request.allowed or set()
-            # An id that was asked for in vain, and no longer is, was a mistake.
+            # Forget ids that never existed and are no longer asked for: they were mistyped.
             for channel in cursor.ledger.channels.keys() - known:
                 del cursor.ledger.channels[channel]
             self._channels = sorted(filter(self._request.allows, known))
@@ -81,54 +81,38 @@ class MessagesRun:
                 self._output.note(skips.not_allowed(unsent))
         self._report_progress()
         for channel in self._channels:
-            if channel not in observer.with_messages:
-                self._conclude(channel, cursor.state(channel), None)
-        self._deliver(deque(filter(observer.with_messages.__contains__, self._channels)))
+            self._collect_channel(channel)
         self._report_progress()
         self._finish()
 
-    def _deliver(self, waiting: deque[str]) -> None:
-        if not self._is_worth_a_helper(waiting):
-            return self._deliver_here(waiting)
-        from connector.streams.helper import Helper
-
-        with Helper(waiting, self._output, self._known, self._conclude) as helper:
-            self._helper = helper
-            helper.start(self._request, self._sources, self._basis)
-            while waiting or helper.is_busy:
-                self._deliver_here(waiting)
-                helper.relay(wait=PROGRESS_SECONDS if helper.is_busy else 0)
-                self._after_batch()
-        return None
-
-    def _is_worth_a_helper(self, waiting: deque[str]) -> bool:
-        unread = sum(self._request.resend or not self._cursor.state(c).receipts for c in waiting)
-        # A runtime that ranks copies is Highwater's, whose store and index keep two cores busy.
-        cores = (os.cpu_count() or 1) - 2 * self._output.sends_recency
-        if unread < 2 or 2 * unread < len(waiting) or cores < 2:
-            return False
-        return sum(archive.count(MessageRows.table) for archive in self._sources.own) >= HELPER_ROWS
-
-    def _deliver_here(self, waiting: deque[str]) -> None:
-        while waiting:
-            channel = waiting.popleft()
-            self._conclude(channel, *self._deliverer.deliver(channel, *self._known(channel)))
-
-    def _known(self, channel: str) -> tuple[ChannelState, PublicState]:
+    def _collect_channel(self, channel: str) -> None:
+        """The cursor changes only after a channel's last record, so any STATE is safe."""
         # The reference makes a scoped run of an allowlist, in which `last_ts` does not count.
         scoped = bool(self._request.channels or self._request.allowed)
         public = self._cursor.public_state(channel, scoped=scoped)
-        return self._cursor.state(channel), public
-
-    def _conclude(self, channel: str, state: ChannelState, delivery: Delivery | None) -> None:
-        """The cursor changes only after a channel's last record, so any STATE is safe."""
-        before, public = self._known(channel)
-        seen = self._observer.observe(channel, before, self._failed.get(channel, 0))
-        state = channels.next_state(
-            state, public, seen, delivery, self._basis, sends_all=self._sends_all
-        )
+        state = self._cursor.state(channel)
+        seen = self._observer.observe(channel, state, self._failed.get(channel, 0))
+        if seen.has_messages:
+            state = self._deliver(channel, state, public)
+        state = channels.next_state(state, public, seen, self._basis, sends_all=self._sends_all)
         self._cursor.remember(channel, state, present=seen.present)
         self._done += 1
+
+    def _deliver(self, channel: str, state: ChannelState, public: PublicState) -> ChannelState:
+        # Contents cost time, so they are made only to be sent or to check a receipt's digest.
+        bases = [self._basis, *[receipt.basis for receipt in state.receipts]]
+        needs_content = any(ContentRecord.stream in basis.slice.shapes for basis in bases)
+        with_content = partial(messages.message_with_content, self._cursor.ledger.team)
+        decode = with_content if needs_content else messages.message
+        feed = MessageFeed(self._sources, channel, state.incomplete_threads, decode)
+        read_from = feed.rows.delivered_from(public.start_after) if public.inherited else []
+        state = channels.before_delivery(state, public, self._reference_basis, read_from)
+        if state.resend and self._sends_all and not self._basis.slice.within:
+            state = replace(state, resend=False, receipts=())
+        receipts = follow.deliver(
+            feed, self._goal, state.receipts, self._sources, self._output, self._after_batch
+        )
+        return replace(state, receipts=receipts, incomplete_threads=feed.incomplete_threads)
 
     def _finish(self) -> None:
         cursor, observer, scoped = self._cursor, self._observer, self._request.channels
@@ -162,7 +146,7 @@ class MessagesRun:
                 self._output.message(closed)
         cursor.fetched_at = self._output.now
         self._send_state()
-        if scoped and not all(map(self._main_backs_trust, trusted)):
+        if scoped and not all(map(self._main_has_trusted_messages, trusted)):
             # No archive shows what the older cursor's connector had, so no count would be true.
             self._output.coverage("messages", None, None)
         elif self._stream == "messages":
@@ -171,13 +155,11 @@ class MessagesRun:
             lacking += cursor.ledger.partly_listed + len(cursor.ledger.unlisted)
             self._output.coverage("messages", covered + lacking, covered)
 
-    def _main_backs_trust(self, channel: str) -> bool:
+    def _main_has_trusted_messages(self, channel: str) -> bool:
         until = self._cursor.state(channel).trusted
         return MAIN in MessageRows(self._sources, channel).delivered_from(until)
 
     def _after_batch(self) -> None:
-        if self._helper:
-            self._helper.relay()
         if self._output.progress_due():
             self._report_progress()
         interval = max(STATE_RECORDS, STATE_RECORDS_PER_CHANNEL * len(self._channels))

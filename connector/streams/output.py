@@ -9,7 +9,7 @@ from msgspec import Raw
 from msgspec.json import Encoder
 from msgspec.structs import asdict
 
-from connector.policy.changes import Change, Deletion
+from connector.policy.items import Change, Deletion
 from connector.policy.receipts import encode
 from protocol import lines, times
 from protocol.messages import NOTE, ConnectorMessage, DetailCoverage, Progress, Record
@@ -39,6 +39,7 @@ class Output:
         self.before_progress: Callable[[], None] = lambda: None
         self._pipe = pipe
         self._scope: Mapping[str, Allowance] = {}
+        # The streams whose records are changed on their way out: stamped, or cut down.
         self._reworked = set(_STAMPED)
         self._last_progress = 0.0
 
@@ -47,7 +48,7 @@ class Output:
         self._reworked.update(name for name, allowance in scope.items() if cuts(allowance))
 
     def message(self, message: ConnectorMessage) -> None:
-        self.write(lines.storable(lines.encode(message)))
+        self._write(lines.storable(lines.encode(message)))
 
     def progress(
         self,
@@ -81,7 +82,8 @@ class Output:
         """
         if not changes:
             return
-        if self._reworked.intersection(self._streams_like(changes[0])):
+        stream = changes[0].stream
+        if self._reworked.intersection(MESSAGE_STREAMS if stream in MESSAGE_STREAMS else [stream]):
             encoded = ()
         pairs: Any = zip(changes, map(Raw, encoded), strict=False)
         batch = [Record(data.stream, data.id, raw, self.now) for data, raw in pairs]
@@ -91,15 +93,12 @@ class Output:
             for record, change in zip(batch, [*changes[: len(encoded)], *rest], strict=True):
                 record.recency = recencies.get(change.item_key)
         json = without_url_tokens(lines.escape_separators(_encode_lines(batch)))
-        self.write(lines.storable(json), len(batch))
+        self._write(lines.storable(json), len(batch))
 
     def delete(self, stream: str, key: str) -> None:
-        """For a record of which only the key is left."""
+        """Delete a record of which only the key is known."""
         record = Record(stream, key, Raw(encode({"id": key})), self.now, "delete")
-        self.write(lines.encode(record), 1)
-
-    def _streams_like(self, change: Change) -> Sequence[str]:
-        return MESSAGE_STREAMS if change.stream in MESSAGE_STREAMS else [change.stream]
+        self._write(lines.encode(record), 1)
 
     def _is_wanted(self, change: Change) -> bool:
         data = change.record if isinstance(change, Deletion) else change
@@ -119,7 +118,7 @@ class Output:
             fields = {name: value for name, value in fields.items() if name in allowance.fields}
         return Record(data.stream, data.id, Raw(encode(fields)), self.now)
 
-    def write(self, data: bytes, records: int = 0) -> None:
+    def _write(self, data: bytes, records: int = 0) -> None:
         """Whole lines, of which `records` are RECORDs."""
         # A signal must not cut a line in two, nor come between a write and its count.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)

@@ -3,15 +3,13 @@
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
-from msgspec.structs import replace
-
 from connector.errors import ConnectorError
 from connector.policy.cursor import Cursor, MessagesCursor
 from connector.policy.receipts import WHOLE, Slice, tag
-from connector.streams.output import Output, cuts
+from connector.streams.output import cuts
 from protocol.errors import quoted
 from protocol.manifest import Manifest
-from protocol.messages import RECENCY_BINDING, Start
+from protocol.messages import Start
 from protocol.scope import Allowance, allowances
 from slackmodel import timestamps
 from slackmodel.records import CHANNEL_ID, MESSAGE_STREAMS
@@ -28,7 +26,7 @@ class Request:
                 f"This connector needs the {unmet[0]} binding, which START does not offer. "
                 "Add it to `bindings`.",
             )
-        self.start, self.manifest = start, manifest
+        self.start = start
         self.scope = allowances(start.scope, manifest)
         # Streams whose allowance cannot be honoured, and why. They leave the scope.
         self.unsupported = dict(_unsupported(self.scope))
@@ -49,13 +47,6 @@ class Request:
     def team(self) -> str | None:
         cursors = [self.messages, *self.cursors.values()]
         return next((cursor.ledger.team for cursor in cursors if cursor.ledger.team), None)
-
-    def without_state(self) -> Start:
-        return replace(self.start, state=None)
-
-    def shape_output(self, output: Output) -> None:
-        output.limit_to(self.scope)
-        output.sends_recency = RECENCY_BINDING in (self.start.bindings or ())
 
     def allow_only(self, allowlist: Collection[str]) -> None:
         """The channels of a scoped run are asked for by name, and so are always allowed."""

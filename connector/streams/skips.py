@@ -62,7 +62,7 @@ def for_unreadable_rows(stream: str, count: int) -> SkipResult:
 
 
 def taken_on_trust(channels: list[str]) -> str:
-    """No gap, for nothing shows that they are missing."""
+    """A note and not a gap, because nothing shows that those messages are missing."""
     return (
         f"Messages up to an older cursor are taken on trust, and were not sent: {_some(channels)}. "
         "A full refresh sends them, as does `highwater collect --full`."

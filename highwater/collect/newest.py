@@ -2,7 +2,8 @@
 
 The connector sends the best copy that the archives hold. After a backup is restored, that can be
 older than one that it sent before, and only the store can tell. So the connector gives each record
-the `Recency` by which it ranked the copies, and the store ranks its own copy by the same rule.
+the `Recency` by which it ranked the copies. This module loads the stored copies, and
+`slackmodel.copies` decides between the two.
 """
 
 from collections import defaultdict
@@ -10,12 +11,12 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from connector import interface
 from protocol.scope import Row
 from runner.errors import DamagedRow
 from runner.store import Store
-from slackmodel import timestamps
+from slackmodel import copies, timestamps
 from slackmodel.copies import Recency
+from slackmodel.records import MESSAGE_STREAMS
 
 # A stream and a key.
 _Key = tuple[str, str]
@@ -27,7 +28,7 @@ def keep_newest(store: Store, connection: str, rows: list[Row]) -> list[Row]:
     kept: list[Row] = []
     newer: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in rows:
-        stream, key = _deciding_record(row)
+        stream, key = copies.deciding_record(row.stream, row.key)
         if not row.recency or (stream, key) not in stored:
             kept.append(row)
             continue
@@ -37,8 +38,8 @@ def keep_newest(store: Store, connection: str, rows: list[Row]) -> list[Row]:
             newer[stream, row.recency].append(key)
         if row.stream == "messages" and incoming.edited > stored[stream, key].edited:
             kept += _riders_edited_away(store, connection, row)
-        if row.stream in interface.STREAMS_WITH_FILES and not row.deleted:
-            kept += _with_real_files(store, connection, row, is_older=is_older)
+        if not row.deleted and copies.needs_stored(row.stream, row.json, is_older=is_older):
+            kept += _merged_with_stored(store, connection, row, is_older=is_older)
         elif not is_older:
             kept.append(row)
     # Also where the record itself stays the same, as when only a reaction changed.
@@ -54,14 +55,14 @@ def stored_recencies(
     return {
         key: Recency.parse(recency)
         if recency
-        else interface.recency_shown(stream, _intact(stream, key, json))
+        else copies.recency_shown(stream, _intact(stream, key, json))
         for key, recency, json in store.records.recencies(connection, stream, keys)
     }
 
 
 def _stored_recencies(store: Store, connection: str, rows: list[Row]) -> Mapping[_Key, Recency]:
     keys: dict[str, set[str]] = defaultdict(set)
-    for stream, key in (_deciding_record(row) for row in rows if row.recency):
+    for stream, key in (copies.deciding_record(row.stream, row.key) for row in rows if row.recency):
         keys[stream].add(key)
     return {
         (stream, key): recency
@@ -70,41 +71,30 @@ def _stored_recencies(store: Store, connection: str, rows: list[Row]) -> Mapping
     }
 
 
-def _intact(stream: str, key: str, json: str) -> str:
-    if not interface.is_intact(stream, json.encode()):
+def _intact(stream: str, key: str, json: str) -> bytes:
+    if not copies.is_intact(stream, json.encode()):
         raise DamagedRow("records", key)
-    return json
-
-
-def _deciding_record(row: Row) -> _Key:
-    if row.stream in interface.MESSAGE_STREAMS:
-        return "messages", ":".join(row.key.split(":", 2)[:2])
-    return row.stream, row.key
+    return json.encode()
 
 
 def _riders_edited_away(store: Store, connection: str, message: Row) -> list[Row]:
     """The connector deletes a rider only while an archive still has the copy that shows it."""
     return [
         replace(message, stream=stream, key=rider.key, json=rider.json.encode(), deleted=True)
-        for stream in interface.MESSAGE_STREAMS
+        for stream in MESSAGE_STREAMS
         if stream != "messages"
         for rider in store.records.all(connection, stream, f"{message.key}:")
-        if not interface.can_ride_on(message.json, stream, _intact(stream, rider.key, rider.json))
+        if copies.is_edited_away(message.json, stream, _intact(stream, rider.key, rider.json))
     ]
 
 
-def _with_real_files(store: Store, connection: str, row: Row, *, is_older: bool) -> list[Row]:
-    """Whichever of the two copies is newer, a file that only the other shows for real is kept."""
-    if not is_older and not interface.has_placeholder(row.stream, row.json):
-        return [row]
+def _merged_with_stored(store: Store, connection: str, row: Row, *, is_older: bool) -> list[Row]:
     found = store.records.get(connection, row.stream, [row.key])
     if not found:
-        # Highwater 0.1.0 stored no contents, so there an older copy's are all that there are.
-        stream, key = _deciding_record(row)
+        # Highwater 0.1.0 stored no contents, so even an older copy's are better than none.
+        stream, key = copies.deciding_record(row.stream, row.key)
         [(_, recency, _)] = store.records.recencies(connection, stream, [key])
         return [] if is_older and recency else [row]
-    stored = _intact(row.stream, row.key, found[0].json).encode()
-    if is_older:
-        json = interface.with_real_files(row.stream, newer=stored, older=row.json)
-        return [replace(row, json=json, recency="")]
-    return [replace(row, json=interface.with_real_files(row.stream, newer=row.json, older=stored))]
+    stored = _intact(row.stream, row.key, found[0].json)
+    json = copies.to_store(row.stream, row.json, stored, is_older=is_older)
+    return [replace(row, json=json, recency="" if is_older else row.recency)]

@@ -19,7 +19,7 @@ from highwater.collect.newest import keep_newest
 from highwater.search.index import writer
 from protocol import lines
 from protocol.messages import Start
-from protocol.run import Run
+from protocol.run import RunChecker
 from runner import scopes
 from runner.collector import BINDINGS
 from runner.operator import Operator
@@ -156,7 +156,7 @@ class Answers(RuleBasedStateMachine):
         state = {stream: json.loads(cursor) for stream, cursor in store.state("default").items()}
         start = Start(scope, None, mode, state, {name: {} for name in BINDINGS})
         output, status = self.workspace.exchange(lines.encode(start))
-        rules = Run(MANIFEST)
+        rules = RunChecker(MANIFEST)
         rules.runtime_sent(start)
         rows = [rules.connector_sent(lines.decode(line)) for line in output.splitlines()]
         ending = rules.exited(status)

@@ -5,7 +5,7 @@ from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from connector.archive import sources
-from connector.policy import copies, delivery, history
+from connector.policy import delivery, history, items
 from tests.model.machine import Promises
 
 SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
@@ -21,9 +21,9 @@ def trust_every_mark(monkeypatch):
 
 
 def compare_only_with_the_committed_copy(monkeypatch):
-    changes = copies.Item.changes_since
+    changes = items.Item.changes_since
     monkeypatch.setattr(
-        copies.Item,
+        items.Item,
         "changes_since",
         lambda item, at: [] if item.records_at(at) == item.records else changes(item, at),
     )

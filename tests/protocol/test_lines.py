@@ -9,7 +9,7 @@ from protocol import lines
 from protocol.errors import ProtocolError
 from protocol.messages import Progress
 from protocol.redaction import Tail, without_password
-from protocol.run import Run
+from protocol.run import RunChecker
 from tests import toy
 
 awkward = st.text('[]{}"\\u0d8\0\u2028\ud800\udc00é')
@@ -28,7 +28,7 @@ def spoiled(draw):
 
 @given(st.binary() | spoiled())
 def test_any_line_is_either_accepted_or_refused_by_rule(line):
-    run = Run(toy.MANIFEST)
+    run = RunChecker(toy.MANIFEST)
     run.assume_start()
     with suppress(ProtocolError):
         message = lines.decode(line)

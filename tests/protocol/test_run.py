@@ -6,7 +6,7 @@ import pytest
 from protocol import lines
 from protocol.errors import ConnectorViolation, ProtocolError, RuntimeViolation
 from protocol.messages import RuntimeMessage
-from protocol.run import Run
+from protocol.run import RunChecker
 from tests.toy import ASK, DECLARATION, MANIFEST, done, jsonl, record, start, state
 
 ANSWER = {"type": "INTERACTION_RESPONSE", "request_id": "q", "status": "success", "data": {}}
@@ -15,7 +15,7 @@ FAILED = "stream_collection_failed"
 
 
 def play(*messages, status=0):
-    run = Run(MANIFEST)
+    run = RunChecker(MANIFEST)
     for message in map(lines.decode, jsonl(*messages).splitlines()):
         (run.runtime_sent if isinstance(message, RuntimeMessage) else run.connector_sent)(message)
     return run.exited(status)

@@ -14,7 +14,7 @@ from connector.archive.exports import distinct_copies
 from connector.archive.exports.distinct_copies import DistinctCopies, Row
 from connector.archive.exports.log import WINDOW_COLUMNS, window_in
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
-from connector.archive.locks import lock_archives
+from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
 from connector.policy.windows import Damage, Window
 from slackmodel.spans import Span, subtract

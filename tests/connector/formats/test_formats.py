@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from connector.formats import json_text
-from connector.formats.tree import Entry
+from connector.formats.tree import InputFile
 from fixtures.archive import broadcast, msg, thread, ts
 from fixtures.export import export_files, write_folder, write_zip
 from highwater import Error, Highwater
@@ -293,7 +293,7 @@ VALUES = st.recursive(
 @given(st.lists(VALUES, max_size=5), st.integers(1, 9), st.booleans())
 def test_a_large_file_is_read_the_same_wherever_its_blocks_end(values, block, is_ascii):
     text = json.dumps(values, indent=1, ensure_ascii=is_ascii).encode()
-    entry = Entry(("day.json",), json_text.WHOLE_BYTES + 1, 0, lambda: io.BytesIO(text))
+    entry = InputFile(("day.json",), json_text.WHOLE_BYTES + 1, 0, lambda: io.BytesIO(text))
     with patch.object(json_text, "_BLOCK", block):
         assert list(map(json.loads, json_text.items(entry))) == values
 

@@ -3,7 +3,6 @@ from msgspec.structs import replace
 
 from connector.policy.channels import (
     ChannelState,
-    Delivery,
     Intent,
     Observation,
     PublicState,
@@ -19,11 +18,15 @@ RECEIPT = Receipt(RUN, count=2, digest=7, newest=90)
 KNOWN = PublicState(observed=True, last_ts=90)
 
 
+def delivered(receipt=RECEIPT, *incomplete_threads):
+    return {"receipts": (receipt,), "incomplete_threads": incomplete_threads}
+
+
 def step(state, *fetches, public=KNOWN, delivery=None, sends_all=True, **seen):
     observation = Observation(**{"present": True, "has_messages": True} | seen, fetches=fetches)
     if observation.has_messages:
-        delivery = delivery or Delivery(state.receipts or (RECEIPT,), state.incomplete_threads)
-    return next_state(state, public, observation, delivery, RUN, sends_all=sends_all)
+        state = replace(state, **delivery or {"receipts": state.receipts or (RECEIPT,)})
+    return next_state(state, public, observation, RUN, sends_all=sends_all)
 
 
 HEALTHY = step(ChannelState(), fetch(100, 10, 90), public=PublicState())
@@ -41,14 +44,14 @@ def test_a_whole_fetch_leaves_no_gap_and_repeating_it_changes_nothing():
         ("messages_gone", {"has_messages": False, "intent": Intent()}),
         ("stale", {"passed_over_at": 200, "intent": Intent()}),
         ("stale", {"failed_at": 200, "intent": Intent()}),
-        ("replies_missing", {"delivery": Delivery((RECEIPT,), (IncompleteThread(10, 20, 1),))}),
-        ("unreadable", {"delivery": Delivery((replace(RECEIPT, unreadable=1),))}),
+        ("replies_missing", {"delivery": delivered(RECEIPT, IncompleteThread(10, 20, 1))}),
+        ("unreadable", {"delivery": delivered(replace(RECEIPT, unreadable=1))}),
     ],
 )
 def test_a_gap_is_named_on_every_run_until_a_fetch_closes_it(cause, seen):
     state = step(HEALTHY, **seen)
     assert state.causes == step(state, **seen).causes == (cause,)
-    assert step(state, fetch(300, 10, 90), delivery=Delivery((RECEIPT,))).causes == ()
+    assert step(state, fetch(300, 10, 90), delivery=delivered()).causes == ()
 
 
 def test_a_hole_and_a_miss_outlive_their_evidence():
@@ -79,7 +82,7 @@ def test_a_narrow_run_remembers_holes_but_neither_history_nor_a_timestamp():
 
 def test_a_scoped_run_that_leaves_something_out_does_not_count_as_history():
     partial = Receipt(basis(1, replace(EVERYTHING, within="abc")), newest=90)
-    assert not step(ChannelState(), fetch(100, 10), delivery=Delivery((partial,))).history.known
+    assert not step(ChannelState(), fetch(100, 10), delivery=delivered(partial)).history.known
 
 
 def test_a_lowered_timestamp_has_the_later_messages_sent_again():
@@ -95,4 +98,4 @@ def test_an_older_cursor_is_taken_on_trust(observed, causes):
     assert before_delivery(ChannelState(), public, RUN, []) == ChannelState()
     state = before_delivery(ChannelState(), public, RUN, ["main"])
     assert (state.trusted, step(state, fetch(100, 10), public=public).causes) == (50, causes)
-    assert step(state, fetch(100, 10), delivery=Delivery((RECEIPT,))).causes == ()
+    assert step(state, fetch(100, 10), delivery=delivered()).causes == ()

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from connector.policy import delivery
-from connector.policy.delivery import Goal, Progress
+from connector.policy.delivery import ChannelPass, Goal
 from connector.policy.receipts import MAX_RECEIPTS, WHOLE, Basis, Receipt, Slice
 from tests.connector.policy.values import EVERYTHING, KINDS, basis, item, row, told
 
@@ -18,8 +18,8 @@ def read_whole(goal, items, receipts=(), claims=None):
     """What is sent and the new receipts. Without `claims`, the receipts' marks hold."""
     if claims is None:
         claims = [delivery.claim_by_marks(goal, r) for r in delivery.worth_checking(goal, receipts)]
-    progress, to_send = delivery.step_whole(goal, claims, Progress(), items)
-    return told(to_send.changes), delivery.receipts_after(goal, receipts, progress)
+    reading = ChannelPass(goal)
+    return told(reading.step_whole(claims, items).changes), reading.receipts_after(receipts)
 
 
 @pytest.fixture
@@ -39,10 +39,10 @@ def test_a_first_run_sends_everything_and_writes_a_receipt():
 
 def test_reading_the_changes_ends_with_the_same_receipt_as_reading_everything(receipt):
     now, changed = goal(2), [EDITED[0], EDITED[2]]
-    start = delivery.continue_from(receipt)
-    progress, to_send = delivery.step_changes(now, receipt.basis.marks, start, changed)
+    reading = ChannelPass(now, after=receipt)
+    to_send = reading.step_changes(receipt.basis.marks, changed)
     assert told(to_send.changes) == ["A", "-1:x", "c"]
-    assert delivery.receipts_after(now, (receipt,), progress) == read_whole(now, EDITED)[1]
+    assert reading.receipts_after((receipt,)) == read_whole(now, EDITED)[1]
     assert read_whole(now, EDITED, (receipt,))[0] == told(to_send.changes)
 
 

@@ -1,9 +1,10 @@
 """Plain values to try the policy on. No archive, no SQLite."""
 
-from connector.errors import Unreadable
-from connector.policy.copies import ARCHIVE, CHUNK, PLACEHOLDER, Copy, resolve
 from connector.policy.history import Fetch
+from connector.policy.items import ARCHIVE, CHUNK, resolve
 from connector.policy.receipts import WHOLE, Basis, Mark, Slice
+from slackmodel.copies import PLACEHOLDER, Copy, CopyOrigin
+from slackmodel.payloads import Unreadable
 from slackmodel.records import Data
 from slackmodel.timestamps import END
 
@@ -32,8 +33,7 @@ def row(at, chunk, text, likes="", archive="main"):
     return at, archive, chunk, text, likes
 
 
-def render(row):
-    at, _, _, text, likes = row
+def decode(at, text, likes):
     if text == "unreadable":
         raise Unreadable
     if text == "placeholder":
@@ -44,10 +44,12 @@ def render(row):
 
 def item(*rows, times=None):
     """A row was fetched at its chunk's number, unless `times` has a time for it."""
-    known = times or {}
-    return resolve(
-        list(rows), render, lambda r: known.get((r[ARCHIVE], r[CHUNK]), (r[CHUNK], True))
-    )
+
+    def origin(row):
+        place = row[ARCHIVE], row[CHUNK]
+        return CopyOrigin(*place, *(times or {}).get(place, (row[CHUNK], True)))
+
+    return resolve(list(rows), decode, origin)
 
 
 def marks(**chunks):

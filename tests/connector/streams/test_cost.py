@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import aged
-from connector.archive.observer import Observer
+from connector.archive.fetches.observer import Observer
 from connector.policy import delivery
 from connector.streams.feeds import MessageFeed
 from fixtures.archive import Archive, fetch, msg, thread

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from connector.archive import failures
+from connector.archive import opening
 from connector.errors import ArchiveDamaged
 from fixtures import namespace
 from fixtures.archive import fetch, msg, thread
@@ -43,7 +43,7 @@ def test_an_archive_on_a_full_disk(slack, tmp_path):
 def test_only_damage_is_a_reason_to_move_an_archive_aside(name, tmp_path):
     error = sqlite3.OperationalError("some cause")
     error.sqlite_errorcode = getattr(sqlite3, f"SQLITE_{name}")
-    told = failures.unreadable("main", tmp_path / "a", error)
+    told = opening.unreadable("main", tmp_path / "a", error)
     assert (isinstance(told, ArchiveDamaged), "aside" in str(told)) == (False, False)
 
 

@@ -5,16 +5,16 @@ import json
 import jsonschema
 import pytest
 
-from connector.streams import render
 from fixtures.archive import Archive, blob, fetch, msg, number, ts
+from slackmodel.messages import message_with_content
 from tests.support import FAMILY, MANIFEST
 
 STREAMS = (*FAMILY, "message_contents")
 
 
 def content(text="", **extra):
-    row = number(ts(1)), "main", 1, blob(msg(1, text, **extra))
-    last = render.message_with_content("T0001", "C1", row).records[-1]
+    data = blob(msg(1, text, **extra))
+    last = message_with_content("T0001", "C1", number(ts(1)), data).records[-1]
     return last if last.stream == "message_contents" else None
 
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from msgspec import Raw
 
-from connector.archive import payloads
-from connector.errors import Unreadable
-from connector.streams.content.blocks import BlockReader, only_repeat
-from slackmodel import markup
+from slackmodel import markup, payloads
+from slackmodel.content.blocks import BlockReader, only_repeat
+from slackmodel.payloads import Unreadable
 from slackmodel.records import ContentRecord, MessageRecord, SharedFile
 
 Json = dict[str, Any]

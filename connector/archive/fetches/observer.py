@@ -1,16 +1,14 @@
 """What all of a run's archives show of each channel, put together for the policy."""
 
-from collections.abc import Iterable
-
 from connector.archive.exports.log import ExportLog
-from connector.archive.fetch_log import FetchLog
+from connector.archive.fetches.log import FetchLog
 from connector.archive.layout import MAIN
 from connector.archive.queries import MESSAGE_TABLE
 from connector.archive.sources import Sources
 from connector.policy.channels import ChannelState, Intent, Observation
 from connector.policy.history import Fetch
 from connector.policy.receipts import Basis
-from connector.policy.windows import Exported, Holding, Window, add_up
+from connector.policy.windows import ExportCoverage, Holding, Window, add_up
 from slackmodel.spans import Span
 from slackmodel.timestamps import END, SECOND
 
@@ -20,10 +18,9 @@ class Observer:
         self._sources = sources
         self._logs = {archive.name: FetchLog(archive) for archive in sources}
         self._read_up_to: dict[Basis | None, list[tuple[FetchLog, int]]] = {}
-        self.with_messages = _union(archive.with_messages for archive in sources)
-        self.present = _union(archive.channels for archive in sources)
+        self.with_messages, self.present = sources.with_messages(), sources.present()
         # The channels of the archives whose contents this run sends.
-        self.in_own_archives = _union(archive.channels for archive in sources.own)
+        self.in_own_archives = {channel for archive in sources.own for channel in archive.channels}
         main = self._logs.get(MAIN)
         self.asked_for = main.still_asked_for if main else frozenset()
         self.partly_listed = main.partly_listed() if main else None
@@ -32,7 +29,7 @@ class Observer:
         self.unlisted_folders = self._exports.unlisted_folders() if self._exports else {}
 
     def swept_at(self) -> int:
-        """When the main archive last fetched the workspace, or else all that it was ever given."""
+        """When the main archive last fetched the workspace. If it never did, its last fetch."""
         if not (main := self._logs.get(MAIN)):
             return 0
         return main.sweep.started if main.sweep else main.archive.last_fetch
@@ -61,7 +58,9 @@ class Observer:
         last = archive.mark(MESSAGE_TABLE).chunk
         return any(log.archive is archive and chunk < last for log, chunk in read)
 
-    def _exported(self, channel: str, known: ChannelState, fetches: list[Fetch]) -> Exported | None:
+    def _exported(
+        self, channel: str, known: ChannelState, fetches: list[Fetch]
+    ) -> ExportCoverage | None:
         """From the imported exports, and from those that slackdump converted."""
         found = list(self._exports.of_channel(channel)) if self._exports else []
         for fetch in (fetch for fetch in fetches if fetch.kind == "export"):
@@ -70,7 +69,7 @@ class Observer:
         if not found:
             return None
         if not self._exports:
-            # Those of a converted export that has been replaced.
+            # Keep the spans of an earlier converted export, which this archive has replaced.
             earlier = known.exported.covered if known.exported else ()
             return add_up([*found, *(Holding(Window.inferred(span)) for span in earlier)])
         if not (between := self._exports.between(channel)):
@@ -132,7 +131,3 @@ class Observer:
 
 def _fetch_order(fetch: Fetch) -> int:
     return END if fetch.kind == "merge" else fetch.fetched
-
-
-def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
-    return frozenset[str]().union(*sets)

@@ -11,9 +11,9 @@ from typing import Any
 from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 
-from connector.archive import payloads
-from connector.errors import Unreadable
+from slackmodel import payloads
 from slackmodel.markup import escaped, linked
+from slackmodel.payloads import Unreadable
 
 MAX_DEPTH = 40
 

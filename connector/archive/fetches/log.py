@@ -9,12 +9,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from connector.archive import payloads, queries
+from connector.archive import queries
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, is_imported
-from connector.errors import Unreadable
 from connector.policy.history import Fetch
 from connector.policy.sessions import Session, Trace
+from slackmodel import entities
+from slackmodel.payloads import Unreadable
+from slackmodel.records import ChannelRecord
 from slackmodel.timestamps import END
 
 HISTORY, THREAD, CHANNEL_LIST, CHANNEL_INFO = 0, 1, 4, 5
@@ -36,8 +38,8 @@ class FetchLog:
     def fetches(self, channel: str, above: int = 0) -> list[Fetch]:
         """A channel's fetches after a chunk, oldest first.
 
-        Recent fetches are few, and are read for all channels at once. All there ever were can
-        be millions, so those are read channel by channel.
+        Recent fetches are few, and are read for all channels at once. A whole archive can have
+        millions, so without a chunk they are read channel by channel.
         """
         if self.archive.holds_exports:
             return []
@@ -50,14 +52,14 @@ class FetchLog:
             self._above[above] = self._read("NOT INDEXED WHERE ID > ?", above)
         return self._above[above].get(channel, [])
 
-    def listing(self, channel: str) -> tuple[Session | None, payloads.Channel | None]:
+    def listing(self, channel: str) -> tuple[Session | None, ChannelRecord | None]:
         """The last fetch that listed a channel, and what is said of the channel there."""
         if channel not in self.archive.channels:
             return None, None
         info = None
         for number, data in self.archive.rows(queries.LISTINGS, [channel]):
             with suppress(Unreadable):
-                info = info or payloads.channel(data)
+                info = info or entities.channel(channel, data)
             if (session := self.archive.session(number)).fetches:
                 return session, info
         return None, info
@@ -76,22 +78,20 @@ class FetchLog:
 
     @cached_property
     def sweep(self) -> Sweep | None:
-        """None in an imported backup: what it missed back then, no fetch can mend."""
+        """None in an imported backup, because no later fetch goes into it to close a gap."""
         if is_imported(self.archive.path):
             return None
         for (number,) in self.archive.rows(queries.FINISHED_SESSIONS):
             session = self.archive.session(number)
             if session.fetches and self._is_sweep(session):
-                chunks = self.archive.chunks_of(number)
-                started = self.archive.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop])
-                if started is not None:
-                    return Sweep(
-                        session, chunks.start, max(self.archive.believable(started, number), 0)
-                    )
+                if (started := self.archive.started(number)) is None:
+                    continue
+                started = max(self.archive.believable(started, number), 0)
+                return Sweep(session, self.archive.chunks_of(number).start, started)
         return None
 
     def partly_listed(self) -> bool | None:
-        """Whether slackdump was interrupted and may have had channels to go that it never named.
+        """Whether slackdump was interrupted before it had named every channel to fetch.
 
         None if no session tells, as after `tools cleanup` has erased the interrupted one.
         """
@@ -105,7 +105,7 @@ class FetchLog:
                 choices_unfinished = not session.finished
         return workspace_unlisted or choices_unfinished
 
-    def leaves_out(self, session: Session, channel: str, info: payloads.Channel | None) -> bool:
+    def leaves_out(self, session: Session, channel: str, info: ChannelRecord | None) -> bool:
         """Whether a session was not meant to fetch a channel."""
         # Whatever its filters say, a resume goes for every channel that has messages.
         if session.mode == "resume" and channel in self.archive.with_messages:

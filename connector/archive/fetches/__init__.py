@@ -1,0 +1,1 @@
+"""What the sessions and chunks of an archive record: which channels were fetched, and how far."""
