@@ -1,6 +1,7 @@
 """The connector's manifest: manifest.toml, and what follows from the code."""
 
 import tomllib
+from functools import cache
 from inspect import get_annotations
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -40,6 +41,7 @@ _REFERENCES = {
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
+@cache
 def build() -> Manifest:
     data = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     data |= {"connector_key": CONNECTOR_KEY, "version": __version__}

@@ -49,7 +49,7 @@ def collect(request: Request, settings: Settings, input: Input, output: Output) 
         if settings.live:
             from connector.live.fetcher import Fetcher
 
-            stack.enter_context(fetcher := Fetcher(settings, layout, output))
+            fetcher = Fetcher(settings, layout, output, stack)
             live = fetcher.fetch(request.channels, request.messages.observed)
         else:
             _import_export(request, settings, layout, output)

@@ -1,8 +1,11 @@
 """The connector's settings, from the environment. docs/connector.md lists them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
 from connector.archive.layout import Layout, is_export
@@ -12,30 +15,8 @@ from connector.policy.receipts import tag
 from protocol.errors import quoted
 from slackmodel.records import CHANNEL_ID
 
-VARIABLES = (
-    "SLACK_ARCHIVE",
-    "SLACK_IMPORTS",
-    "PDPP_CONNECTOR_ARTIFACT_ROOT",
-    "PDPP_SLACK_SKIP_SLACKDUMP",
-    "SLACK_WORKSPACE",
-    "SLACK_TOKEN",
-    "SLACK_COOKIE",
-    "SLACKDUMP_BIN",
-    "SLACK_LOOKBACK_DAYS",
-    "SLACK_SHORT_LOOKBACK_HOURS",
-    "SLACK_CHANNEL_ALLOWLIST",
-    "SLACK_CHANNEL_TYPES",
-    "SLACK_MEMBER_ONLY",
-    "SLACK_CHANNEL_USERS",
-    "SLACK_SKIP_FILES",
-    "SLACK_RECLAIM_UPLOADS",
-    "SLACKDUMP_PROGRESS_INTERVAL_MS",
-    "SLACKDUMP_TIMEOUT_MS",
-    "SLACKDUMP_MAX_RUNTIME_MS",
-    "SLACK_API_URL",
-)
-STALL_SECONDS = 10 * 60
-PROGRESS_SECONDS = 15
+T = TypeVar("T")
+
 _ARTIFACTS = "connector-artifacts"
 _CHANNEL_TYPES = ("mpim", "im", "public_channel", "private_channel")
 _WORKSPACE = re.compile(
@@ -54,19 +35,117 @@ def data_folder() -> Path:
     return user_data_path("highwater")
 
 
+def _path(text: str) -> Path | None:
+    try:
+        text.encode()
+        return Path(text).expanduser()
+    except (UnicodeError, RuntimeError):
+        raise ValueError("must be a UTF-8 path, with no ~ but that of a known user") from None
+
+
+def _flag(text: str) -> bool:
+    if (value := _BOOLEANS.get(text.strip().lower())) is None:
+        raise ValueError("must be true or false")
+    return value
+
+
+def _number(unit: str, most: int, text: str) -> int:
+    """It may be followed by its own unit, as in 7d, and by no other."""
+    pattern = rf"\+?([0-9]{{1,13}}(?:\.[0-9]*)?(?:e[0-9]{{1,2}})?) ?(?:{unit})?"
+    match = re.fullmatch(pattern, text.strip().lower())
+    if not match or not (number := float(match[1])).is_integer() or number > most:
+        raise ValueError(f"must be a whole number from 0 to {most:,}")
+    return int(number)
+
+
+def _seconds(milliseconds: str) -> float:
+    return _number("ms", 10**12, milliseconds) / 1000
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def _channel_ids(text: str) -> list[str]:
+    for word in _words(text):
+        if not CHANNEL_ID.fullmatch(word):
+            raise ValueError(f"holds {quoted(word)}, which is not a channel id like C0123ABCD")
+    return _words(text)
+
+
+def _channel_types(text: str) -> list[str]:
+    types = [f"{n}_channel" if n in ("public", "private") else n for n in _words(text.lower())]
+    if not set(types).issubset(_CHANNEL_TYPES):
+        raise ValueError("must list some of public, private, im and mpim")
+    return types or list(_CHANNEL_TYPES)
+
+
+def _workspace(text: str) -> str:
+    if not (match := _WORKSPACE.fullmatch(text.strip().lower())):
+        raise ValueError("must be a name like acme, from acme.slack.com")
+    return match[1]
+
+
+def _secret(name: str, prefix: str, text: str) -> str:
+    if not _SECRET.fullmatch(text.strip()):
+        message = f"{name} holds a space or an unprintable character. Copy it again."
+        raise ConnectorError("credentials_invalid", message, "refresh_credentials")
+    return text.strip().removeprefix(prefix)
+
+
+def _api_url(text: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(text.strip())
+        is_local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+        if url.scheme == "https" or is_local:
+            return text.strip().rstrip("/") + "/"
+    raise ValueError("must be https, or http on localhost: it gets the token")
+
+
+class _Variable(Generic[T]):
+    """It is checked when it is used, so a variable that a run ignores cannot fail it."""
+
+    def __init__(self, name: str, parse: Callable[[str], T], default: T) -> None:
+        self.name, self._parse, self._default = name, parse, default
+
+    def __get__(self, settings: "Settings", _: object) -> T:
+        text = settings.environment.get(self.name, "")
+        try:
+            return self._parse(text) if text.strip() else self._default
+        except ValueError as fault:
+            raise ConnectorError("invalid_settings", f"{self.name} {fault}.") from None
+
+
 class Settings:
-    """A variable is checked when it is first used, so one that a run ignores cannot fail it."""
+    archive = _Variable("SLACK_ARCHIVE", _path, None)
+    _imports = _Variable("SLACK_IMPORTS", _path, None)
+    _artifact_root = _Variable("PDPP_CONNECTOR_ARTIFACT_ROOT", _path, None)
+    _skips_slackdump = _Variable("PDPP_SLACK_SKIP_SLACKDUMP", _flag, False)
+    _workspace_name = _Variable("SLACK_WORKSPACE", _workspace, "")
+    token = _Variable("SLACK_TOKEN", partial(_secret, "SLACK_TOKEN", ""), "")
+    cookie = _Variable("SLACK_COOKIE", partial(_secret, "SLACK_COOKIE", "d="), "")
+    slackdump = _Variable("SLACKDUMP_BIN", str.strip, "slackdump")
+    lookback_days = _Variable("SLACK_LOOKBACK_DAYS", partial(_number, "d|days?", 36_500), 7)
+    short_hours = _Variable("SLACK_SHORT_LOOKBACK_HOURS", partial(_number, "h|hours?", 876_000), 0)
+    allowlist = _Variable("SLACK_CHANNEL_ALLOWLIST", _channel_ids, list[str]())
+    channel_types = _Variable("SLACK_CHANNEL_TYPES", _channel_types, list(_CHANNEL_TYPES))
+    member_only = _Variable("SLACK_MEMBER_ONLY", _flag, True)
+    # If it is not set, the kind of workspace decides.
+    channel_users = _Variable[bool | None]("SLACK_CHANNEL_USERS", _flag, None)
+    skip_files = _Variable("SLACK_SKIP_FILES", _flag, True)
+    _reclaims_uploads = _Variable("SLACK_RECLAIM_UPLOADS", str.strip, "no")
+    # Zero, the default, leaves these three to live/slackdump.py.
+    progress_seconds = _Variable("SLACKDUMP_PROGRESS_INTERVAL_MS", _seconds, 0.0)
+    stall_seconds = _Variable("SLACKDUMP_TIMEOUT_MS", _seconds, 0.0)
+    max_seconds = _Variable("SLACKDUMP_MAX_RUNTIME_MS", _seconds, 0.0)
+    api_url = _Variable("SLACK_API_URL", _api_url, "https://slack.com/api/")
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.environment = dict(environment)
 
     @property
-    def archive(self) -> Path | None:
-        return self._path("SLACK_ARCHIVE")
-
-    @property
     def live(self) -> bool:
-        return not self.archive and not self._flag("PDPP_SLACK_SKIP_SLACKDUMP", default=False)
+        return not self.archive and not self._skips_slackdump
 
     def export(self, cursor: MessagesCursor) -> Path | None:
         """`SLACK_ARCHIVE`, if it names an export, even one that was imported and then deleted."""
@@ -76,7 +155,7 @@ class Settings:
 
     def layout(self, cursor: MessagesCursor) -> Layout:
         remembered, imports = map(_stored_path, (cursor.archive_dir, cursor.ledger.imports))
-        imports = self._path("SLACK_IMPORTS") or imports
+        imports = self._imports or imports
         if export := self.export(cursor):
             imports = imports or self._root / "slack-imports" / tag(str(export))
             return Layout(remembered or imports, imports)
@@ -109,31 +188,30 @@ class Settings:
     @property
     def _root(self) -> Path:
         """Where new archives and imports go."""
-        return self._path("PDPP_CONNECTOR_ARTIFACT_ROOT") or self._beside_server or data_folder()
+        return self._artifact_root or self._beside_server or data_folder()
 
     @property
     def _roots_in_use(self) -> list[Path]:
         """Highwater's own, and then the reference connector's."""
-        if self._text("PDPP_CONNECTOR_ARTIFACT_ROOT"):
+        if self._artifact_root:
             return [self._root]
-        home = self._path("HOME") or Path.home()
+        home = self._others_path("HOME") or Path.home()
         return [data_folder(), self._beside_server or home / ".pdpp" / _ARTIFACTS]
 
     @property
     def _beside_server(self) -> Path | None:
-        database = None if self._text("PDPP_DB_PATH") == ":memory:" else self._path("PDPP_DB_PATH")
-        return database and database.absolute().with_name(_ARTIFACTS)
+        if self._text("PDPP_DB_PATH") == ":memory:":
+            return None
+        return (path := self._others_path("PDPP_DB_PATH")) and path.absolute().with_name(_ARTIFACTS)
 
     @property
     def names_a_folder(self) -> bool:
         """Whether a variable says where the archive goes. If not, it is under the home folder."""
-        return bool(
-            self.archive or self._text("PDPP_CONNECTOR_ARTIFACT_ROOT") or self._beside_server
-        )
+        return bool(self.archive or self._artifact_root or self._beside_server)
 
     def not_honoured(self) -> list[str]:
         """A note for each of the reference connector's variables that is set and ignored."""
-        if _BOOLEANS.get(self._text("SLACK_RECLAIM_UPLOADS").lower() or "no") is False:
+        if _BOOLEANS.get(self._reclaims_uploads.lower()) is False:
             return []
         return [
             "SLACK_RECLAIM_UPLOADS is not honoured: Highwater deletes nothing from an archive. "
@@ -149,128 +227,20 @@ class Settings:
 
     @property
     def workspace(self) -> str:
-        if not self._text("SLACK_WORKSPACE"):
+        if not self._workspace_name:
             message = "No archive is named. Set SLACK_ARCHIVE, or SLACK_WORKSPACE."
             raise ConnectorError("invalid_settings", message)
-        match = _WORKSPACE.fullmatch(self._text("SLACK_WORKSPACE").lower())
-        if not match:
-            raise _invalid("SLACK_WORKSPACE", "must be a name like acme, from acme.slack.com")
-        return match[1]
-
-    @property
-    def token(self) -> str:
-        return self._secret("SLACK_TOKEN")
-
-    @property
-    def cookie(self) -> str:
-        return self._secret("SLACK_COOKIE").removeprefix("d=")
-
-    @property
-    def slackdump(self) -> str:
-        return self._text("SLACKDUMP_BIN") or "slackdump"
-
-    @property
-    def lookback_days(self) -> int:
-        return self._number("SLACK_LOOKBACK_DAYS", "d|days?", default=7, most=36_500)
-
-    @property
-    def short_lookback_hours(self) -> int:
-        return self._number("SLACK_SHORT_LOOKBACK_HOURS", "h|hours?", default=0, most=876_000)
-
-    @property
-    def allowlist(self) -> list[str]:
-        channels = self._list("SLACK_CHANNEL_ALLOWLIST")
-        for channel in channels:
-            if not CHANNEL_ID.fullmatch(channel):
-                fault = f"holds {quoted(channel)}, which is not a channel id like C0123ABCD"
-                raise _invalid("SLACK_CHANNEL_ALLOWLIST", fault)
-        return channels
-
-    @property
-    def channel_types(self) -> list[str]:
-        names = [name.lower() for name in self._list("SLACK_CHANNEL_TYPES")]
-        types = [f"{name}_channel" if name in ("public", "private") else name for name in names]
-        if not set(types).issubset(_CHANNEL_TYPES):
-            raise _invalid("SLACK_CHANNEL_TYPES", "must list some of public, private, im and mpim")
-        return types or list(_CHANNEL_TYPES)
-
-    @property
-    def member_only(self) -> bool:
-        return self._flag("SLACK_MEMBER_ONLY", default=True)
-
-    @property
-    def channel_users(self) -> bool | None:
-        """None if it is not set: the kind of workspace then decides."""
-        name = "SLACK_CHANNEL_USERS"
-        return self._flag(name, default=False) if self._text(name) else None
-
-    @property
-    def skip_files(self) -> bool:
-        return self._flag("SLACK_SKIP_FILES", default=True)
-
-    @property
-    def stall_seconds(self) -> float:
-        return self._number("SLACKDUMP_TIMEOUT_MS", "ms", default=0) / 1000 or STALL_SECONDS
-
-    @property
-    def progress_seconds(self) -> float:
-        given = self._number("SLACKDUMP_PROGRESS_INTERVAL_MS", "ms", default=0) / 1000
-        return given or PROGRESS_SECONDS
-
-    @property
-    def max_seconds(self) -> float:
-        return self._number("SLACKDUMP_MAX_RUNTIME_MS", "ms", default=0) / 1000 or float("inf")
-
-    @property
-    def api_url(self) -> str:
-        url = self._text("SLACK_API_URL") or "https://slack.com/api/"
-        try:
-            parts = urlsplit(url)
-        except ValueError:
-            parts = urlsplit("")
-        local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
-        if parts.scheme != "https" and not local:
-            raise _invalid(
-                "SLACK_API_URL", "must be https, or http on localhost: it gets the token"
-            )
-        return url.rstrip("/") + "/"
+        return self._workspace_name
 
     def _text(self, name: str) -> str:
         return self.environment.get(name, "").strip()
 
-    def _path(self, name: str) -> Path | None:
-        try:
-            self._text(name).encode()
-            return Path(self.environment[name]).expanduser() if self._text(name) else None
-        except (UnicodeError, RuntimeError):
-            raise _invalid(
-                name, "must be a UTF-8 path, with no ~ but that of a known user"
-            ) from None
+    def _others_path(self, name: str) -> Path | None:
+        """From a variable that is not the connector's own, and so not in its manifest."""
+        return _Variable(name, _path, None).__get__(self, None)
 
-    def _list(self, name: str) -> list[str]:
-        return list(dict.fromkeys(self._text(name).replace(",", " ").split()))
 
-    def _flag(self, name: str, *, default: bool) -> bool:
-        text = self._text(name).lower()
-        if text and text not in _BOOLEANS:
-            raise _invalid(name, "must be true or false")
-        return _BOOLEANS.get(text, default)
-
-    def _number(self, name: str, unit: str, *, default: int, most: int = 10**12) -> int:
-        """It may be followed by its own unit, as in 7d, and by no other."""
-        text = self._text(name).lower() or str(default)
-        match = re.fullmatch(
-            rf"\+?([0-9]{{1,13}}(?:\.[0-9]*)?(?:e[0-9]{{1,2}})?) ?(?:{unit})?", text
-        )
-        if not match or not (number := float(match[1])).is_integer() or number > most:
-            raise _invalid(name, f"must be a whole number from 0 to {most:,}")
-        return int(number)
-
-    def _secret(self, name: str) -> str:
-        if (text := self._text(name)) and not _SECRET.fullmatch(text):
-            message = f"{name} holds a space or an unprintable character. Copy it again."
-            raise ConnectorError("credentials_invalid", message, "refresh_credentials")
-        return text
+VARIABLES = tuple(it.name for it in vars(Settings).values() if isinstance(it, _Variable))
 
 
 def _has_archives(archive: Path) -> bool:
@@ -280,7 +250,3 @@ def _has_archives(archive: Path) -> bool:
 
 def _stored_path(text: str | None) -> Path | None:
     return Path(text) if text and "\0" not in text else None
-
-
-def _invalid(name: str, fault: str) -> ConnectorError:
-    return ConnectorError("invalid_settings", f"{name} {fault}.")

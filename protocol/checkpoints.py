@@ -11,11 +11,12 @@ STREAM_FAILED = "stream_collection_failed"
 
 
 class Checkpoints:
-    """Gathers the cursors of a run and the evidence that can withhold them."""
+    """Gathers the cursors of a run and the reports that can keep them from being committed."""
 
     def __init__(self, in_scope: Mapping[str, Stream | None]) -> None:
         self._in_scope = in_scope
-        self._staged: dict[str, str] = {}
+        # The last cursor of each stream, as JSON.
+        self.staged: dict[str, str] = {}
         self._failed: set[str] = set()
         # By a stream and its parent.
         self._reports: dict[tuple[str, str], DetailCoverage] = {}
@@ -30,7 +31,7 @@ class Checkpoints:
         if not (text.startswith("{") or text == "null") or text.encode() != storable(raw):
             detail = f"the cursor of {name} is not a JSON object of valid text"
             raise ConnectorViolation("state_cursor", detail)
-        self._staged[state.stream] = text
+        self.staged[state.stream] = text
 
     def skipped(self, skip: SkipResult) -> None:
         if skip.reason == STREAM_FAILED and skip.stream:
@@ -61,11 +62,7 @@ class Checkpoints:
         for name, stream in self._in_scope.items():
             parents = stream.parent_streams or [] if stream else []
             withheld.update(parent for parent in parents if (name, parent) not in self._reports)
-        return {stream: json for stream, json in self._staged.items() if stream not in withheld}
-
-    def withheld(self, done: Done) -> list[str]:
-        """The streams that staged a cursor which may not be committed."""
-        return sorted(self._staged.keys() - self.eligible(done).keys())
+        return {stream: json for stream, json in self.staged.items() if stream not in withheld}
 
     def _parents(self, name: str) -> list[str]:
         stream = self._in_scope.get(name)

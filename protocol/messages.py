@@ -20,7 +20,7 @@ Action = Literal[
 InteractionKind = Literal["credentials", "otp", "manual_action"]
 # Our one extension. A runtime that offers it keeps each record's `recency` beside the record.
 RECENCY_BINDING = "highwater_recency"
-# A PROGRESS that begins so is no gap, but is worth keeping with the run and showing to the owner.
+# A PROGRESS that begins with this is kept with the run and shown to the owner. It is not a gap.
 NOTE = "Note: "
 
 

@@ -5,6 +5,7 @@ Tell a `RunChecker` every message in the order it was sent, then the exit status
 """
 
 from enum import Enum
+from typing import get_args
 
 from msgspec import Struct
 
@@ -25,13 +26,7 @@ class Phase(Enum):
 _NEXT: dict[Phase, dict[type, Phase]] = {
     Phase.INITIALIZING: {m.Start: Phase.COLLECTING},
     Phase.COLLECTING: {
-        m.Record: Phase.COLLECTING,
-        m.State: Phase.COLLECTING,
-        m.SkipResult: Phase.COLLECTING,
-        m.Progress: Phase.COLLECTING,
-        m.DetailCoverage: Phase.COLLECTING,
-        m.DetailGap: Phase.COLLECTING,
-        m.DetailGapRecovered: Phase.COLLECTING,
+        **dict.fromkeys(get_args(m.ConnectorMessage), Phase.COLLECTING),
         m.Interaction: Phase.WAITING,
         m.Done: Phase.DONE,
     },
@@ -115,7 +110,8 @@ class RunChecker:
         if status is not None and (status == 0) != (done.status == "succeeded"):
             detail = f"DONE said {done.status} but the exit status was {status}"
             raise ConnectorViolation("exit_status", detail)
-        return Ending(done, self._checkpoints.eligible(done), self._checkpoints.withheld(done))
+        cursors = self._checkpoints.eligible(done)
+        return Ending(done, cursors, sorted(self._checkpoints.staged.keys() - cursors.keys()))
 
     def _start(self, start: m.Start) -> None:
         self._scope = allowances(start.scope, self._manifest)

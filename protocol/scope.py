@@ -28,7 +28,7 @@ class Row(msgspec.Struct, gc=False):
 
 
 class Allowance:
-    """The limits on one stream. Without its declaration, only what needs none is checked."""
+    """The limits on one stream. Without the manifest, its fields and times are not checked."""
 
     def __init__(self, scope: StreamScope, declared: Stream | None) -> None:
         self.name = scope.name

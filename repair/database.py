@@ -21,18 +21,15 @@ Connection = psycopg.Connection[Any]
 def dry_run(url: str, instance: str | None = None) -> list[Plan]:
     """Without an instance, plans for every Slack instance."""
     with _transaction(url, "ISOLATION LEVEL REPEATABLE READ, READ ONLY") as db:
-        instances = [name for (name,) in db.execute(queries.INSTANCES)]
-        if instance is not None and instance not in instances:
-            raise _unknown(instance)
-        return [_plan(db, name, queries.CURSOR) for name in instances if instance in (None, name)]
+        names = _instances(db, queries.INSTANCES, instance)
+        return [_plan(db, name, queries.CURSOR) for name in names]
 
 
 def apply(url: str, instance: str) -> Plan:
     names = {"instance": instance}
     with _transaction(url, "ISOLATION LEVEL READ COMMITTED") as db:
         db.execute(queries.LOCK_TIMEOUT)
-        if not db.execute(queries.LOCK_INSTANCE, names).fetchone():
-            raise _unknown(instance)
+        _instances(db, queries.LOCK_INSTANCES, instance)
         _refuse_active_run(db, instance)
         result = _plan(db, instance, queries.LOCK_CURSOR)
         if result.blocked:
@@ -102,11 +99,14 @@ def _value(db: Connection, sql: str, names: dict[str, str] | None = None) -> Any
     return row[0] if row else None
 
 
-def _unknown(instance: str) -> RepairError:
-    return RepairError(
-        f"The Slack instance {quoted(instance)} does not exist. A dry run without "
-        "--connector-instance-id lists those that do."
-    )
+def _instances(db: Connection, sql: str, only: str | None) -> list[str]:
+    found = [name for (name,) in db.execute(sql, {"instance": only})]
+    if only is not None and not found:
+        raise RepairError(
+            f"The Slack instance {quoted(only)} does not exist. A dry run without "
+            "--connector-instance-id lists those that do."
+        )
+    return found
 
 
 def _missing(tables: list[str]) -> RepairError:

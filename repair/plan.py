@@ -45,17 +45,15 @@ class Plan(Struct):
 
 def make(instance: str, cursor: str | None, retained: Iterable[Retained]) -> Plan:
     """`cursor` is the JSON of the `messages` cursor, or None if there is no such row."""
-    plan = Plan(instance)
+    plan, public = Plan(instance), None
     try:
-        public = msgspec.json.decode(cursor or "null", type=PublicFields | None)
+        if not (public := msgspec.json.decode(cursor or "null", type=PublicFields | None)):
+            plan.blocked = (
+                "It has no messages cursor (null or absent), so its next run reads everything, and "
+                "seeding one would skip history. Collect first, then repair."
+            )
     except msgspec.DecodeError:
-        public = None
         plan.blocked = "Its messages cursor is damaged. Restore it, or remove it and collect."
-    if public is None and not plan.blocked:
-        plan.blocked = (
-            "It has no messages cursor (null or absent), so its next run reads everything, and "
-            "seeding one would skip history. Collect first, then repair."
-        )
     cursors = public.channel_last_ts or {} if public else {}
     observed = set(public.observed_channel_ids or () if public else ())
     plan.cursors_kept = len(cursors)

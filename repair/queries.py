@@ -5,7 +5,8 @@ from slackmodel.records import CHANNEL_ID
 TABLES = ("connector_instances", "connector_state", "records")
 MISSING_TABLES = "SELECT name FROM unnest(%s::text[]) AS name WHERE to_regclass(name) IS NULL"
 INSTANCES = """
-    SELECT connector_instance_id FROM connector_instances WHERE connector_id = 'slack' ORDER BY 1
+    SELECT connector_instance_id FROM connector_instances WHERE connector_id = 'slack'
+    AND connector_instance_id = coalesce(%(instance)s, connector_instance_id) ORDER BY 1
 """
 _CURSOR_ROW = "connector_instance_id = %(instance)s AND stream = 'messages'"
 CURSOR = f"SELECT state_json::text FROM connector_state WHERE {_CURSOR_ROW}"
@@ -36,10 +37,7 @@ RETAINED = f"""
 
 LOCK_TIMEOUT = "SET LOCAL lock_timeout = '10s'"
 # Whoever writes a cursor in the reference server takes FOR SHARE on this row.
-LOCK_INSTANCE = """
-    SELECT 1 FROM connector_instances
-    WHERE connector_instance_id = %(instance)s AND connector_id = 'slack' FOR UPDATE
-"""
+LOCK_INSTANCES = f"{INSTANCES} FOR UPDATE"
 LOCK_CURSOR = f"{CURSOR} FOR UPDATE"
 WHOSE = "SELECT to_regclass('highwater_schema'), to_regclass('controller_active_runs')"
 OUR_VERSION = "SELECT max(version) FROM highwater_schema"

@@ -107,21 +107,17 @@ class Extras(Payload):
     bot_profile: Any = None
     user_profile: Any = None
     user_team: Any = None
+    # The thread's parent, as a broadcast reply carries it.
+    root: Raw = Raw()
 
 
 class Root(Payload):
-    """The thread's parent, as a broadcast reply carries it."""
-
     reply_count: int | None = None
     latest_reply: str | None = None
-
-
-class Broadcast(Payload):
-    root: Root | None = None
 
 
 message = decoder(MessagePayload)
 extras = decoder(Extras)
 anything = decoder(object)
-broadcast = decoder(Broadcast)
+root = decoder(Root)
 json_object = decoder(dict[str, Any])

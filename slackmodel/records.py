@@ -430,9 +430,4 @@ KINDS: dict[str, type[Data]] = {
 # What one copy of a message yields. All of them share the `messages` cursor.
 MESSAGE_KINDS = (MessageRecord, ReactionRecord, AttachmentRecord, ContentRecord)
 MESSAGE_STREAMS = tuple(kind.stream for kind in MESSAGE_KINDS)
-WEB_STREAMS = (
-    StarRecord.stream,
-    UserGroupRecord.stream,
-    ReminderRecord.stream,
-    ReadStateRecord.stream,
-)
+WEB_STREAMS = ("stars", "user_groups", "reminders", "dm_read_states")

@@ -1,8 +1,8 @@
 """Copying a whole archive, for slackdump to compact the copy."""
 
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,37 +24,33 @@ class Compacted(Struct):
 
 def copy(source: Path, target: Path, still_wanted: Callable[[], None]) -> None:
     """In one transaction, so a reader of the target sees all of the old or all of the new."""
-    try:
-        with (
-            closing(opening.connect(source, at_rest=False)) as old,
-            closing(sqlite3.connect(target, timeout=60)) as new,
-        ):
-            old.backup(new, pages=10_000, progress=lambda *_: still_wanted())
-            new.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    except sqlite3.Error as error:
-        raise _failed(target, error) from None
+    with _writing(target) as new, closing(opening.connect(source, at_rest=False)) as old:
+        old.backup(new, pages=10_000, progress=lambda *_: still_wanted())
+        new.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def shrink(database: Path) -> None:
     """Give back the space of deleted rows. The others keep their order."""
-    try:
-        with closing(sqlite3.connect(database)) as db:
-            db.execute("VACUUM")
-    except sqlite3.Error as error:
-        raise _failed(database, error) from None
+    with _writing(database) as db:
+        db.execute("VACUUM")
 
 
 def size(database: Path) -> int:
     total = 0
     for suffix in ("", "-wal"):
-        with suppress(FileNotFoundError):  # slackdump may remove the WAL at any moment
+        with suppress(OSError):  # slackdump may remove the WAL at any moment
             total += Path(f"{database}{suffix}").stat().st_size
     return total
 
 
-def _failed(path: Path, error: sqlite3.Error) -> ConnectorError:
-    return ConnectorError(
-        "compact_failed",
-        f"Cannot write {path} ({error}). Compacting needs free space of twice the archive's size. "
-        "The archive is as it was.",
-    )
+@contextmanager
+def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            yield db
+    except sqlite3.Error as error:
+        raise ConnectorError(
+            "compact_failed",
+            f"Cannot write {path} ({error}). Compacting needs free space of twice the archive's "
+            "size. The archive is as it was.",
+        ) from None

@@ -110,8 +110,9 @@ class Archive:
         return self.believable(*self.row(queries.LAST_FETCH_TIME) or (0, 0))
 
     @property
-    def last_session_finished(self) -> bool:
-        return bool(self.session(self.value(queries.LAST_SESSION)).finished)
+    def last_session(self) -> Session:
+        """Its number is zero if there is none."""
+        return self.session(self.value(queries.LAST_SESSION) or 0)
 
     def started(self, session: int) -> int | None:
         """The time of a session's first chunk, if it has any."""

@@ -1,10 +1,9 @@
 """The archives that one run reads."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Self, TypeVar
 
+from connector.archive.copying import size
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, Layout
 from connector.archive.opening import SharedConnection, most_open
@@ -34,7 +33,7 @@ class Sources:
             message = f"The imports are gone from {layout.home}. Restore them, or import again."
             raise ConnectorError("archive_not_found", message)
         databases = {MAIN: layout.database} if only_main else databases
-        by_size = sorted(databases, key=lambda name: _size(databases[name]), reverse=True)
+        by_size = sorted(databases, key=lambda name: size(databases[name]), reverse=True)
         staying_open, shared = {MAIN, *by_size[: most_open()]}, SharedConnection()
         for name, path in databases.items():
             try:
@@ -103,9 +102,3 @@ class Sources:
 
     def _needs(self, name: str) -> bool:
         return name.startswith(self.within or "")
-
-
-def _size(database: Path) -> int:
-    with suppress(OSError):
-        return database.stat().st_size
-    return 0

@@ -16,7 +16,7 @@ from connector.archive.sources import Sources
 from connector.errors import ConnectorError
 from connector.live.slackdump import Slackdump
 from connector.live.slackdump_errors import SlackdumpFailed, said
-from connector.policy.receipts import digest, encode
+from connector.policy.receipts import digest
 from connector.settings import Settings
 from connector.streams.feeds import MessageFeed
 from slackmodel.messages import message_with_content
@@ -77,5 +77,5 @@ def _digests(database: Path, report: Report) -> Iterator[tuple[str, int]]:
             total, feed = 0, MessageFeed(sources, channel, (), partial(message_with_content, None))
             for batch in feed.everything():
                 report("Comparing the compacted copy")
-                total += sum(digest(map(encode, item.records)) for item in batch)
+                total += sum(digest(item.records) for item in batch)
             yield channel, total

@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 from connector.archive import private
 from connector.archive.fetches.holdings import Holdings
@@ -26,8 +25,8 @@ from connector.archive.layout import (
 from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
 from connector.live import slack_errors
-from connector.live.slackdump import Slackdump
-from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, said
+from connector.live.slackdump import STALLED, Slackdump
+from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStopped, said
 from connector.live.web_api import CallFailed, WebApi
 from connector.policy.sessions import OWN_FOLDER, REFUSED_LIST
 from connector.settings import Settings
@@ -57,10 +56,12 @@ per_request = { conversations = 100, channels = 100, replies = 200 }
 
 
 class Fetcher:
-    """Holds the archives' lock, and a private folder for slackdump's copy of the credentials."""
+    """It signs slackdump in. `stack` gets the archives' lock and the credentials' folder."""
 
-    def __init__(self, settings: Settings, layout: Layout, output: Output) -> None:
-        self._settings, self._layout, self._output = settings, layout, output
+    def __init__(
+        self, settings: Settings, layout: Layout, output: Output, stack: ExitStack
+    ) -> None:
+        self._layout, self._output = layout, output
         self._types, self._allowlist = settings.channel_types, settings.allowlist
         # The reference keeps an allowlist's channels in a scoped archive. If it exists, resume it.
         self._primary = (
@@ -71,29 +72,19 @@ class Fetcher:
         self._lookback_days = settings.lookback_days
         self._thread_days = max(THREAD_DAYS, self._lookback_days)
         self._files = f"-files={str(not settings.skip_files).lower()}"
-        self._workspace = settings.workspace
-        self._api = WebApi(settings, output)
+        workspace, self._api = settings.workspace, WebApi(settings, output)
         # Slack's error code for each channel that it has refused in this run.
         self._refused: dict[str, str] = {}
         self._listed: set[str] = set()
-        self._short_hours, self._looked_back_at = settings.short_lookback_hours, 0
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            lock = stack.enter_context(lock_archives(self._layout))
-            self._folder = Path(stack.enter_context(TemporaryDirectory(prefix=OWN_FOLDER[1:])))
-            self._api_config = self._folder / "limits.toml"
-            self._api_config.write_text(API_LIMITS)
-            report = self._output.progress
-            self._slackdump = Slackdump(self._settings, report, self._folder, lock.fileno())
-            cache = ["-log-json", "-cache-dir", str(self._folder), "-no-encryption"]
-            self._slackdump.ask(["workspace", "new", *cache, self._workspace])
-            self._signed_in = [*cache, "-workspace", self._workspace]
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._short_hours, self._looked_back_at = settings.short_hours, 0
+        lock = stack.enter_context(lock_archives(layout))
+        self._folder = Path(stack.enter_context(TemporaryDirectory(prefix=OWN_FOLDER[1:])))
+        self._api_config = self._folder / "limits.toml"
+        self._api_config.write_text(API_LIMITS)
+        self._slackdump = Slackdump(settings, output.progress, self._folder, lock.fileno())
+        cache = ["-log-json", "-cache-dir", str(self._folder), "-no-encryption"]
+        self._slackdump.ask(["workspace", "new", *cache, workspace])
+        self._signed_in = [*cache, "-workspace", workspace]
 
     def fetch(self, channels: Collection[str] | None, observed: Collection[str]) -> LiveReport:
         """Some channels, or else all. `observed` are those that are known to have existed."""
@@ -115,9 +106,9 @@ class Fetcher:
         # For each archive that this run fetches, its last session before the run.
         sessions = {self._primary: _last_session(self._primary)}
         if self._primary == self._layout.database:
-            self._fetch_main(observed)
+            self._fetch_main(observed, sessions[self._primary])
         else:
-            self._resume_allowlist()
+            self._resume_allowlist(sessions[self._primary])
         failed: dict[str, ConnectorError] = {}
         for database in others:
             sessions[database] = _last_session(database)
@@ -130,10 +121,9 @@ class Fetcher:
             failed = {c: error for c, error in failed.items() if progress.get(c) != "finished"}
         return failed
 
-    def _fetch_main(self, observed: Collection[str]) -> None:
+    def _fetch_main(self, observed: Collection[str], before: int) -> None:
         database = self._layout.database
         filters = [*self._member_only, "-chan-types", ",".join(self._types)]
-        before = _last_session(database)
         is_new = not has_content(database)
         if is_new and not self._allowlist and self._archive_workspace(database, filters):
             return
@@ -152,7 +142,9 @@ class Fetcher:
         """Returns whether it finished. Only this fetch records the channels that it leaves out."""
         try:
             self._run(database, filters, [], stall_seconds=FIRST_ARCHIVE_STALL_SECONDS)
-        except SlackdumpStalled:
+        except SlackdumpStopped as stopped:
+            if stopped.code != STALLED:
+                raise
             self._output.progress("slackdump stalled. Asking it for the channels by their ids")
             return False
         except SlackdumpFailed as failure:
@@ -169,9 +161,9 @@ class Fetcher:
             if archive.progress_after(before):
                 database.with_name(IMPORTED).unlink(missing_ok=True)
 
-    def _resume_allowlist(self) -> None:
+    def _resume_allowlist(self, before: int) -> None:
         with Holdings(self._primary) as archive:
-            new, before = set(self._allowlist) - archive.resumable, archive.last_session
+            new = set(self._allowlist) - archive.resumable
         self._fetch(self._primary, [], new, set(), before)
 
     def _refresh(self, database: Path, before: int) -> dict[str, ConnectorError]:
@@ -279,7 +271,7 @@ class Fetcher:
         unlisted = set(filter(CHANNEL_ID.fullmatch, unlisted))
         if self._allowlist:
             return unlisted
-        kinds = {channel: archive.kind(channel) for channel in unlisted}
+        kinds = {c: info.kind if (info := archive.log.listing(c)[1]) else None for c in unlisted}
         mistyped = {c for c, kind in kinds.items() if not kind} - {*archive.resumable, *observed}
         left_out = {c for c, kind in kinds.items() if kind and kind not in self._types}
         public = {c for c, kind in kinds.items() if kind == "public_channel"} - left_out
@@ -321,7 +313,7 @@ class Fetcher:
         stall_seconds: float = float("inf"),
     ) -> None:
         """Archive or resume. Exit 0 proves nothing, so a newly finished session must show."""
-        before = _last_finished(database)
+        before = _last_session(database)
         flags = [*self._signed_in, "-api-config", str(self._api_config), self._files, *filters]
         if self._is_enterprise if self._channel_users is None else self._channel_users:
             flags.append("-channel-users")
@@ -333,7 +325,9 @@ class Fetcher:
             private.folder(database.parent)
             command = ["archive", *flags, "-y", "-o"]
         _, error = self._slackdump.run([*command, place, *entities], database, stall_seconds)
-        if _last_finished(database) <= before:
+        with Holdings(database) as archive:
+            has_finished = archive.last_finished_session > before
+        if not has_finished:
             raise ConnectorError(
                 "slackdump_no_fetch",
                 f"slackdump {command[0]} exited with 0 but finished no fetch into {place}. "
@@ -342,11 +336,6 @@ class Fetcher:
             )
 
 
-def _last_finished(database: Path) -> int:
-    with Holdings(database) as archive:
-        return archive.last_finished_session
-
-
 def _last_session(database: Path) -> int:
     with Holdings(database) as archive:
-        return archive.last_session
+        return archive.last_session.number

@@ -7,26 +7,26 @@ UNAUTHORIZED, RATE_LIMITED = "unauthorized", "ratelimited"
 HTTP_ERROR, UNREACHABLE = "http_error", "unreachable"
 BY_STATUS = {401: UNAUTHORIZED, 429: RATE_LIMITED}
 
-SIGNED_OUT = frozenset(
-    {
-        *("invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive"),
-        UNAUTHORIZED,
-    }
-)
+SIGNED_OUT = {
+    *("invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive"),
+    UNAUTHORIZED,
+}
 # Trouble on Slack's side, which a later try may not meet.
-SERVER_TROUBLE = frozenset(
-    {"internal_error", "fatal_error", "service_unavailable", "request_timeout", HTTP_ERROR}
-)
+SERVER_TROUBLE = {
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+    HTTP_ERROR,
+}
 TEMPORARY = SERVER_TROUBLE | {RATE_LIMITED, UNREACHABLE}
-NO_ACCESS = frozenset({"not_in_channel", "channel_not_found", "missing_scope"})
+NO_ACCESS = {"not_in_channel", "channel_not_found", "missing_scope"}
 # The plan or the kind of token has no such thing, or Slack has retired it.
-NOT_OFFERED = frozenset(
-    {
-        *("plan_upgrade_required", "paid_only", "paid_teams_only"),
-        *("not_allowed_token_type", "user_is_bot", "missing_scope"),
-        *("method_deprecated", "deprecated_endpoint", "unknown_method"),
-    }
-)
+NOT_OFFERED = {
+    *("plan_upgrade_required", "paid_only", "paid_teams_only"),
+    *("not_allowed_token_type", "user_is_bot", "missing_scope"),
+    *("method_deprecated", "deprecated_endpoint", "unknown_method"),
+}
 
 
 def of_status(status: int) -> str:

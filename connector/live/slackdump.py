@@ -14,11 +14,14 @@ from pathlib import Path
 from connector.archive import copying
 from connector.archive.opening import file_state
 from connector.errors import ConnectorError
-from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, SlackdumpStopped
+from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStopped
 from connector.live.slackdump_log import Log
 from connector.settings import Settings
 from protocol.redaction import redact
 
+STALLED = "slackdump_timeout"
+PROGRESS_SECONDS = 15
+STALL_SECONDS = 10 * 60
 STOP_SECONDS = 20
 MAX_STDOUT_BYTES = 16 * 1024 * 1024
 
@@ -37,8 +40,9 @@ class Slackdump:
     ) -> None:
         self._settings, self._report, self._folder, self._locks = settings, report, folder, locks
         self._secrets = {"SLACK_TOKEN": settings.token, "SLACK_COOKIE": settings.cookie}
-        self._stall_seconds, self._max_seconds = settings.stall_seconds, settings.max_seconds
-        self._progress_seconds, name = settings.progress_seconds, settings.slackdump
+        self._progress_seconds = settings.progress_seconds or PROGRESS_SECONDS
+        self._stall_seconds = settings.stall_seconds or STALL_SECONDS
+        self._max_seconds, name = settings.max_seconds or float("inf"), settings.slackdump
         # In its folder, a relative path would lead elsewhere.
         self._binary = str(Path(name).expanduser().absolute()) if os.sep in name else name
 
@@ -129,7 +133,8 @@ class Slackdump:
         self, command: str, timer: "_StallTimer", running: float, printed: int
     ) -> None:
         if timer.has_stalled():
-            raise SlackdumpStalled(command, timer.stall_seconds)
+            fault = f"did nothing for {timer.stall_seconds:g} seconds (SLACKDUMP_TIMEOUT_MS)"
+            raise SlackdumpStopped(STALLED, command, fault)
         if running > self._max_seconds:
             fault = "ran for longer than SLACKDUMP_MAX_RUNTIME_MS"
             raise SlackdumpStopped("slackdump_max_runtime", command, fault)

@@ -72,12 +72,6 @@ class SlackdumpStopped(ConnectorError):
         super().__init__(code, message, "retry_by_runtime")
 
 
-class SlackdumpStalled(SlackdumpStopped):
-    def __init__(self, command: str, seconds: float) -> None:
-        fault = f"did nothing for {seconds:g} seconds (SLACKDUMP_TIMEOUT_MS)"
-        super().__init__("slackdump_timeout", command, fault)
-
-
 def said(error: str) -> str:
     """To end a message with. Go puts the cause last, so a long error loses its beginning."""
     cut = "…" if len(error) > MAX_QUOTE else ""

@@ -26,7 +26,6 @@ from connector.policy.receipts import (
     Receipts,
     Slice,
     digest,
-    encode,
 )
 from slackmodel.records import Data
 from slackmodel.timestamps import END
@@ -37,9 +36,9 @@ Batches = Iterable[list[Item]]
 class Goal:
     """What this run is to bring the store up to."""
 
-    def __init__(self, basis: Basis, kinds: Sequence[type[Data]], *, resend: bool = False) -> None:
-        """`kinds` are the types of an item's records. A receipt counts those of the first."""
-        self.basis, self.slice, self.kinds, self.resend = basis, basis.slice, kinds, resend
+    def __init__(self, basis: Basis, kind: type[Data], *, resend: bool = False) -> None:
+        """A receipt counts the records of `kind`, and not their riders."""
+        self.basis, self.slice, self.kind, self.resend = basis, basis.slice, kind, resend
         # The same without a scope. A scoped run reaches it if the other archives add nothing.
         self.unscoped = basis.with_slice(replace(basis.slice, within=None))
 
@@ -57,12 +56,6 @@ class Checksum(Struct, frozen=True, gc=False):
 
     def __sub__(self, other: "Checksum") -> "Checksum":
         return Checksum(self.count - other.count, (self.digest - other.digest) & END, self.newest)
-
-
-class ToSend(Struct, frozen=True, gc=False):
-    changes: Sequence[Change]
-    # The JSON of the first of them, where the digest has needed it already.
-    encoded: Sequence[bytes] = ()
 
 
 class Claim(Struct, frozen=True):
@@ -111,7 +104,7 @@ def claim_by_marks(goal: Goal, receipt: Receipt) -> Claim:
 def reads_differently(goal: Goal, receipt: Receipt, channel: Batches) -> bool:
     """Whether rows before the marks have changed, as when an unreadable one is mended in place."""
     part, marks = receipt.basis.slice, receipt.basis.marks or {}
-    checksums = (_checksum_at(goal, part, _in_slice(batch, part), marks) for batch in channel)
+    checksums = (_checksum(goal, part, _in_slice(batch, part), marks) for batch in channel)
     return sum(checksums, Checksum()).digest != receipt.digest
 
 
@@ -131,7 +124,7 @@ def claims_by_digest(goal: Goal, receipt: Receipt, channel: Batches) -> list[Cla
         # A run that failed may have stored that other copy, and the digest cannot show it.
         if any(item.had_other_winner_after(basis.fetched) for item in items):
             return [nothing]
-        total += _checksum(goal, part, items)[0]
+        total += _checksum(goal, part, items)
     if (total.count, total.digest) != (receipt.count, receipt.digest):
         return [nothing]
     still_held = Claim(part, goal.basis.marks or {}, streams, receipt.trusted)
@@ -148,30 +141,26 @@ class ChannelPass:
         # In a scoped run: the items that only other archives hold, and whether the store lacks any.
         self._elsewhere, self._lacks_from_elsewhere = Checksum(), False
 
-    def step_changes(self, marks: Marks, batch: list[Item]) -> ToSend:
+    def step_changes(self, marks: Marks, batch: list[Item]) -> list[Change]:
         """`batch` holds at least the items that have a row after `marks`."""
         goal, part = self._goal, self._goal.slice
         items = _in_window(batch, part)
-        self._delivered += _checksum(goal, part, items)[0] - _checksum_at(goal, part, items, marks)
-        changes = [
-            c for item in items for c in item.changes_since(marks) if c.stream in part.shapes
-        ]
-        return self._counted(batch, ToSend(changes))
+        self._delivered += _checksum(goal, part, items) - _checksum(goal, part, items, marks)
+        return self._counted(batch, [c for item in items for c in item.changes_since(marks)])
 
-    def step_whole(self, claims: Sequence[Claim], batch: list[Item]) -> ToSend:
+    def step_whole(self, claims: Sequence[Claim], batch: list[Item]) -> list[Change]:
         goal, part = self._goal, self._goal.slice
         if part.within:
             others = [i for i in _in_window(batch, part) if not _is_in_scoped(i, part.within)]
-            self._elsewhere += _checksum(goal, part, others)[0]
+            self._elsewhere += _checksum(goal, part, others)
             self._lacks_from_elsewhere |= bool(self._lacking(claims, others))
         items = _in_slice(batch, part)
-        checksum, everything = _checksum(goal, part, items)
-        self._delivered += checksum
+        self._delivered += _checksum(goal, part, items)
         if claims and not goal.resend:
-            return self._counted(batch, ToSend(self._lacking(claims, items)))
+            return self._counted(batch, self._lacking(claims, items))
         changes = (change for item in items if item.copies for change in item.changes_since({}))
-        deletions = [c for c in changes if isinstance(c, Deletion) and c.stream in part.shapes]
-        return self._counted(batch, ToSend([*everything.changes, *deletions], everything.encoded))
+        deletions = [change for change in changes if isinstance(change, Deletion)]
+        return self._counted(batch, [*[r for item in items for r in item.records], *deletions])
 
     def receipts_after(self, receipts: Receipts) -> Receipts:
         if self._lacks_from_elsewhere:
@@ -187,9 +176,11 @@ class ChannelPass:
             return (new,)
         return _on_top(new, receipts)
 
-    def _counted(self, batch: list[Item], to_send: ToSend) -> ToSend:
+    def _counted(self, batch: list[Item], changes: list[Change]) -> list[Change]:
+        """Returns those of the changes that are in the run's streams."""
+        to_send = [change for change in changes if change.stream in self._goal.slice.shapes]
         self._unreadable += sum([item.unreadable for item in batch])
-        self._has_sent |= bool(to_send.changes)
+        self._has_sent |= bool(to_send)
         return to_send
 
     def _lacking(self, claims: Sequence[Claim], items: list[Item]) -> list[Change]:
@@ -201,7 +192,7 @@ class ChannelPass:
                 if (streams := unclaimed & claim.streams) and _covers(claim, item):
                     changes += [c for c in item.changes_since(claim.marks) if c.stream in streams]
                     unclaimed -= streams
-                    if item.at <= claim.trusted and self._goal.kinds[0].stream in streams:
+                    if item.at <= claim.trusted and self._goal.kind.stream in streams:
                         self._trusted = max(self._trusted, claim.trusted)
             if unclaimed:
                 changes += [c for c in item.changes_since({}) if c.stream in unclaimed]
@@ -218,27 +209,12 @@ def _served_streams(goal: Goal, receipt: Receipt) -> frozenset[str]:
     return frozenset(name for name, shape in shapes if receipt.basis.slice.serves(name, shape))
 
 
-def _checksum(goal: Goal, part: Slice, items: list[Item]) -> tuple[Checksum, ToSend]:
-    """Of the items as they are now. Their records come with it, ready to be sent."""
+def _checksum(goal: Goal, part: Slice, items: list[Item], at: Marks | None = None) -> Checksum:
+    """Of the items as they are now, or as a read up to the marks `at` delivered them."""
+    each = [item.records if at is None else item.records_at(at) for item in items]
+    records = [record for found in each for record in found if record.stream in part.shapes]
     newest = next((item.at for item in reversed(items) if item.records), 0)
-    return _checksum_records(goal, part, [r for item in items for r in item.records], newest)
-
-
-def _checksum_at(goal: Goal, part: Slice, items: list[Item], marks: Marks) -> Checksum:
-    """Of the items as a read up to `marks` delivered them."""
-    return _checksum_records(goal, part, [r for item in items for r in item.records_at(marks)], 0)[
-        0
-    ]
-
-
-def _checksum_records(
-    goal: Goal, part: Slice, records: list[Data], newest: int
-) -> tuple[Checksum, ToSend]:
-    if len(part.shapes) < len(goal.kinds):
-        records = [record for record in records if record.stream in part.shapes]
-    encoded = list(map(encode, records))
-    checksum = Checksum(countOf(map(type, records), goal.kinds[0]), digest(encoded), newest)
-    return checksum, ToSend(records, encoded)
+    return Checksum(countOf(map(type, records), goal.kind), digest(records), newest)
 
 
 def _in_window(items: list[Item], part: Slice) -> list[Item]:

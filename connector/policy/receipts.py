@@ -18,7 +18,7 @@ Number = Annotated[int, Meta(ge=0, le=END)]
 WHOLE = ""
 MAX_RECEIPTS = 8
 
-encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 
 
 class Slice(Struct, frozen=True, omit_defaults=True):
@@ -60,7 +60,7 @@ Marks = Mapping[str, Mark]
 
 class BasisFields(Struct, frozen=True, omit_defaults=True):
     slice: Slice
-    # None never holds: the slice has to be sent again.
+    # None means that the slice has to be sent again.
     marks: dict[str, Mark] | None
     # The time of the newest fetch up to the marks.
     fetched: Number = 0
@@ -69,10 +69,8 @@ class BasisFields(Struct, frozen=True, omit_defaults=True):
 class Basis:
     """Most channels share one, so the cursor stores each basis once and refers to it by `id`.
 
-    That is why this is no struct: msgspec would write it out in every receipt.
+    It is a plain class because msgspec would write a struct out in every receipt.
     """
-
-    __slots__ = ("fetched", "fields", "id", "marks", "slice")
 
     def __init__(self, part: Slice, marks: dict[str, Mark] | None, fetched: int = 0) -> None:
         self.slice, self.marks, self.fetched = part, marks, fetched
@@ -109,6 +107,6 @@ def tag(value: object) -> str:
     return xxh3_64_hexdigest(msgspec.json.encode(value, order="deterministic"))[:12]
 
 
-def digest(lines: Iterable[bytes]) -> int:
+def digest(records: Iterable[Struct]) -> int:
     """A sum, so that order does not matter and a record can be taken out again."""
-    return sum(map(xxh3_64_intdigest, lines)) & END
+    return sum(map(xxh3_64_intdigest, map(_encode, records))) & END

@@ -1,10 +1,7 @@
 """Finding threads that have fewer replies than their parent counts."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
-from connector.policy.history import History
 from connector.policy.receipts import Number
 from slackmodel import timestamps
 
@@ -58,8 +55,3 @@ class ReplyCounter:
             first_due = min(thread.latest_reply for thread in rest)
             found[MAX_LISTED:] = [IncompleteThread(rest[0].parent, first_due, missing)]
         return tuple(found)
-
-
-def overdue(threads: Iterable[IncompleteThread], history: History) -> list[IncompleteThread]:
-    """A reply written after the fetch's upper bound is pending, not missing."""
-    return [t for t in threads if not history.known or t.latest_reply <= history.asked_to]

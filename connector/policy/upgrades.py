@@ -15,23 +15,21 @@ FIRST_VERSION = 1
 
 
 def _ask_for_recheck(stream: str, ledger: Json) -> Json:
-    """Format 1 was written without heed to broadcasts, list files, tokens and hidden files."""
+    """The code that wrote format 1 ignored broadcasts, list files, tokens and hidden files."""
     if stream in ("files", "canvases"):
         return ledger | {"recheck": True}
-    channels = {
-        name: state | {"recheck": True} for name, state in ledger.get("channels", {}).items()
-    }
-    return ledger | {"channels": channels}
+    return _with_each_channel(ledger, recheck=True)
 
 
 def _ask_to_send_again(stream: str, ledger: Json) -> Json:
-    """Format 2 was written for records that say less, of old files and of shared messages."""
+    """The records sent under format 2 lack parts of old files and of shared messages."""
     if ledger.pop("recheck", False):
         return ledger | {"receipts": []}
-    channels = {
-        name: state | {"resend": True} for name, state in ledger.get("channels", {}).items()
-    }
-    return ledger | {"channels": channels}
+    return _with_each_channel(ledger, resend=True)
+
+
+def _with_each_channel(ledger: Json, **fields: object) -> Json:
+    return ledger | {"channels": {c: it | fields for c, it in ledger.get("channels", {}).items()}}
 
 
 UPGRADES: Sequence[Upgrade] = (_ask_for_recheck, _ask_to_send_again)

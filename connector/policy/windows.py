@@ -10,10 +10,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from connector.policy import threads
 from connector.policy.history import History, Hole, joined
 from connector.policy.receipts import Number
-from connector.policy.threads import IncompleteThread
+from connector.policy.threads import MAX_LISTED, IncompleteThread
 from slackmodel.spans import Span, Spans, subtract, union
 from slackmodel.timestamps import DAY, END
 
@@ -97,11 +96,12 @@ class Reach(Struct, frozen=True):
     unaccounted: Spans = ()
 
     def overdue(self, incomplete: Sequence[IncompleteThread]) -> list[IncompleteThread]:
-        """A reply from a time that nothing is known to cover is no evidence of a hole."""
+        """Those whose last reply is from a time that was fetched or exported, and so is missing."""
         return [
             thread
-            for thread in threads.overdue(incomplete, self.history)
-            if thread in incomplete[threads.MAX_LISTED :]
+            for thread in incomplete
+            if not self.history.known or thread.latest_reply <= self.history.asked_to
+            if thread in incomplete[MAX_LISTED:]
             or not any(s.since <= thread.latest_reply < s.until for s in self.unaccounted)
         ]
 

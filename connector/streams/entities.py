@@ -6,6 +6,7 @@ from functools import partial
 from connector.archive.rows import EntityRows, latest_channels
 from connector.archive.sources import Sources
 from connector.policy.delivery import Goal
+from connector.policy.items import Decode
 from connector.policy.receipts import Slice
 from connector.streams import follow, skips
 from connector.streams.feeds import EntityFeed
@@ -17,15 +18,17 @@ from slackmodel import entities
 from slackmodel.copies import Copy
 from slackmodel.records import KINDS, Data
 
-ToRecords = Callable[..., Data | list[Data]]
-
 
 def collect(request: Request, sources: Sources, output: Output) -> None:
-    def run(stream: str, to_records: ToRecords, *also_depends_on: object) -> None:
+    def run(stream: str, to_records: Callable[..., Data | list[Data]], *depends_on: object) -> None:
+        """When anything that the records also depend on changes, they are all sent again."""
+
+        def decode(*columns: object) -> Copy:
+            found = to_records(*columns)
+            return Copy(found if isinstance(found, list) else [found])
+
         if stream in request.scope:
-            sources.surviving(
-                lambda: _collect(request, sources, output, stream, to_records, *also_depends_on)
-            )
+            sources.surviving(lambda: _send(request, sources, output, stream, decode, *depends_on))
 
     today = output.now[:10]
     run("workspace", entities.workspace)
@@ -43,30 +46,21 @@ def collect(request: Request, sources: Sources, output: Output) -> None:
         run("canvases", partial(entities.canvas, pinned), pinned)
 
 
-def _collect(
-    request: Request,
-    sources: Sources,
-    output: Output,
-    stream: str,
-    to_records: ToRecords,
-    *also_depends_on: object,
+def _send(
+    request: Request, sources: Sources, output: Output, stream: str, decode: Decode, *also: object
 ) -> None:
-    def decode(*columns: object) -> Copy:
-        found = to_records(*columns)
-        return Copy(found if isinstance(found, list) else [found])
-
     def report_progress() -> None:
         if output.progress_due():
             output.progress(f"Reading {stream}", stream)
 
     cursor, rows = request.cursors[stream], EntityRows(sources, stream, request.allowed)
     if rows.only_channels:
-        also_depends_on += (rows.only_channels,)
-    part = Slice({stream: request.shape(stream, *also_depends_on)}, within=sources.within)
-    goal = Goal(sources.basis(rows.table, part), [KINDS[stream]], resend=request.resend)
+        also += (rows.only_channels,)
+    part = Slice({stream: request.shape(stream, *also)}, within=sources.within)
+    goal = Goal(sources.basis(rows.table, part), KINDS[stream], resend=request.resend)
     feed = EntityFeed(rows, decode, is_list=stream == "channel_memberships")
     receipts = follow.deliver(feed, goal, cursor.ledger.receipts, sources, output, report_progress)
-    cursor.ledger.receipts, cursor.ledger.whole_shape = receipts, shape_of(None, *also_depends_on)
+    cursor.ledger.receipts, cursor.ledger.whole_shape = receipts, shape_of(None, *also)
     receipt = receipts[0]
     if receipt.unreadable:
         output.message(skips.for_unreadable_rows(stream, receipt.unreadable))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
 from connector.archive.rows import EntityRows, MessageRows, key_of
@@ -78,10 +79,8 @@ class MessageFeed(Feed):
     def _counting_replies(self, rows: Iterator[ArchiveRow]) -> Iterator[list[Item]]:
         counter, roots = ReplyCounter(), dict[str, _Root]()
         for batch in self._batches(rows):
-            for item in batch:
-                message: Any = item.records and item.records[0]
-                if not message:
-                    continue
+            for item in filter(attrgetter("records"), batch):
+                message: Any = item.records[0]
                 if message.reply_count and message.thread_ts in (message.ts, None):
                     counter.parent(message.ts, message.reply_count, message.latest_reply)
                 elif message.thread_ts:
@@ -95,8 +94,9 @@ class MessageFeed(Feed):
     def _note_root(self, thread: str, broadcast: Item, roots: dict[str, _Root]) -> None:
         for row in broadcast.rows:
             with suppress(Unreadable):
-                root, fetched = payloads.broadcast(row[-1]).root, self.rows.origin(row).fetched
-                if root and (thread not in roots or fetched >= roots[thread][0]):
+                root = payloads.root(bytes(payloads.extras(row[-1]).root))
+                fetched = self.rows.origin(row).fetched
+                if thread not in roots or fetched >= roots[thread][0]:
                     roots[thread] = fetched, root
 
     def _count_against_roots(self, counter: ReplyCounter, roots: dict[str, _Root]) -> None:

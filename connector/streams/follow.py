@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from connector.archive.sources import Sources
 from connector.policy import delivery
-from connector.policy.delivery import Batches, ChannelPass, Claim, Goal, ToSend
-from connector.policy.items import Item
+from connector.policy.delivery import Batches, ChannelPass, Claim, Goal
+from connector.policy.items import Change, Item
 from connector.policy.receipts import Receipt, Receipts
 from connector.streams.feeds import Feed
 from connector.streams.output import Output
@@ -54,7 +54,7 @@ def deliver(
     return reading.receipts_after(receipts)
 
 
-def _send(to_send: ToSend, batch: list[Item], feed: Feed, output: Output) -> None:
-    ranked = batch if output.sends_recency and to_send.changes else []
+def _send(changes: list[Change], batch: list[Item], feed: Feed, output: Output) -> None:
+    ranked = batch if output.sends_recency and changes else []
     recencies = {i.records[0].item_key: str(feed.recency(i)) for i in ranked if i.records}
-    output.send(to_send.changes, to_send.encoded, recencies)
+    output.send(changes, recencies)

@@ -20,7 +20,7 @@ from connector.streams.output import Output
 from connector.streams.request import Request
 from protocol.messages import State
 from slackmodel import messages, timestamps
-from slackmodel.records import MESSAGE_KINDS, MESSAGE_STREAMS, ContentRecord
+from slackmodel.records import MESSAGE_STREAMS, ContentRecord, MessageRecord
 
 # A cursor grows with the channels, so the records between two STATEs do too.
 STATE_RECORDS = 2_000
@@ -44,14 +44,13 @@ class MessagesRun:
         self, request: Request, sources: Sources, output: Output, live: LiveReport | None
     ) -> None:
         self._request, self._sources, self._output = request, sources, output
-        self._is_live, self._failed = live is not None, live.failed if live else {}
-        self._worth_retrying = live.worth_retrying if live else frozenset()
+        self._is_live, self._live = live is not None, live or LiveReport(set(), {})
         self._cursor, self._observer = request.messages, Observer(sources)
-        self._cursor.observed.update(live.listed if live else ())
+        self._cursor.observed.update(self._live.listed)
         if live and not request.channels:
             self._cursor.ledger.looked_back_at = live.looked_back_at
         self._basis = sources.basis(MessageRows.table, request.message_slice(sources.within))
-        self._goal = Goal(self._basis, MESSAGE_KINDS, resend=request.resend)
+        self._goal = Goal(self._basis, MessageRecord, resend=request.resend)
         self._sends_all = self._goal.unscoped.slice.has_all("messages")
         # The streams that the reference connector has too, and so can have delivered.
         theirs = [stream for stream in MESSAGE_STREAMS if stream != ContentRecord.stream]
@@ -78,7 +77,10 @@ class MessagesRun:
                 state = channels.left_out(cursor.state(channel), has_messages=has_messages)
                 cursor.remember(channel, state, present=False)
             if unsent := len(observer.with_messages.difference(self._channels)):
-                self._output.note(skips.not_allowed(unsent))
+                self._output.note(
+                    f"SLACK_CHANNEL_ALLOWLIST leaves out {unsent:,} of the channels that the "
+                    "archives hold. Add them to it, or unset it, to have them sent."
+                )
         self._report_progress()
         for channel in self._channels:
             self._collect_channel(channel)
@@ -91,7 +93,7 @@ class MessagesRun:
         scoped = bool(self._request.channels or self._request.allowed)
         public = self._cursor.public_state(channel, scoped=scoped)
         state = self._cursor.state(channel)
-        seen = self._observer.observe(channel, state, self._failed.get(channel, 0))
+        seen = self._observer.observe(channel, state, self._live.failed.get(channel, 0))
         if seen.has_messages:
             state = self._deliver(channel, state, public)
         state = channels.next_state(state, public, seen, self._basis, sends_all=self._sends_all)
@@ -137,7 +139,8 @@ class MessagesRun:
             cursor.ledger.needs_main = self._sources.layout.needs_main
             if self._sends_all:
                 cursor.advance_last_ts(max((receipt.newest for receipt in read), default=0))
-        for skip in skips.for_channels(self._stream, causes, cursor.ledger, self._worth_retrying):
+        worth_retrying = self._live.worth_retrying
+        for skip in skips.for_channels(self._stream, causes, cursor.ledger, worth_retrying):
             self._output.message(skip)
         if trusted := [c for c in self._channels if cursor.state(c).trusted]:
             self._output.note(skips.taken_on_trust(trusted))

@@ -5,28 +5,20 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
-from msgspec import Raw
 from msgspec.json import Encoder
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from connector.policy.items import Change, Deletion
-from connector.policy.receipts import encode
 from protocol import lines, times
 from protocol.messages import NOTE, ConnectorMessage, DetailCoverage, Progress, Record
 from protocol.redaction import without_url_tokens
 from protocol.scope import Allowance
-from slackmodel.records import (
-    MESSAGE_STREAMS,
-    Data,
-    MembershipRecord,
-    ReadStateRecord,
-    WorkspaceRecord,
-)
+from slackmodel.records import KINDS
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 PROGRESS_SECONDS = 0.25
 
-_STAMPED = {WorkspaceRecord.stream, MembershipRecord.stream, ReadStateRecord.stream}
+_STAMPED = {stream for stream, kind in KINDS.items() if "fetched_at" in kind.__struct_fields__}
 _encode_lines = Encoder().encode_lines
 
 
@@ -38,14 +30,16 @@ class Output:
         # It may raise, to end a run that should not go on.
         self.before_progress: Callable[[], None] = lambda: None
         self._pipe = pipe
-        self._scope: Mapping[str, Allowance] = {}
-        # The streams whose records are changed on their way out: stamped, or cut down.
-        self._reworked = set(_STAMPED)
+        self._only_fields: dict[str, frozenset[str]] = {}
+        self._only_keys: dict[str, frozenset[str]] = {}
         self._last_progress = 0.0
 
     def limit_to(self, scope: Mapping[str, Allowance]) -> None:
-        self._scope = scope
-        self._reworked.update(name for name, allowance in scope.items() if cuts(allowance))
+        """The resources of `messages` are channels, which the policy has applied already."""
+        self._only_fields = {name: it.fields for name, it in scope.items() if it.fields}
+        self._only_keys = {
+            name: it.resources for name, it in scope.items() if it.resources and name != "messages"
+        }
 
     def message(self, message: ConnectorMessage) -> None:
         self._write(lines.storable(lines.encode(message)))
@@ -70,53 +64,32 @@ class Output:
     def coverage(self, stream: str, considered: int | None, covered: int | None) -> None:
         self.message(DetailCoverage(True, stream, stream, [], [], [], considered, covered))
 
-    def send(
-        self,
-        changes: Sequence[Change],
-        encoded: Sequence[bytes] = (),
-        recencies: Mapping[str, str] | None = None,
-    ) -> None:
-        """`encoded` may hold the JSON of the first records, which saves encoding them again.
-
-        `recencies` are by item key.
-        """
-        if not changes:
-            return
-        stream = changes[0].stream
-        if self._reworked.intersection(MESSAGE_STREAMS if stream in MESSAGE_STREAMS else [stream]):
-            encoded = ()
-        pairs: Any = zip(changes, map(Raw, encoded), strict=False)
-        batch = [Record(data.stream, data.id, raw, self.now) for data, raw in pairs]
-        rest = [change for change in changes[len(encoded) :] if self._is_wanted(change)]
-        batch += map(self._record, rest)
-        if recencies:
-            for record, change in zip(batch, [*changes[: len(encoded)], *rest], strict=True):
-                record.recency = recencies.get(change.item_key)
-        json = without_url_tokens(lines.escape_separators(_encode_lines(batch)))
-        self._write(lines.storable(json), len(batch))
+    def send(self, changes: Sequence[Change], recencies: Mapping[str, str] = {}) -> None:
+        """`recencies` are by item key."""
+        batch = [self._record(change, recencies) for change in changes]
+        if keys := self._only_keys:
+            batch = [r for r in batch if r.stream not in keys or r.key in keys[r.stream]]
+        if batch:
+            json = without_url_tokens(lines.escape_separators(_encode_lines(batch)))
+            self._write(lines.storable(json), len(batch))
 
     def delete(self, stream: str, key: str) -> None:
         """Delete a record of which only the key is known."""
-        record = Record(stream, key, Raw(encode({"id": key})), self.now, "delete")
-        self._write(lines.encode(record), 1)
+        data: Any = {"id": key}
+        self._write(lines.encode(Record(stream, key, data, self.now, "delete")), 1)
 
-    def _is_wanted(self, change: Change) -> bool:
-        data = change.record if isinstance(change, Deletion) else change
-        keys = self._scope[data.stream].resources
-        return not keys or data.stream == "messages" or data.id in keys
-
-    def _record(self, change: Change) -> Record:
-        data: Data = change.record if isinstance(change, Deletion) else change
-        allowance = self._scope[data.stream]
+    def _record(self, change: Change, recencies: Mapping[str, str]) -> Record:
+        # msgspec encodes a struct or a dict in place of the `Raw` that a reader gets.
+        data: Any = change
+        stream, recency = change.stream, recencies.get(change.item_key) if recencies else None
         if isinstance(change, Deletion):
-            named = {name: getattr(data, name) for name in data.required}
-            return Record(data.stream, data.id, Raw(encode(named)), self.now, "delete")
-        if data.stream not in self._reworked:
-            return Record(data.stream, data.id, Raw(encode(data)), self.now)
-        fields = asdict(data) | ({"fetched_at": self.now} if data.stream in _STAMPED else {})
-        if allowance.fields is not None:
-            fields = {name: value for name, value in fields.items() if name in allowance.fields}
-        return Record(data.stream, data.id, Raw(encode(fields)), self.now)
+            data = {name: getattr(change.record, name) for name in change.record.required}
+            return Record(stream, change.record.id, data, self.now, "delete", recency)
+        if stream in _STAMPED:
+            data = replace(change, fetched_at=self.now)
+        if fields := self._only_fields.get(stream):
+            data = {name: value for name, value in asdict(data).items() if name in fields}
+        return Record(stream, change.id, data, self.now, None, recency)
 
     def _write(self, data: bytes, records: int = 0) -> None:
         """Whole lines, of which `records` are RECORDs."""
@@ -128,15 +101,3 @@ class Output:
             self.records += records
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
-def cuts(allowance: Allowance) -> list[list[str]] | None:
-    """The fields and keys that a stream is cut down to, if any. Channels are not a cut."""
-    keys = None if allowance.name == "messages" else allowance.resources
-    declared = allowance.declared.schema["properties"] if allowance.declared else {}
-    fields = (
-        None
-        if allowance.fields is None or allowance.fields.issuperset(declared)
-        else allowance.fields
-    )
-    return [sorted(fields or ()), sorted(keys or ())] if fields or keys else None

@@ -31,7 +31,7 @@ def gaps(
             continue
         archive = archives.get(folder.name)
         if archive and scope_digest(archive.channels) == folder.name:
-            is_closed = archive.channels <= whole and archive.last_session_finished
+            is_closed = archive.channels <= whole and archive.last_session.finished
         else:
             # It was to hold channels that were missing, and which those were is not recorded.
             is_closed = not (request.channels or request.allowed) and whole.issuperset(delivered)

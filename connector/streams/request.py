@@ -6,13 +6,12 @@ from datetime import datetime
 from connector.errors import ConnectorError
 from connector.policy.cursor import Cursor, MessagesCursor
 from connector.policy.receipts import WHOLE, Slice, tag
-from connector.streams.output import cuts
 from protocol.errors import quoted
 from protocol.manifest import Manifest
 from protocol.messages import Start
 from protocol.scope import Allowance, allowances
 from slackmodel import timestamps
-from slackmodel.records import CHANNEL_ID, MESSAGE_STREAMS
+from slackmodel.records import CHANNEL_ID, KINDS, MESSAGE_STREAMS
 from slackmodel.timestamps import END
 
 
@@ -57,7 +56,12 @@ class Request:
 
     def shape(self, stream: str, *also_depends_on: object) -> str:
         """When a stream's shape changes, all its records are sent again."""
-        return shape_of(cuts(self.scope[stream]), *also_depends_on)
+        allowance = self.scope[stream]
+        # The resources of `messages` are channels, and change no record's shape.
+        keys = sorted(allowance.resources or ()) if stream != "messages" else []
+        fields = sorted(allowance.fields or ())
+        fields = [] if set(KINDS[stream].__struct_fields__).issubset(fields) else fields
+        return shape_of([fields, keys] if fields or keys else None, *also_depends_on)
 
     def message_slice(self, within: str | None) -> Slice:
         """The streams that ride on `messages` follow their message's channel and time."""

@@ -69,13 +69,6 @@ def taken_on_trust(channels: list[str]) -> str:
     )
 
 
-def not_allowed(count: int) -> str:
-    return (
-        f"SLACK_CHANNEL_ALLOWLIST leaves out {count:,} of the channels that the archives "
-        "hold. Add them to it, or unset it, to have them sent."
-    )
-
-
 def _some(channels: list[str]) -> str:
     more = f" and {len(channels) - 3:,} more" if len(channels) > 3 else ""
     return f"{', '.join(channels[:3])}{more}"

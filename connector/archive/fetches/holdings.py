@@ -24,10 +24,6 @@ class Holdings(Archive):
             super()._open()
 
     @property
-    def last_session(self) -> int:
-        return int(self.value(queries.LAST_SESSION) or 0)
-
-    @property
     def last_finished_session(self) -> int:
         return int(self.value(queries.FINISHED_SESSIONS) or 0)
 
@@ -55,7 +51,8 @@ class Holdings(Archive):
     @property
     def is_all_ours(self) -> bool:
         """Whether live collection made every session."""
-        return bool(self.last_session) and not self.value(queries.HAS_OTHERS_SESSION, [OWN_FOLDER])
+        has_others = self.value(queries.HAS_OTHERS_SESSION, [OWN_FOLDER])
+        return self.last_session.number > 0 and not has_others
 
     def looked_back_at(self, lookback: str, since: int) -> int:
         """When the last finished fetch from the beginning, or with that lookback, began.
@@ -70,10 +67,6 @@ class Holdings(Archive):
                 return started
         return 0
 
-    def kind(self, channel: str) -> str | None:
-        info = self.log.listing(channel)[1]
-        return info.kind if info else None
-
     def threads(self, channel: str, since: int) -> list[str]:
         """The `thread_ts` of each thread with a message from `since` on."""
         return self.column(queries.THREADS_SINCE, [channel, since])
@@ -84,7 +77,7 @@ class Holdings(Archive):
 
     def progress_after(self, session: int) -> dict[str, Literal["finished", "cut_short"]]:
         """The channels that later sessions got history of. Finished means threads and all."""
-        if self.last_session == session:
+        if self.last_session.number == session:
             return {}
         first = self.chunks_of(session + 1).start
         rows = self.rows(queries.PROGRESS_FROM, [first])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -67,14 +67,11 @@ class FetchLog:
     @cached_property
     def asked_for(self) -> frozenset[str]:
         """The channels given by id to the last `archive`, and to the last session of all."""
-        numbers = map(self.archive.value, (queries.LAST_ARCHIVE_SESSION, queries.LAST_SESSION))
+        numbers = (
+            self.archive.value(queries.LAST_ARCHIVE_SESSION),
+            self.archive.last_session.number,
+        )
         return frozenset(c for number in numbers for c in self.archive.session(number).named)
-
-    @cached_property
-    def still_asked_for(self) -> frozenset[str]:
-        """Those of them that have not been excluded since."""
-        last = self.archive.session(self.archive.value(queries.LAST_SESSION))
-        return self.asked_for - last.excluded
 
     @cached_property
     def sweep(self) -> Sweep | None:
@@ -115,11 +112,9 @@ class FetchLog:
         trace: Trace = "begun" if CHANNEL_INFO in types else "listed" if types else "none"
         return session.leaves_out(channel, info, trace)
 
-    def passed_over(self, channel: str) -> bool:
+    def passed_over(self, sweep: Sweep, channel: str) -> bool:
         """Whether the sweep did not reach a channel that it named, or that had messages before."""
-        if not self.sweep:
-            return False
-        is_named, first = channel in self.sweep.session.named, self.sweep.first_chunk
+        is_named, first = channel in sweep.session.named, sweep.first_chunk
         if not (is_named or channel in self.archive.with_messages) or channel in self._reached:
             return False
         # Dedupe removes a page whose rows were all copied again later.
@@ -127,11 +122,9 @@ class FetchLog:
             return False
         return is_named or self.archive.has_message(channel, 0, first)
 
-    def last_fetched_before_sweep(self, channel: str) -> int:
-        first = self.sweep.first_chunk if self.sweep else 0
-        return self.archive.believable(
-            *self.archive.row(queries.LAST_FETCHED_BEFORE, [channel, first]) or (0, 0)
-        )
+    def last_fetched_before(self, sweep: Sweep, channel: str) -> int:
+        row = self.archive.row(queries.LAST_FETCHED_BEFORE, [channel, sweep.first_chunk])
+        return self.archive.believable(*row) if row else 0
 
     @cached_property
     def _reached(self) -> frozenset[str]:
@@ -164,7 +157,7 @@ class FetchLog:
         )
         fetches: dict[str, list[Fetch]] = defaultdict(list)
         for row in self.archive.rows(sql, [parameter]):
-            fetches[row[0]].append(self._fetch(*row))
+            fetches[row[0]].append(self._fetch(row))
         return fetches
 
     @cached_property
@@ -173,18 +166,8 @@ class FetchLog:
         has_column = self._compacted and self.archive.value(queries.HAS_THREAD_ONLY)
         return "THREAD_ONLY IS NOT TRUE" if has_column else "FALSE"
 
-    def _fetch(
-        self,
-        channel: str,
-        number: int,
-        has_history: bool,
-        final: bool,
-        started: int,
-        ended: int,
-        last_page: int,
-        oldest: int | None,
-        newest: int | None,
-    ) -> Fetch:
+    def _fetch(self, row: tuple[Any, ...]) -> Fetch:
+        channel, number, has_history, final, started, ended, last_page, oldest, newest = row
         session = self.archive.session(number)
         oldest, newest = (
             at if isinstance(at, int) and 0 < at < END else None for at in (oldest, newest)

@@ -22,7 +22,9 @@ class Observer:
         # The channels of the archives whose contents this run sends.
         self.in_own_archives = {channel for archive in sources.own for channel in archive.channels}
         main = self._logs.get(MAIN)
-        self.asked_for = main.still_asked_for if main else frozenset()
+        self.asked_for = (
+            main.asked_for - main.archive.last_session.excluded if main else frozenset()
+        )
         self.partly_listed = main.partly_listed() if main else None
         logs = (ExportLog(archive) for archive in sources if archive.holds_exports)
         self._exports = next((log for log in logs if log.windows), None)
@@ -105,8 +107,8 @@ class Observer:
             if not sweep or (sweep.started <= fetched and sweep.first_chunk <= read_up_to):
                 continue
             # Within one archive the order of the chunks counts, whatever the clock said.
-            if log.passed_over(channel) and (
-                sweep.started > fetched or log.last_fetched_before_sweep(channel) >= fetched
+            if log.passed_over(sweep, channel) and (
+                sweep.started > fetched or log.last_fetched_before(sweep, channel) >= fetched
             ):
                 latest = max(latest, sweep.started, fetched + 1)
         return latest

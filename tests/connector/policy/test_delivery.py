@@ -4,14 +4,14 @@ from msgspec.structs import replace
 from connector.policy import delivery
 from connector.policy.delivery import ChannelPass, Goal
 from connector.policy.receipts import MAX_RECEIPTS, WHOLE, Basis, Receipt, Slice
-from tests.connector.policy.values import EVERYTHING, KINDS, basis, item, row, told
+from tests.connector.policy.values import EVERYTHING, Note, basis, item, row, told
 
 FIRST = [item(row(1, 1, "a", "x")), item(row(2, 1, "b"))]
 EDITED = [item(row(1, 1, "a", "x"), row(1, 2, "A")), FIRST[1], item(row(3, 2, "c"))]
 
 
 def goal(chunk, part=EVERYTHING, resend=False, **other_marks):
-    return Goal(basis(chunk, part, **other_marks), KINDS, resend=resend)
+    return Goal(basis(chunk, part, **other_marks), Note, resend=resend)
 
 
 def read_whole(goal, items, receipts=(), claims=None):
@@ -19,7 +19,7 @@ def read_whole(goal, items, receipts=(), claims=None):
     if claims is None:
         claims = [delivery.claim_by_marks(goal, r) for r in delivery.worth_checking(goal, receipts)]
     reading = ChannelPass(goal)
-    return told(reading.step_whole(claims, items).changes), reading.receipts_after(receipts)
+    return told(reading.step_whole(claims, items)), reading.receipts_after(receipts)
 
 
 @pytest.fixture
@@ -41,9 +41,9 @@ def test_reading_the_changes_ends_with_the_same_receipt_as_reading_everything(re
     now, changed = goal(2), [EDITED[0], EDITED[2]]
     reading = ChannelPass(now, after=receipt)
     to_send = reading.step_changes(receipt.basis.marks, changed)
-    assert told(to_send.changes) == ["A", "-1:x", "c"]
+    assert told(to_send) == ["A", "-1:x", "c"]
     assert reading.receipts_after((receipt,)) == read_whole(now, EDITED)[1]
-    assert read_whole(now, EDITED, (receipt,))[0] == told(to_send.changes)
+    assert read_whole(now, EDITED, (receipt,))[0] == told(to_send)
 
 
 def test_an_unchanged_channel_keeps_its_receipt_at_the_new_marks(receipt):

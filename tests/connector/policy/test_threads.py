@@ -1,7 +1,8 @@
 import pytest
 
 from connector.policy.history import History
-from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter, overdue
+from connector.policy.threads import MAX_LISTED, IncompleteThread, ReplyCounter
+from connector.policy.windows import Reach
 from slackmodel.timestamps import SECOND
 
 
@@ -24,4 +25,4 @@ def test_past_the_limit_one_entry_stands_for_the_rest():
 
 def test_a_reply_after_the_fetchs_bound_is_not_overdue():
     threads = [IncompleteThread(1, 5, 1), IncompleteThread(1, 15, 1)]
-    assert overdue(threads, History(since=0, asked_to=10)) == threads[:1]
+    assert Reach(History(since=0, asked_to=10)).overdue(threads) == threads[:1]

@@ -24,7 +24,6 @@ class Like(Data):
     removable = True
 
 
-KINDS = (Note, Like)
 EVERYTHING = Slice({"messages": WHOLE, "likes": WHOLE})
 
 
