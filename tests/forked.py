@@ -16,7 +16,15 @@ from contextlib import suppress
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["highwater.cli", "connector.main", "runner.collector", "psycopg", "concurrent.futures.thread"]
+    [
+        "highwater.cli",
+        "connector.main",
+        "runner.collector",
+        "psycopg",
+        "concurrent.futures.thread",
+        "connector.live.fetcher",
+        "connector.live.web_streams",
+    ]
 )
 
 

@@ -39,7 +39,7 @@ class World:
     @contextmanager
     def with_stand_in(self):
         command = f"PYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.quote(sys.executable)}"
-        with self._serving(f'{command} -m fixtures.slackdump "$@"'):
+        with self._serving(f'{command} -S -m fixtures.slackdump "$@"'):
             yield self
 
     @contextmanager

@@ -68,7 +68,8 @@ def test_its_folders_are_found_and_ours_stay(slack, tmp_path, database, there, r
 
 def test_an_archive_under_the_home_folder_is_pointed_out(slack, tmp_path):
     fetch(slack.main, C1=[1])
-    assert "lost with the container" not in str(slack.run().of("PROGRESS"))
+    told = str(slack.run().of("PROGRESS"))
+    assert ("Read 1 of 1" in told, "lost with the container" in told) == (True, False)
     del slack.environment["PDPP_CONNECTOR_ARTIFACT_ROOT"]
     assert f"{slack.main}. In a container" in str(slack.run().of("PROGRESS"))
 
@@ -216,8 +217,7 @@ def test_a_second_start_in_mid_run_is_fatal(slack):
         for _ in range(2):
             process.stdin.write(start())
             process.stdin.flush()
-            while b'"RECORD"' not in process.stdout.readline():
-                pass
+            assert any(b'"RECORD"' in line for line in process.stdout)
         assert json.loads(process.stdout.readlines()[-1])["error"]["code"] == "second_start"
 
 

@@ -1,4 +1,4 @@
-"""Slack, slackdump and runs in any order. After every run the five promises must hold."""
+"""Slack, slackdump, imports and runs in any order. After every run the five promises must hold."""
 
 import shutil
 import tempfile
@@ -8,10 +8,13 @@ from pathlib import Path
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from connector.archive.layout import Layout
+from connector.formats.importer import Importer
+from connector.formats.stated import Stated
 from fixtures import archive as tools
 from fixtures.archive import T0, ts
 from tests.model import oracle
-from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump
+from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump, export
 from tests.support import FAMILY, INCOMPLETE, MISSING, STALE, InProcess
 
 KINDS = ["post", "post", "edit", "react", "reply", "broadcast"]
@@ -33,6 +36,8 @@ class Promises(RuleBasedStateMachine):
         self.root = Path(tempfile.mkdtemp())
         self.slack, self.workspace = Slack(), InProcess(self.root)
         self.main = self.workspace.main
+        self.exports, self.imports = [], self.root / "imports"
+        self.workspace.environment["SLACK_IMPORTS"] = str(self.imports)
         self.store = {}
         self.observed = set()
         self.stale = set()
@@ -45,6 +50,8 @@ class Promises(RuleBasedStateMachine):
         self.unseen_holes, self.excused_channels = set(), set()
         # A third: a copy that a cleanup left without its chunk has lost its fetch time.
         self.undated = set()
+        # A fourth: a copy that two exports share is only as new as the first of them.
+        self.repeated = set()
 
     def teardown(self):
         shutil.rmtree(self.root)
@@ -114,6 +121,25 @@ class Promises(RuleBasedStateMachine):
         folder = self.workspace.scoped(channel)
         self.stale -= dump(self.slack, folder, f"archive|{channel}", {channel: 0})
 
+    @rule(
+        events=activity,
+        wanted=st.sets(channels, min_size=1),
+        later=st.booleans(),
+        then=st.none() | scopes,
+    )
+    def import_export(self, events, wanted, later, then):
+        """With `later`, newer copies are fetched between the export and its import."""
+        self.slack.happen(events)
+        folder = export(self.slack, self.root, wanted)
+        if later:
+            self.archive(events, None)
+        layout = Layout(self.main, self.imports)
+        Importer(layout, None, Stated(), None, lambda *_: None).run([folder])
+        self.exports.append(folder)
+        self.repeated = oracle.repeated_by_an_export(self.exports)
+        if then:
+            self.run(then, 0, commit=True)
+
     @rule(by_key=st.booleans())
     def dedupe(self, by_key):
         tools.dedupe(self.main, by_key)
@@ -145,7 +171,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(scope=scopes, pick=picks, commit=st.sampled_from([True, True, False]))
     def run(self, scope, pick, commit):
-        everything = oracle.copies(self.folders)
+        everything = oracle.copies(self.folders, self.exports)
         wanted, options = self.request(scope, pick, everything)
         if wanted is None:
             return
@@ -200,10 +226,20 @@ class Promises(RuleBasedStateMachine):
         else:
             self.store[record["key"]] = record["data"]
 
+    def outranked(self, everything):
+        """The keys whose newest copy repeats an earlier export's, with another copy in between."""
+        return {
+            key
+            for key, made in self.repeated
+            if everything[key][-1]["fetched"] == made
+            and len(set(map(oracle.essence, everything[key]))) > 1
+        }
+
     def check_delivered(self, wanted, everything, scope):
         undated = {key for key, _ in self.undated & oracle.newest_copies(self.main)}
+        excused_keys = self.excused_keys | undated | self.outranked(everything)
         for key in wanted:
-            newest, excused = everything[key][-1], key in self.excused_keys | undated
+            newest, excused = everything[key][-1], key in excused_keys
             if scope != "reactions":
                 assert key in self.store, f"{key} was not delivered"
                 fields = 1 if scope == "fields" else 3
@@ -215,7 +251,7 @@ class Promises(RuleBasedStateMachine):
                 assert users & once_shown == oracle.reactions(newest), f"{key} has wrong reactions"
 
     def check_named(self, result, everything):
-        present = oracle.channels(self.folders)
+        present = oracle.channels(self.folders) | {key[:2] for key in everything}
         self.observed |= present
         gaps = {reason: set(ids) for reason, ids in result.gaps.items()}
         assert gaps.get(MISSING, set()) >= self.observed - present, "a lost channel was not named"

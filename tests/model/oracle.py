@@ -13,14 +13,35 @@ def query(folder, sql):
         return db.execute(sql).fetchall()
 
 
-def copies(folders):
+def exported(exports):
+    """The messages in the folders of exports, as rows like those of an archive."""
+    for export in exports:
+        made = int(export.name.removeprefix("export-"))
+        for channel in json.loads((export / "channels.json").read_text()):
+            for day in (export / channel["name"]).iterdir():
+                for message in json.loads(day.read_text()):
+                    yield made, channel["id"], json.dumps(message)
+
+
+def copies(folders, exports=()):
     """Every copy of every message, oldest first, by key."""
     sql = "SELECT LOAD_DTTM, CHANNEL_ID, DATA FROM MESSAGE"
+    rows = [row for folder in folders for row in query(folder, sql)]
     found = defaultdict(list)
-    for at, channel, data in sorted(row for folder in folders for row in query(folder, sql)):
+    for at, channel, data in sorted([*rows, *exported(exports)]):
         message = json.loads(data) | {"fetched": at}
         found[f"{channel}:{message['ts']}"].append(message)
     return found
+
+
+def repeated_by_an_export(exports):
+    """The keys and times of exported copies that an earlier export has too."""
+    first_seen = {}
+    return {
+        (f"{channel}:{json.loads(data)['ts']}", made)
+        for made, channel, data in sorted(exported(exports))
+        if first_seen.setdefault((channel, data), made) < made
+    }
 
 
 def without_chunk(folder):

@@ -1,8 +1,9 @@
-"""A model Slack, and a model slackdump that writes real archives from it."""
+"""A model Slack, which writes real exports, and a model slackdump that writes real archives."""
 
 import sqlite3
 
 from fixtures.archive import CHANNEL_LIST, T0, Archive, msg, ts
+from fixtures.export import export_files, write_folder
 
 CHANNELS = ("C1", "C2", "C3")
 LOOKBACK = 4
@@ -66,6 +67,16 @@ class Slack:
                 "latest_reply": ts(replies[-1]),
             }
         return message
+
+
+def export(slack, root, channels):
+    """The whole history of some channels, in a folder that is named after its time."""
+    made = slack.tick()
+    posts = [(c, [slack.message(c, n) for n in slack.posts[c]]) for c in sorted(channels)]
+    # Only an export with a canvas says when it was made, and edits leave no time here.
+    canvas = {"id": "F1", "mode": "quip", "export_timestamp": f"{T0 + made}.500000"}
+    files = [*export_files(posts, created=T0), ("canvases.json", [canvas])]
+    return write_folder(root / f"export-{made}", files)
 
 
 def dump(slack, folder, args, floors, stop_in=None):

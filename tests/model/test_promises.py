@@ -6,14 +6,28 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from connector.archive import sources
 from connector.policy import delivery, history, items
+from slackmodel import copies
 from tests.model.machine import Promises
 
 SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
 
 
-def test_the_promises_hold():
-    examples = settings(max_examples=SOAK or 100, stateful_step_count=25, derandomize=not SOAK)
+@pytest.mark.parametrize("histories", [25, pytest.param(SOAK or 100, marks=pytest.mark.slow)])
+def test_the_promises_hold(histories):
+    examples = settings(max_examples=histories, stateful_step_count=25, derandomize=not SOAK)
     run_state_machine_as_test(Promises, settings=examples)
+
+
+@pytest.mark.xfail(strict=True, reason="A copy that two exports share is as new as the first.")
+def test_an_export_takes_back_a_reaction_that_only_a_fetch_has_seen(monkeypatch):
+    monkeypatch.setattr(Promises, "outranked", lambda *_: set())
+    model, react = Promises(), [("react", "C1", 0)]
+    model.begin(interrupted=None, resumed=False)
+    try:
+        model.import_export(react, {"C1"}, later=True, then=None)
+        model.import_export(react, {"C1"}, later=False, then="whole")
+    finally:
+        model.teardown()
 
 
 def trust_every_mark(monkeypatch):
@@ -34,6 +48,13 @@ def let_any_last_page_close_a_hole(monkeypatch):
     monkeypatch.setattr(history.Fetch, "reach", lambda f: 0 if f.ending == "final" else reach(f))
 
 
+def take_every_export_for_the_oldest_copy(monkeypatch):
+    ranked = copies.ranked
+    monkeypatch.setattr(
+        copies, "ranked", lambda found: sorted(ranked(found), key=lambda copy: copy.origin.is_exact)
+    )
+
+
 def read_everything_every_time(monkeypatch):
     monkeypatch.setattr(delivery, "can_continue", lambda *_: False)
 
@@ -44,9 +65,11 @@ def read_everything_every_time(monkeypatch):
         (trust_every_mark, "not delivered|outdated|wrong reactions|silent hole|short thread|false"),
         (compare_only_with_the_committed_copy, "outdated|wrong reactions"),
         (let_any_last_page_close_a_hole, "silent hole"),
+        (take_every_export_for_the_oldest_copy, "outdated|wrong reactions"),
         (read_everything_every_time, "read again"),
     ],
 )
+@pytest.mark.slow
 def test_the_model_catches_a_broken_cursor(sabotage, caught_as, monkeypatch):
     sabotage(monkeypatch)
     first_failure = settings(

@@ -78,8 +78,9 @@ def test_a_tail_never_shows_half_a_secret():
         tail = Tail(16)
         for chunk in (b"." * 50_000, b" hunter2-hunter2 ", b"." * padding):
             tail.add(chunk)
-        assert len(text := tail.text(["hunter2-hunter2"])) <= 16
-        assert "2" not in text
+        assert (
+            tail.text(["hunter2-hunter2"]) == f"{'.' * 16} [redacted] {'.' * padding}"[-16:].strip()
+        )
 
 
 @pytest.mark.parametrize(

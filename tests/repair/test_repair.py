@@ -44,7 +44,8 @@ def test_a_dry_run_plans_for_every_slack_instance_and_changes_nothing(pdpp):
     }
     assert (acme["rows_without_channel"], acme["rows_without_timestamp"]) == (1, 1)
     assert (club["cursors_to_add"], club["add_observed_channel_ids"]) == (0, ["C0CHESS"])
-    assert "private" not in Highwater(pdpp)("repair")
+    told = Highwater(pdpp)("repair")
+    assert ("C0CHESS" in told, "private" in told) == (True, False)
     assert contents(pdpp) == before
 
 

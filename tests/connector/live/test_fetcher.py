@@ -157,6 +157,7 @@ def test_backfilling_a_channel_that_slack_does_not_have(slack, world):
 def test_credentials_travel_in_the_environment_only(slack, world):
     slack.environment |= {"DEBUG": "1", "LOG_FILE": "log", "TRACE_FILE": "trace"}
     results = [slack.run(), slack.run()]
+    assert [call["argv"][0] for call in world.calls].count("workspace") == len(results)
     for call in world.calls:
         given = call["environment"]
         assert (given["SLACK_TOKEN"], given["SLACK_COOKIE"]) == (TOKEN, COOKIE)

@@ -1,4 +1,4 @@
-"""Live collection from the invented Slack, with the real slackdump and again with the stand-in.
+"""Live collection from the invented Slack, with the real slackdump, or else with the stand-in.
 
 Each test ends with the store equal to that Slack, or with a gap that names the difference.
 """
@@ -15,13 +15,18 @@ from contextlib import closing
 
 import pytest
 
+from fixtures import namespace
 from fixtures.archive import T0, broadcast, msg, thread, ts
+from scripts import slackdump
+from tests import forked
 from tests.stand_ins import World
 from tests.support import INCOMPLETE, MISSING, STALE, Highwater, eventually
 
 DAY = 86_400
 NOW = int(time.time()) - T0
-both = pytest.mark.parametrize("world", ["real", "stand-in"], indirect=True)
+# One test below holds the stand-in to the real program, so the others need only one of the two.
+HAS_REAL = slackdump.binary() and namespace.is_available()
+either = pytest.mark.parametrize("world", ["real" if HAS_REAL else "stand-in"], indirect=True)
 real = pytest.mark.parametrize("world", ["real"], indirect=True)
 
 
@@ -32,6 +37,11 @@ class Owner:
 
     def __call__(self, *words, status):
         return self.cli.json(*words, variables=self.environment, status=status)
+
+    def attempt(self, *words):
+        """For a command that may end with any status."""
+        words = [*words, "--store", self.cli.store]
+        return forked.run("highwater", words, variables=self.environment)
 
     def fails(self, *words):
         return self("collect", *words, status=1)["failure"]
@@ -64,7 +74,7 @@ class Owner:
         return sorted(key for (key,) in query(self.cli.store, sql))
 
     def verdict(self, *words):
-        done = subprocess.run(self.cli.words("coverage", "--json", *words), capture_output=True)
+        done = self.attempt("coverage", "--json", *words)
         [channel] = json.loads(done.stdout)["channels"]
         return channel["verdict"], [gap["reason"] for gap in channel["gaps"]]
 
@@ -88,7 +98,7 @@ def owner(world, slack, tmp_path):
     return Owner(world, slack, str(tmp_path / "store.sqlite"))
 
 
-@both
+@either
 def test_a_first_archive(owner, world):
     world.set("C1", [*thread(1, 2, 3, 4, 5, 6)[:-1], broadcast(6, 1), *range(7, 15)])
     world.set("C2")
@@ -101,7 +111,7 @@ def test_a_first_archive(owner, world):
     assert owner.collects()["records"] == 0
 
 
-@both
+@either
 def test_an_edit_a_reaction_a_late_reply_and_a_new_channel(owner, world):
     world.set("C1", [*thread(0, NOW - DAY), NOW - 100, NOW - 90])
     owner.collects()
@@ -113,7 +123,7 @@ def test_an_edit_a_reaction_a_late_reply_and_a_new_channel(owner, world):
     assert owner.keys("reactions") == [f"C1:{ts(NOW - 90)}:tada:U0002"]
 
 
-@both
+@either
 def test_a_broadcast_shows_the_replies_that_no_resume_goes_back_for(owner, world):
     world.set("C1", [*thread(0, 1), 60 * DAY])
     owner.collects()
@@ -123,7 +133,7 @@ def test_a_broadcast_shows_the_replies_that_no_resume_goes_back_for(owner, world
     owner.collects("C1", command="backfill")
 
 
-@both
+@either
 @pytest.mark.parametrize("allowlist", ["", "C1,C2"])
 def test_lost_access(owner, world, allowlist):
     owner.environment["SLACK_CHANNEL_ALLOWLIST"] = allowlist
@@ -135,7 +145,7 @@ def test_lost_access(owner, world, allowlist):
     owner.collects()
 
 
-@both
+@either
 def test_an_interruption_a_resume_and_a_backfill(owner, world):
     world.set("C1", spread(7))
     world.refuse("conversations.history", "silence", after_first_page=True)
@@ -152,7 +162,8 @@ def test_an_interruption_a_resume_and_a_backfill(owner, world):
     owner.collects()
 
 
-@both
+@either
+@pytest.mark.slow
 def test_rate_limits_are_waited_out_and_are_no_stall(owner, world):
     owner.environment["SLACKDUMP_TIMEOUT_MS"] = "2500"
     world.set("C1", [*thread(1, 2), 3, 4, 5])
@@ -163,7 +174,7 @@ def test_rate_limits_are_waited_out_and_are_no_stall(owner, world):
     assert query(owner.archive / "slackdump.sqlite", "SELECT FINISHED FROM SESSION") == [(1,)]
 
 
-@both
+@either
 def test_a_slack_that_stops_answering_is_a_stall(owner, world):
     owner.collects()
     owner.environment["SLACKDUMP_TIMEOUT_MS"] = "1500"
@@ -174,7 +185,7 @@ def test_a_slack_that_stops_answering_is_a_stall(owner, world):
     owner.collects()
 
 
-@both
+@either
 @pytest.mark.parametrize("answer", ["internal_error", 429])
 def test_a_failed_listing_is_not_an_empty_one(owner, world, answer):
     owner.collects()
@@ -186,7 +197,7 @@ def test_a_failed_listing_is_not_an_empty_one(owner, world, answer):
     owner.collects()
 
 
-@both
+@either
 @pytest.mark.parametrize(
     ("method", "answer"),
     [("history", "not_in_channel"), ("info", "missing_scope"), ("history", 501)],
@@ -209,7 +220,7 @@ def test_a_refused_channel_costs_only_itself(owner, world, method, answer):
     owner.collects()
 
 
-@both
+@either
 def test_a_channel_that_is_still_refused_spoils_no_further_attempt(owner, world):
     world.set("C2", [3])
     world.refuse("conversations.history", "not_in_channel", channel="C2")
@@ -221,7 +232,7 @@ def test_a_channel_that_is_still_refused_spoils_no_further_attempt(owner, world)
     owner.collects()
 
 
-@both
+@either
 def test_a_refused_channel_that_was_empty(owner, world):
     world.set("C2")
     owner.collects()
@@ -231,7 +242,7 @@ def test_a_refused_channel_that_was_empty(owner, world):
     owner.collects("--archive", owner.archive, "--connection", "offline", gaps={STALE: ["C2"]})
 
 
-@both
+@either
 def test_a_channel_that_was_listed_and_never_reached_stays_named(owner, world):
     owner.collects()
     world.set("C2", [3], is_private=True)
@@ -242,7 +253,7 @@ def test_a_channel_that_was_listed_and_never_reached_stays_named(owner, world):
         owner.collects(gaps={MISSING: ["C2"]})
 
 
-@both
+@either
 def test_a_refused_channel_is_named_again_when_it_is_wanted_again(slack, world):
     world.set("C2", [3])
     world.refuse("conversations.history", "not_in_channel", channel="C2")
@@ -251,7 +262,7 @@ def test_a_refused_channel_is_named_again_when_it_is_wanted_again(slack, world):
         assert slack.run().gaps.get(INCOMPLETE) == gaps
 
 
-@both
+@either
 def test_when_all_that_is_wanted_is_refused_nothing_else_is_fetched(owner, world):
     owner.environment["SLACK_CHANNEL_ALLOWLIST"] = "C1"
     world.set("C2", [3], is_member=False)
@@ -260,11 +271,11 @@ def test_when_all_that_is_wanted_is_refused_nothing_else_is_fetched(owner, world
     owner.collects(gaps={STALE: ["C1"]})
     owner.collects(gaps={STALE: ["C1"]})
     owner.collects("C1", command="backfill", gaps={STALE: ["C1"]})
-    assert "C2" not in world.asked("conversations.info")
+    assert set(world.asked("conversations.info")) == {"C1"}
     assert world.asked("conversations.list") == []
 
 
-@both
+@either
 def test_an_error_in_every_channel_fails_the_run(owner, world):
     for n in range(2, 7):
         world.set(f"C{n}", [n])
@@ -274,6 +285,7 @@ def test_an_error_in_every_channel_fails_the_run(owner, world):
 
 @real
 @pytest.mark.parametrize("answer", ["not_in_channel", "token_revoked"])
+@pytest.mark.slow
 def test_a_first_archive_that_hangs_on_an_error(owner, world, answer):
     owner.environment["SLACKDUMP_TIMEOUT_MS"] = "2500"
     for n in range(2, 41):
@@ -285,7 +297,7 @@ def test_a_first_archive_that_hangs_on_an_error(owner, world, answer):
         owner.collects(gaps={INCOMPLETE: ["C2"]})
 
 
-@both
+@either
 def test_each_cause_of_a_failed_start_gets_its_own_advice(slack, world):
     slack.run()
     for method, answer, action in [
@@ -350,7 +362,7 @@ def test_an_enterprise_workspace_is_not_asked_for_all_its_users(
     assert owner.keys("users") == (["U0001", "U0002", "U0003"] if lists_users else ["U0001"])
 
 
-@both
+@either
 def test_a_bot_token_on_a_free_plan_is_clean(owner, world):
     owner.environment |= {"SLACK_TOKEN": "xoxb-1-2-secret", "SLACK_COOKIE": ""}
     world.refuse("stars.list", "not_allowed_token_type")
@@ -359,7 +371,7 @@ def test_a_bot_token_on_a_free_plan_is_clean(owner, world):
     assert owner.collects()["outcome"] == "clean"
 
 
-@both
+@either
 @pytest.mark.parametrize("collected_before", [True, False])
 def test_dedupe(owner, world, collected_before):
     world.set("C1", [*thread(1, 2), 3, 4, 5])
@@ -376,6 +388,7 @@ def test_dedupe(owner, world, collected_before):
 
 
 @real
+@pytest.mark.slow
 def test_cleanup(owner, world):
     owner.collects()
     world.set("C1", [1, 2, *spread(6)[1:]])
@@ -388,12 +401,10 @@ def test_cleanup(owner, world):
     world.set("C1", [1, 2, *spread(5)[1:], msg(spread(6)[-1], "edited")])
     # slackdump runs into the rows that its cleanup left behind, until its chunk ids pass theirs.
     for _ in range(8):
-        environment = os.environ | owner.environment
-        command = owner.cli.words("collect", "--live")
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        done = owner.attempt("collect", "--live")
         if done.returncode != 1:
             break
-        assert "Run again" in done.stderr
+        assert b"Run again" in done.stderr
     owner("backfill", "C1", status=0)
     owner.collects()
 
@@ -412,7 +423,7 @@ def test_merge(owner, world, dedupe):
     owner.collects("--live")
 
 
-@both
+@either
 def test_an_archive_made_with_a_list_file(owner, world):
     world.set("C1", [1, 2], created=T0)
     world.set("C2", [1, 10 * DAY], created=T0)
@@ -431,7 +442,7 @@ def test_an_archive_made_with_a_list_file(owner, world):
     assert owner.verdict("C2") == ("complete", [])
 
 
-@both
+@either
 def test_a_list_file_of_exclusions(owner, world):
     world.set("C2", [3])
     world.by_hand("archive", "-y", "-o", owner.archive)
@@ -444,7 +455,7 @@ def test_a_list_file_of_exclusions(owner, world):
     assert owner.verdict("C3") == ("unknown", ["left_out"])
 
 
-@both
+@either
 def test_an_archive_made_with_time_bounds(owner, world):
     *older, _ = thread(0, 11 * DAY, 12 * DAY)
     world.set("C1", [0, 10 * DAY, 40 * DAY])
@@ -509,6 +520,7 @@ def test_the_stand_in_writes_the_same_archives_as_the_real_program(real_slackdum
     with one.with_real(real_slackdump), other.with_stand_in():
         databases = [world.folder / "a" / "slackdump.sqlite" for world in (one, other)]
         for step, _ in enumerate(zip(scenarios(one), scenarios(other), strict=True)):
+            assert contents(databases[0])[-1] > 0
             assert contents(databases[0]) == contents(databases[1]), f"step {step}"
 
 

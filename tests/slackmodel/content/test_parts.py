@@ -163,6 +163,7 @@ def test_it_rides_on_messages_and_only_for_a_runtime_that_asks(slack):
     card = msg(1, "", attachments=[{"footer": "a"}], files=[{"id": "F1", "name": "n"}])
     fetch(slack.main, C1=[card, 2])
     unasked = slack.run()
+    assert unasked.sent == {"C1": [1, 2]}
     assert b"content" not in unasked.raw
     assert b"recency" not in unasked.raw
     [record] = slack.run(STREAMS).of("RECORD")
@@ -197,6 +198,7 @@ def test_no_record_has_a_token_in_a_url_and_the_archive_keeps_its_own(slack):
         archive.files("C1", files)
         archive.channel("C1", [msg(1, f"<{url}|a>", attachments=[{"thumb_url": url, "text": url}])])
     result = slack.run([*STREAMS, "files", "canvases"])
+    assert len({record["stream"] for record in result.of("RECORD")}) == 5
     assert b"xoxe" not in result.raw
     assert result.data("files")["hosted"]["url_private"] == "https://files.example.com/a"
     assert b"xoxe" in (slack.main / "slackdump.sqlite").read_bytes()
