@@ -20,7 +20,7 @@ Action = Literal[
 InteractionKind = Literal["credentials", "otp", "manual_action"]
 # Our one extension. A runtime that offers it keeps each record's `recency` beside the record.
 RECENCY_BINDING = "highwater_recency"
-# A PROGRESS that begins so is no gap, but is worth keeping with the run and showing to the owner.
+# A PROGRESS that begins with this is kept with the run and shown to the owner. It is not a gap.
 NOTE = "Note: "
 
 
@@ -47,7 +47,7 @@ class RecoveryHint(Struct, omit_defaults=True):
     retryable: bool | None = None
 
 
-class Failure(Struct, omit_defaults=True):
+class DoneError(Struct, omit_defaults=True):
     message: str
     retryable: bool
     code: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}\Z")] | None = None
@@ -154,7 +154,7 @@ class Interaction(_Message, tag="INTERACTION"):
 class Done(_Message, tag="DONE"):
     status: Literal["succeeded", "failed", "cancelled"]
     records_emitted: Count
-    error: Failure | None = None
+    error: DoneError | None = None
 
 
 RuntimeMessage = Start | InteractionResponse

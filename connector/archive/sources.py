@@ -1,14 +1,13 @@
 """The archives that one run reads."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Self, TypeVar
 
+from connector.archive.copying import size
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, Layout
 from connector.archive.opening import SharedConnection, most_open
-from connector.archive.workspace import Workspace
+from connector.archive.workspace import WorkspaceGuard
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
 
@@ -16,7 +15,7 @@ T = TypeVar("T")
 
 
 class Sources:
-    """With `within`, the scoped archives of that digest must open and the others only help."""
+    """With `within`, only the scoped archives of that digest must open. Others are optional."""
 
     def __init__(
         self,
@@ -34,7 +33,7 @@ class Sources:
             message = f"The imports are gone from {layout.home}. Restore them, or import again."
             raise ConnectorError("archive_not_found", message)
         databases = {MAIN: layout.database} if only_main else databases
-        by_size = sorted(databases, key=lambda name: _size(databases[name]), reverse=True)
+        by_size = sorted(databases, key=lambda name: size(databases[name]), reverse=True)
         staying_open, shared = {MAIN, *by_size[: most_open()]}, SharedConnection()
         for name, path in databases.items():
             try:
@@ -63,8 +62,15 @@ class Sources:
         """The archives whose contents this run sends."""
         return [archive for archive in self if self._needs(archive.name)]
 
+    def present(self) -> set[str]:
+        """The channels that are listed or have messages."""
+        return {channel for archive in self for channel in archive.channels}
+
+    def with_messages(self) -> set[str]:
+        return {channel for archive in self for channel in archive.with_messages}
+
     def surviving(self, read: Callable[[], T]) -> T:
-        """Call `read`, and again without any archive that only helps and proves damaged."""
+        """Call `read`, and again without any optional archive that proves damaged."""
         while True:
             try:
                 return read()
@@ -76,7 +82,7 @@ class Sources:
 
     def team(self, known: str | None) -> str | None:
         """The workspace's id. An archive of another workspace is refused."""
-        workspace = Workspace(known)
+        workspace = WorkspaceGuard(known)
         workspace.admit_archives(self)
         return workspace.team
 
@@ -96,9 +102,3 @@ class Sources:
 
     def _needs(self, name: str) -> bool:
         return name.startswith(self.within or "")
-
-
-def _size(database: Path) -> int:
-    with suppress(OSError):
-        return database.stat().st_size
-    return 0

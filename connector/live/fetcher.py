@@ -11,10 +11,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 from connector.archive import private
-from connector.archive.holdings import Holdings
+from connector.archive.fetches.holdings import Holdings
 from connector.archive.layout import (
     DATABASE,
     IMPORTED,
@@ -23,11 +22,11 @@ from connector.archive.layout import (
     is_imported,
     scope_digest,
 )
-from connector.archive.locks import lock_archives
+from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
 from connector.live import slack_errors
-from connector.live.slackdump import Slackdump
-from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStalled, said
+from connector.live.slackdump import STALLED, Slackdump
+from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStopped, said
 from connector.live.web_api import CallFailed, WebApi
 from connector.policy.sessions import OWN_FOLDER, REFUSED_LIST
 from connector.settings import Settings
@@ -40,7 +39,7 @@ from slackmodel.timestamps import DAY
 # Threads with a reply this recent are checked for more, however old their parent is.
 THREAD_DAYS = 30
 # While it lists the workspace, slackdump hangs on an error instead of reporting it. Asking again
-# with the channels' ids loses nothing, so that silence is not waited out for long.
+# with the channels' ids loses nothing, so this timeout is short.
 FIRST_ARCHIVE_STALL_SECONDS = 60
 # A server error in more channels than this is Slack's trouble, not theirs, and fails the run.
 MAX_TROUBLED_CHANNELS = 3
@@ -57,12 +56,14 @@ per_request = { conversations = 100, channels = 100, replies = 200 }
 
 
 class Fetcher:
-    """Holds the archives' lock, and a private folder for slackdump's copy of the credentials."""
+    """It signs slackdump in. `stack` gets the archives' lock and the credentials' folder."""
 
-    def __init__(self, settings: Settings, layout: Layout, output: Output) -> None:
-        self._settings, self._layout, self._output = settings, layout, output
+    def __init__(
+        self, settings: Settings, layout: Layout, output: Output, stack: ExitStack
+    ) -> None:
+        self._layout, self._output = layout, output
         self._types, self._allowlist = settings.channel_types, settings.allowlist
-        # The reference keeps an allowlist's channels in a scoped archive, which goes on in use.
+        # The reference keeps an allowlist's channels in a scoped archive. If it exists, resume it.
         self._primary = (
             layout.fetched_for(self._allowlist) if self._allowlist else None
         ) or layout.database
@@ -71,28 +72,19 @@ class Fetcher:
         self._lookback_days = settings.lookback_days
         self._thread_days = max(THREAD_DAYS, self._lookback_days)
         self._files = f"-files={str(not settings.skip_files).lower()}"
-        self._workspace = settings.workspace
-        self._api = WebApi(settings, output)
+        workspace, self._api = settings.workspace, WebApi(settings, output)
         # Slack's error code for each channel that it has refused in this run.
         self._refused: dict[str, str] = {}
         self._listed: set[str] = set()
-        self._short_hours, self._looked_back_at = settings.short_lookback_hours, 0
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            lock = stack.enter_context(lock_archives(self._layout))
-            self._folder = Path(stack.enter_context(TemporaryDirectory(prefix=OWN_FOLDER[1:])))
-            self._api_config = self._folder / "limits.toml"
-            self._api_config.write_text(API_LIMITS)
-            self._slackdump = Slackdump(self._settings, self._output, self._folder, lock.fileno())
-            cache = ["-log-json", "-cache-dir", str(self._folder), "-no-encryption"]
-            self._ask(["workspace", "new", *cache, self._workspace])
-            self._signed_in = [*cache, "-workspace", self._workspace]
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._short_hours, self._looked_back_at = settings.short_hours, 0
+        lock = stack.enter_context(lock_archives(layout))
+        self._folder = Path(stack.enter_context(TemporaryDirectory(prefix=OWN_FOLDER[1:])))
+        self._api_config = self._folder / "limits.toml"
+        self._api_config.write_text(API_LIMITS)
+        self._slackdump = Slackdump(settings, output.progress, self._folder, lock.fileno())
+        cache = ["-log-json", "-cache-dir", str(self._folder), "-no-encryption"]
+        self._slackdump.ask(["workspace", "new", *cache, workspace])
+        self._signed_in = [*cache, "-workspace", workspace]
 
     def fetch(self, channels: Collection[str] | None, observed: Collection[str]) -> LiveReport:
         """Some channels, or else all. `observed` are those that are known to have existed."""
@@ -111,12 +103,12 @@ class Fetcher:
         """Returns the channels of scoped archives that failed, unless another one reached them."""
         scoped = self._layout.scoped().values()
         others = [d for d in scoped if d != self._primary and not is_imported(d)]
-        # Of each archive that was fetched, its last session from before.
+        # For each archive that this run fetches, its last session before the run.
         sessions = {self._primary: _last_session(self._primary)}
         if self._primary == self._layout.database:
-            self._fetch_main(observed)
+            self._fetch_main(observed, sessions[self._primary])
         else:
-            self._resume_allowlist()
+            self._resume_allowlist(sessions[self._primary])
         failed: dict[str, ConnectorError] = {}
         for database in others:
             sessions[database] = _last_session(database)
@@ -129,10 +121,9 @@ class Fetcher:
             failed = {c: error for c, error in failed.items() if progress.get(c) != "finished"}
         return failed
 
-    def _fetch_main(self, observed: Collection[str]) -> None:
+    def _fetch_main(self, observed: Collection[str], before: int) -> None:
         database = self._layout.database
         filters = [*self._member_only, "-chan-types", ",".join(self._types)]
-        before = _last_session(database)
         is_new = not has_content(database)
         if is_new and not self._allowlist and self._archive_workspace(database, filters):
             return
@@ -151,7 +142,9 @@ class Fetcher:
         """Returns whether it finished. Only this fetch records the channels that it leaves out."""
         try:
             self._run(database, filters, [], stall_seconds=FIRST_ARCHIVE_STALL_SECONDS)
-        except SlackdumpStalled:
+        except SlackdumpStopped as stopped:
+            if stopped.code != STALLED:
+                raise
             self._output.progress("slackdump stalled. Asking it for the channels by their ids")
             return False
         except SlackdumpFailed as failure:
@@ -168,9 +161,9 @@ class Fetcher:
             if archive.progress_after(before):
                 database.with_name(IMPORTED).unlink(missing_ok=True)
 
-    def _resume_allowlist(self) -> None:
+    def _resume_allowlist(self, before: int) -> None:
         with Holdings(self._primary) as archive:
-            new, before = set(self._allowlist) - archive.resumable, archive.last_session
+            new = set(self._allowlist) - archive.resumable
         self._fetch(self._primary, [], new, set(), before)
 
     def _refresh(self, database: Path, before: int) -> dict[str, ConnectorError]:
@@ -195,7 +188,7 @@ class Fetcher:
         `before` is the archive's last session from before this run.
         """
         with Holdings(database) as archive:
-            suspects = archive.begun_in_vain & ((new | archive.resumable) - left_out)
+            suspects = archive.begun_without_history & ((new | archive.resumable) - left_out)
         for channel in sorted(suspects - self._refused.keys()):
             self._check_access(channel)
         while True:
@@ -209,7 +202,7 @@ class Fetcher:
                 if not ((wanted & archive.resumable) | starts.keys()).difference(refused):
                     return
                 entities += self._exclusions(archive, sorted(left_out))
-                if refused or archive.partly_listed:
+                if refused or archive.log.partly_listed():
                     lines = (f"{entity}\n" for entity in self._exclusions(archive, refused))
                     (self._folder / REFUSED_LIST).write_text("".join(lines))
                     entities.append(f"@{REFUSED_LIST}")
@@ -250,7 +243,7 @@ class Fetcher:
             raise failure
         troubled = sum(other in slack_errors.SERVER_TROUBLE for other in self._refused.values())
         is_tolerated = code in slack_errors.SERVER_TROUBLE and troubled < MAX_TROUBLED_CHANNELS
-        if not (is_tolerated or _is_refusal(code)):
+        if not (is_tolerated or slack_errors.action(code) == "upstream_unblock"):
             raise failure
         self._note_refusal(channel, code)
 
@@ -272,11 +265,13 @@ class Fetcher:
         The others that Slack did not list may be lost. They stay in the fetch, so that their
         absence becomes a gap.
         """
-        unlisted = (archive.resumable | archive.asked_for | archive.begun_in_vain) - wanted
+        unlisted = (
+            archive.resumable | archive.log.asked_for | archive.begun_without_history
+        ) - wanted
         unlisted = set(filter(CHANNEL_ID.fullmatch, unlisted))
         if self._allowlist:
             return unlisted
-        kinds = {channel: archive.kind(channel) for channel in unlisted}
+        kinds = {c: info.kind if (info := archive.log.listing(c)[1]) else None for c in unlisted}
         mistyped = {c for c, kind in kinds.items() if not kind} - {*archive.resumable, *observed}
         left_out = {c for c, kind in kinds.items() if kind and kind not in self._types}
         public = {c for c, kind in kinds.items() if kind == "public_channel"} - left_out
@@ -293,7 +288,7 @@ class Fetcher:
 
     @cached_property
     def _is_enterprise(self) -> bool:
-        """If neither Slack nor the archive says, the answer that cannot get anyone logged out."""
+        """True if neither Slack nor the archive says, as a wrong False can log the owner out."""
         try:
             return bool(self._api.call("auth.test").get("enterprise_id"))
         except CallFailed:
@@ -301,19 +296,12 @@ class Fetcher:
                 return archive.is_enterprise is not False
 
     def _list(self, filters: list[str]) -> set[str]:
-        printed = self._ask(["list", "channels", *self._signed_in, *filters, "-no-json", "-b"])
-        channels = set(printed.decode(errors="replace").split())
+        command = ["list", "channels", *self._signed_in, *filters, "-no-json", "-b"]
+        channels = set(self._slackdump.ask(command).decode(errors="replace").split())
         if not all(map(CHANNEL_ID.fullmatch, channels)):
             message = "slackdump list printed something other than channel ids. Upgrade Highwater."
             raise ConnectorError("slackdump_output", message, "retry_on_connector_upgrade")
         return channels
-
-    def _ask(self, arguments: list[str]) -> bytes:
-        """For a command that leaves no archive to check. Only its log shows that it failed."""
-        result = self._slackdump.run(arguments)
-        if result.error:
-            raise SlackdumpFailed(arguments[0], 0, result.error)
-        return result.printed
 
     def _run(
         self,
@@ -325,7 +313,7 @@ class Fetcher:
         stall_seconds: float = float("inf"),
     ) -> None:
         """Archive or resume. Exit 0 proves nothing, so a newly finished session must show."""
-        before = _last_finished(database)
+        before = _last_session(database)
         flags = [*self._signed_in, "-api-config", str(self._api_config), self._files, *filters]
         if self._is_enterprise if self._channel_users is None else self._channel_users:
             flags.append("-channel-users")
@@ -336,25 +324,18 @@ class Fetcher:
         else:
             private.folder(database.parent)
             command = ["archive", *flags, "-y", "-o"]
-        result = self._slackdump.run([*command, place, *entities], database, stall_seconds)
-        if _last_finished(database) <= before:
+        _, error = self._slackdump.run([*command, place, *entities], database, stall_seconds)
+        with Holdings(database) as archive:
+            has_finished = archive.last_finished_session > before
+        if not has_finished:
             raise ConnectorError(
                 "slackdump_no_fetch",
                 f"slackdump {command[0]} exited with 0 but finished no fetch into {place}. "
-                f"Check that the folder is writable, and run again.{said(result.error)}",
+                f"Check that the folder is writable, and run again.{said(error)}",
                 "retry_by_runtime",
             )
 
 
-def _is_refusal(code: str) -> bool:
-    return slack_errors.action(code) == "upstream_unblock"
-
-
-def _last_finished(database: Path) -> int:
-    with Holdings(database) as archive:
-        return archive.last_finished_session
-
-
 def _last_session(database: Path) -> int:
     with Holdings(database) as archive:
-        return archive.last_session
+        return archive.last_session.number

@@ -47,7 +47,7 @@ class SlackdumpFailed(ConnectorError):
     """`error` is the last one that slackdump logged, already free of secrets."""
 
     def __init__(self, command: str, status: int, error: str) -> None:
-        self.slack_error = _slack_error(error)
+        self.status, self.error, self.slack_error = status, error, _slack_error(error)
         # The channel that it was fetching when Slack gave that error.
         self.channel = match[1] if (match := _CHANNEL.search(error)) else None
         code, action, remedy = _EXITS.get(status, _OTHER_EXIT)
@@ -70,12 +70,6 @@ class SlackdumpStopped(ConnectorError):
     def __init__(self, code: str, command: str, fault: str) -> None:
         message = f"slackdump {command} {fault} and was stopped. {_RUN_AGAIN}"
         super().__init__(code, message, "retry_by_runtime")
-
-
-class SlackdumpStalled(SlackdumpStopped):
-    def __init__(self, command: str, seconds: float) -> None:
-        fault = f"did nothing for {seconds:g} seconds (SLACKDUMP_TIMEOUT_MS)"
-        super().__init__("slackdump_timeout", command, fault)
 
 
 def said(error: str) -> str:

@@ -75,17 +75,10 @@ def for_unreadable_rows(stream: str, count: int) -> SkipResult:
 
 
 def taken_on_trust(channels: list[str]) -> str:
-    """No gap, for nothing shows that they are missing."""
+    """A note and not a gap, because nothing shows that those messages are missing."""
     return (
         f"Messages up to an older cursor are taken on trust, and were not sent: {_some(channels)}. "
         "A full refresh sends them, as does `highwater collect --full`."
-    )
-
-
-def not_allowed(count: int) -> str:
-    return (
-        f"SLACK_CHANNEL_ALLOWLIST leaves out {count:,} of the channels that the archives "
-        "hold. Add them to it, or unset it, to have them sent."
     )
 
 

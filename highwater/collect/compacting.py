@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from connector.archive import copying
 from connector.archive.layout import Layout, is_imported
-from connector.archive.locks import lock_archives
+from connector.archive.opening import lock_archives
 from connector.archive.uncollected import Uncollected
 from connector.live import compaction
 from connector.settings import Settings

@@ -1,4 +1,4 @@
-"""Slack, slackdump, runs and a real store in any order. Promise 6 must hold at every step.
+"""Slack, slackdump, imports, runs and a real store in any order. Promise 6 must hold at every step.
 
 If a search says `complete` for a window, it has found what a naive search of the archives finds.
 """
@@ -15,11 +15,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from fixtures import archive as tools
 from fixtures.archive import T0
 from highwater import Highwater, InvalidRequest
-from highwater.collect.newest import keep_newest
-from highwater.tables import writer
+from highwater.collect.reports import RunPlan
+from highwater.collect.runs import Job
+from highwater.connection import Connection, ConnectionSettings
 from protocol import lines
+from protocol.batches import batches
 from protocol.messages import Start
-from protocol.run import Run
+from protocol.run import RunChecker
 from runner import scopes
 from runner.collector import BINDINGS
 from runner.operator import Operator
@@ -27,7 +29,7 @@ from runner.store import Store
 from runner.store.runs import Failure
 from tests.model import oracle
 from tests.model.machine import activity, channels, picks
-from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump
+from tests.model.slack import CHANNELS, LOOKBACK, Slack, dump, export
 from tests.support import FAMILY, MANIFEST, InProcess
 
 WORDS = {"A": "red fox", "B": "blue jay"}
@@ -61,7 +63,7 @@ class Answers(RuleBasedStateMachine):
         self.root = Path(tempfile.mkdtemp())
         self.slack, self.workspace = SlackWithBots(), InProcess(self.root)
         self.main, self.location = self.workspace.main, str(self.root / "store.sqlite")
-        self.window = None, None
+        self.window, self.exports = (None, None), []
         # The stated limit: a failed run stored a change, and that copy was then erased.
         self.uncommitted, self.excused = set(), set()
 
@@ -72,12 +74,12 @@ class Answers(RuleBasedStateMachine):
     def folders(self):
         return [self.main, *(self.workspace.scoped(channel) for channel in CHANNELS)]
 
-    @initialize()
-    def begin(self):
+    @initialize(first_load=st.sampled_from(["whole", "whole", "messages", "dies"]))
+    def begin(self, first_load="whole"):
         for channel in CHANNELS * 4:
             self.slack.post(channel)
         self.archive([], None)
-        self.collect("whole", 0)
+        self.collect(first_load, 0)
 
     @rule(channel=channels)
     def join_or_leave(self, channel):
@@ -105,6 +107,16 @@ class Answers(RuleBasedStateMachine):
         shutil.rmtree(self.main)
         self.excused |= self.uncommitted
         self.archive(events, interrupted)
+
+    @rule(events=activity, wanted=st.sets(channels, min_size=1), is_collected=st.booleans())
+    def import_export(self, events, wanted, is_collected):
+        self.slack.happen(events)
+        self.exports.append(export(self.slack, self.root, wanted))
+        Highwater(self.location).plan_import(self.exports[-1])
+        # A copy that two exports share is only as new as the first of them.
+        self.excused |= oracle.outranked(self.folders, self.exports)
+        if is_collected:
+            self.collect("whole", 0)
 
     @rule()
     def dedupe(self):
@@ -137,26 +149,33 @@ class Answers(RuleBasedStateMachine):
         streams = ["messages"] if kind == "messages" else self.streams
         scope = scopes.build(streams, {"messages": [channel]} if kind == "scoped" else None)
         mode = "full_refresh" if kind == "full" else "incremental"
+        source = ConnectionSettings(workspace="acme", root=str(self.root))
+        plan = RunPlan(trigger="model", full=kind == "full", offline=True, settings=source)
+        # As `runner.collector.collect` does it, with the connector in this process.
         with Store(self.location) as store:
+            job = Job(store, Connection(self.location, "default"), plan, Operator())
+            self.workspace.environment = job.connector.environment
             run = store.runs.begin("slack", "default", "model", scope, mode)
             rows, cursors = self.run_connector(store, scope, mode)
             if kind == "dies":
-                rows, cursors, run.failure = rows[: len(rows) // 2], {}, Failure("killed", "")
+                rows, run.failure = rows[: len(rows) // 2], Failure("killed", "")
                 self.uncommitted |= {":".join(row.key.split(":")[:2]) for row in rows}
             elif kind in ("whole", "full"):
                 self.uncommitted = set()
-            writer.bring_up_to_date(store, Operator())
-            index = writer.IndexWriter(store, "default", is_first_load=False)
-            kept = keep_newest(store, "default", rows)
-            store.records.write("slack", "default", kept, index.following)
+            for batch in batches(rows, 7):
+                store.records.write("slack", "default", job.sift(list(batch)), job.written)
             run.records = len(rows)
-            store.runs.finish(run, cursors)
+            if run.failure:
+                store.runs.finish(run, {})
+            else:
+                store.runs.finish(run, cursors, then=job.succeeded)
+                job.finish()
 
     def run_connector(self, store, scope, mode):
         state = {stream: json.loads(cursor) for stream, cursor in store.state("default").items()}
         start = Start(scope, None, mode, state, {name: {} for name in BINDINGS})
         output, status = self.workspace.exchange(lines.encode(start))
-        rules = Run(MANIFEST)
+        rules = RunChecker(MANIFEST)
         rules.runtime_sent(start)
         rows = [rules.connector_sent(lines.decode(line)) for line in output.splitlines()]
         ending = rules.exited(status)
@@ -187,7 +206,7 @@ class Answers(RuleBasedStateMachine):
         ends = [end and datetime.fromtimestamp(end, UTC) for end in (since, until)]
         newest = {
             key: copies[-1]["words"]
-            for key, copies in oracle.copies(self.folders).items()
+            for key, copies in oracle.copies(self.folders, self.exports).items()
             if (since or 0) <= float(key[3:]) < (until or 2**53) and key not in self.excused
         }
         words = WORDS["AB"[self.slack.now % 2]]

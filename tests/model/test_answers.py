@@ -5,8 +5,9 @@ from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from connector.policy.channels import ChannelState
-from highwater.coverage.checks import Checks
-from runner.store.records import Records
+from highwater.collect import account
+from highwater.coverage.judge import Judge
+from highwater.tables.writer import TableWriter
 from slackmodel import markup
 from tests.model.answers import Answers
 from tests.support import FAMILY
@@ -14,14 +15,12 @@ from tests.support import FAMILY
 SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
 
 
+@pytest.mark.slow
 def test_complete_means_complete():
     examples = settings(max_examples=SOAK or 60, stateful_step_count=15, derandomize=not SOAK)
     before = Answers.complete_answers
     run_state_machine_as_test(Answers, settings=examples)
     assert Answers.complete_answers - before > 100
-
-
-# Each of these is a way in which 0.1.0 behaved.
 
 
 def search_only_the_reference_streams(monkeypatch):
@@ -38,11 +37,25 @@ def vouch_for_what_rides_on_messages(monkeypatch):
 
 
 def never_look_at_the_archive(monkeypatch):
-    monkeypatch.setattr(Checks, "uncollected", {})
+    monkeypatch.setattr(account, "uncollected", lambda *_: [])
 
 
 def never_miss_a_removed_row(monkeypatch):
-    monkeypatch.setattr(Records, "removed", lambda *_: [])
+    def others(*arguments):
+        return [gap for gap in find(*arguments) if gap.cause != "rows_removed"]
+
+    find = Judge._find_gaps
+    monkeypatch.setattr(Judge, "_find_gaps", others)
+
+
+def lose_contents_in_a_first_load(monkeypatch):
+    def only_messages(writer, rows):
+        follow(
+            writer, [row for row in rows if row.stream == "messages" or not writer._is_first_load]
+        )
+
+    follow = TableWriter.follow
+    monkeypatch.setattr(TableWriter, "follow", only_messages)
 
 
 def play(history):
@@ -57,7 +70,8 @@ def play(history):
 
 
 # Six posts in a row have their words in each of the six places.
-FETCH = ("resume", [("post", "C1", 0)] * 6, None)
+POSTS = [("post", "C1", 0)] * 6
+FETCH = ("resume", POSTS, None)
 COLLECT = ("collect", "whole", 0)
 
 
@@ -68,7 +82,12 @@ COLLECT = ("collect", "whole", 0)
         (search_the_raw_markup, [FETCH, COLLECT]),
         (vouch_for_what_rides_on_messages, [FETCH, ("collect", "messages", 0)]),
         (never_look_at_the_archive, [FETCH]),
-        (never_miss_a_removed_row, [FETCH, COLLECT, ("remove_a_row", 0, "message_contents")]),
+        (never_look_at_the_archive, [("import_export", POSTS, {"C1"}, False)]),
+        (
+            lose_contents_in_a_first_load,
+            [("archive", [], None), COLLECT, ("resume", [], None), COLLECT],
+        ),
+        (never_miss_a_removed_row, [FETCH, COLLECT, ("remove_a_row", 0, "messages")]),
     ],
 )
 def test_the_model_catches_a_false_complete(sabotage, history, monkeypatch):

@@ -2,24 +2,24 @@ import pytest
 from msgspec.structs import replace
 
 from connector.policy import delivery
-from connector.policy.delivery import Goal, Progress
+from connector.policy.delivery import ChannelPass, Goal
 from connector.policy.receipts import MAX_RECEIPTS, WHOLE, Basis, Receipt, Slice
-from tests.connector.policy.values import EVERYTHING, KINDS, basis, item, row, told
+from tests.connector.policy.values import EVERYTHING, Note, basis, item, row, told
 
 FIRST = [item(row(1, 1, "a", "x")), item(row(2, 1, "b"))]
 EDITED = [item(row(1, 1, "a", "x"), row(1, 2, "A")), FIRST[1], item(row(3, 2, "c"))]
 
 
 def goal(chunk, part=EVERYTHING, resend=False, **other_marks):
-    return Goal(basis(chunk, part, **other_marks), KINDS, resend=resend)
+    return Goal(basis(chunk, part, **other_marks), Note, resend=resend)
 
 
 def read_whole(goal, items, receipts=(), claims=None):
     """What is sent and the new receipts. Without `claims`, the receipts' marks hold."""
     if claims is None:
         claims = [delivery.claim_by_marks(goal, r) for r in delivery.worth_checking(goal, receipts)]
-    progress, to_send = delivery.step_whole(goal, claims, Progress(), items)
-    return told(to_send.changes), delivery.receipts_after(goal, receipts, progress)
+    reading = ChannelPass(goal)
+    return told(reading.step_whole(claims, items)), reading.receipts_after(receipts)
 
 
 @pytest.fixture
@@ -39,11 +39,11 @@ def test_a_first_run_sends_everything_and_writes_a_receipt():
 
 def test_reading_the_changes_ends_with_the_same_receipt_as_reading_everything(receipt):
     now, changed = goal(2), [EDITED[0], EDITED[2]]
-    start = delivery.continue_from(receipt)
-    progress, to_send = delivery.step_changes(now, receipt.basis.marks, start, changed)
-    assert told(to_send.changes) == ["A", "-1:x", "c"]
-    assert delivery.receipts_after(now, (receipt,), progress) == read_whole(now, EDITED)[1]
-    assert read_whole(now, EDITED, (receipt,))[0] == told(to_send.changes)
+    reading = ChannelPass(now, after=receipt)
+    to_send = reading.step_changes(receipt.basis.marks, changed)
+    assert told(to_send) == ["A", "-1:x", "c"]
+    assert reading.receipts_after((receipt,)) == read_whole(now, EDITED)[1]
+    assert read_whole(now, EDITED, (receipt,))[0] == told(to_send)
 
 
 def test_an_unchanged_channel_keeps_its_receipt_at_the_new_marks(receipt):

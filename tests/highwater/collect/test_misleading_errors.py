@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from connector.archive import failures
+from connector.archive import opening
 from connector.errors import ArchiveDamaged
 from fixtures import namespace
 from fixtures.archive import fetch, msg, thread
@@ -43,7 +43,7 @@ def test_an_archive_on_a_full_disk(slack, tmp_path):
 def test_only_damage_is_a_reason_to_move_an_archive_aside(name, tmp_path):
     error = sqlite3.OperationalError("some cause")
     error.sqlite_errorcode = getattr(sqlite3, f"SQLITE_{name}")
-    told = failures.unreadable("main", tmp_path / "a", error)
+    told = opening.unreadable("main", tmp_path / "a", error)
     assert (isinstance(told, ArchiveDamaged), "aside" in str(told)) == (False, False)
 
 
@@ -91,41 +91,54 @@ def test_a_latin1_database_is_refused_before_the_first_write(postgres_server):
         assert not store.exists
 
 
+# Where the damage is, and which reads then fail. The others do not need that row.
 PLACES = {
-    "message": ("records", "record_json", "stream = 'messages'"),
-    "channel": ("records", "record_json", "stream = 'channels'"),
-    "user": ("records", "record_json", "stream = 'users'"),
-    "reaction": ("records", "record_json", "stream = 'reactions'"),
-    "cursor": ("connector_state", "state_json", "stream = 'messages'"),
-    "other cursor": ("connector_state", "state_json", "stream = 'users'"),
-    "settings": ("connector_instances", "source_binding_json", "TRUE"),
-    "run": ("runs", "run_json", "TRUE"),
-    "event": ("run_events", "data_json", "TRUE"),
-    "note": ("connection_notes", "note_json", "TRUE"),
+    "message": ("records", "record_json", "stream = 'messages'", "audit records"),
+    "channel": ("records", "record_json", "stream = 'channels'", "audit"),
+    "user": ("records", "record_json", "stream = 'users'", "users"),
+    "reaction": ("records", "record_json", "stream = 'reactions'", ""),
+    "cursor": ("connector_state", "state_json", "stream = 'messages'", "audit collect"),
+    "other cursor": ("connector_state", "state_json", "stream = 'users'", "collect"),
+    "settings": (
+        "connector_instances",
+        "source_binding_json",
+        "TRUE",
+        "messages coverage gaps audit search users records collect",
+    ),
+    "run": ("runs", "run_json", "TRUE", ""),
+    "event": ("run_events", "data_json", "TRUE", ""),
+    "note": ("connection_notes", "note_json", "TRUE", "gaps"),
 }
+
+
+def error_of(read):
+    try:
+        return getattr(getattr(read(), "failure", None), "message", None)
+    except Error as error:
+        return str(error)
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_damaged_json_is_named_and_a_full_collect_mends_it(location, slack, place):
     reactions = [{"name": "tada", "count": 1, "users": ["U0001"]}]
     fetch(slack.main, C1=[msg(1, reactions=reactions), *thread(2, 3)[:1]])
-    api, (table, column, where) = Highwater(location), PLACES[place]
+    api, (table, column, where, failing) = Highwater(location), PLACES[place]
     api.collect(slack.main)
-    api.acknowledge(api.gaps()[0].id)
     whole = api.messages().data
-    reads = [api.messages, api.coverage, api.gaps, api.status, api.audit, api.runs]
-    reads += [lambda: api.search("message"), lambda: api.records("users"), api.collect]
-    reads += [lambda: api.timeline(api.runs()[-1].run_id), lambda: api.records("messages")]
+    reads = {name: getattr(api, name) for name in ("messages", "coverage", "gaps", "audit", "runs")}
+    reads["search"], reads["users"] = lambda: api.search("message"), lambda: api.records("users")
+    reads["records"], reads["collect"] = lambda: api.records("messages"), api.collect
+    reads["timeline"] = lambda: api.timeline(api.runs()[-1].run_id)
     is_sqlite = not location.startswith("postgres")
     for damage in ["'[7]'", *(["""'{"id": "cut o'""", "CAST(x'22ff22' AS TEXT)"] * is_sqlite)]:
+        api.acknowledge(api.gaps()[0].id)
         with Store(location) as store:
             store.db.query(f"UPDATE {table} SET {column} = {damage} WHERE {where}")
-        for read in reads:
-            try:
-                told = getattr(getattr(read(), "failure", None), "message", None)
-            except Error as error:
-                told = str(error)
-            assert not told or re.search(rf"row .* `{table}` is damaged.*collect --full", told)
+        errors = {name: told for name, read in reads.items() if (told := error_of(read))}
+        assert errors.keys() == set(failing.split())
+        for told in errors.values():
+            assert re.search(rf"row .* `{table}` is damaged.*collect --full", told)
+        assert "messages" in errors or api.messages().data == whole
         assert (
             api.collect(slack.main if place == "settings" else None, full=True).outcome == "partial"
         )

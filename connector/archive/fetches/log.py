@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from connector.archive import payloads, queries
+from connector.archive import queries
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, is_imported
-from connector.errors import Unreadable
 from connector.policy.history import Fetch
 from connector.policy.sessions import Session, Trace
+from slackmodel import entities
+from slackmodel.payloads import Unreadable
+from slackmodel.records import ChannelRecord
 from slackmodel.timestamps import END
 
 HISTORY, THREAD, CHANNEL_LIST, CHANNEL_INFO = 0, 1, 4, 5
@@ -36,8 +38,8 @@ class FetchLog:
     def fetches(self, channel: str, above: int = 0) -> list[Fetch]:
         """A channel's fetches after a chunk, oldest first.
 
-        Recent fetches are few, and are read for all channels at once. All there ever were can
-        be millions, so those are read channel by channel.
+        Recent fetches are few, and are read for all channels at once. A whole archive can have
+        millions, so without a chunk they are read channel by channel.
         """
         if self.archive.holds_exports:
             return []
@@ -50,14 +52,14 @@ class FetchLog:
             self._above[above] = self._read("NOT INDEXED WHERE ID > ?", above)
         return self._above[above].get(channel, [])
 
-    def listing(self, channel: str) -> tuple[Session | None, payloads.Channel | None]:
+    def listing(self, channel: str) -> tuple[Session | None, ChannelRecord | None]:
         """The last fetch that listed a channel, and what is said of the channel there."""
         if channel not in self.archive.channels:
             return None, None
         info = None
         for number, data in self.archive.rows(queries.LISTINGS, [channel]):
             with suppress(Unreadable):
-                info = info or payloads.channel(data)
+                info = info or entities.channel(channel, data)
             if (session := self.archive.session(number)).fetches:
                 return session, info
         return None, info
@@ -65,33 +67,28 @@ class FetchLog:
     @cached_property
     def asked_for(self) -> frozenset[str]:
         """The channels given by id to the last `archive`, and to the last session of all."""
-        numbers = map(self.archive.value, (queries.LAST_ARCHIVE_SESSION, queries.LAST_SESSION))
+        numbers = (
+            self.archive.value(queries.LAST_ARCHIVE_SESSION),
+            self.archive.last_session.number,
+        )
         return frozenset(c for number in numbers for c in self.archive.session(number).named)
 
     @cached_property
-    def still_asked_for(self) -> frozenset[str]:
-        """Those of them that have not been excluded since."""
-        last = self.archive.session(self.archive.value(queries.LAST_SESSION))
-        return self.asked_for - last.excluded
-
-    @cached_property
     def sweep(self) -> Sweep | None:
-        """None in an imported backup: what it missed back then, no fetch can mend."""
+        """None in an imported backup, because no later fetch goes into it to close a gap."""
         if is_imported(self.archive.path):
             return None
         for (number,) in self.archive.rows(queries.FINISHED_SESSIONS):
             session = self.archive.session(number)
             if session.fetches and self._is_sweep(session):
-                chunks = self.archive.chunks_of(number)
-                started = self.archive.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop])
-                if started is not None:
-                    return Sweep(
-                        session, chunks.start, max(self.archive.believable(started, number), 0)
-                    )
+                if (started := self.archive.started(number)) is None:
+                    continue
+                started = max(self.archive.believable(started, number), 0)
+                return Sweep(session, self.archive.chunks_of(number).start, started)
         return None
 
     def partly_listed(self) -> bool | None:
-        """Whether slackdump was interrupted and may have had channels to go that it never named.
+        """Whether slackdump was interrupted before it had named every channel to fetch.
 
         None if no session tells, as after `tools cleanup` has erased the interrupted one.
         """
@@ -105,7 +102,7 @@ class FetchLog:
                 choices_unfinished = not session.finished
         return workspace_unlisted or choices_unfinished
 
-    def leaves_out(self, session: Session, channel: str, info: payloads.Channel | None) -> bool:
+    def leaves_out(self, session: Session, channel: str, info: ChannelRecord | None) -> bool:
         """Whether a session was not meant to fetch a channel."""
         # Whatever its filters say, a resume goes for every channel that has messages.
         if session.mode == "resume" and channel in self.archive.with_messages:
@@ -115,11 +112,9 @@ class FetchLog:
         trace: Trace = "begun" if CHANNEL_INFO in types else "listed" if types else "none"
         return session.leaves_out(channel, info, trace)
 
-    def passed_over(self, channel: str) -> bool:
+    def passed_over(self, sweep: Sweep, channel: str) -> bool:
         """Whether the sweep did not reach a channel that it named, or that had messages before."""
-        if not self.sweep:
-            return False
-        is_named, first = channel in self.sweep.session.named, self.sweep.first_chunk
+        is_named, first = channel in sweep.session.named, sweep.first_chunk
         if not (is_named or channel in self.archive.with_messages) or channel in self._reached:
             return False
         # Dedupe removes a page whose rows were all copied again later.
@@ -127,11 +122,9 @@ class FetchLog:
             return False
         return is_named or self.archive.has_message(channel, 0, first)
 
-    def last_fetched_before_sweep(self, channel: str) -> int:
-        first = self.sweep.first_chunk if self.sweep else 0
-        return self.archive.believable(
-            *self.archive.row(queries.LAST_FETCHED_BEFORE, [channel, first]) or (0, 0)
-        )
+    def last_fetched_before(self, sweep: Sweep, channel: str) -> int:
+        row = self.archive.row(queries.LAST_FETCHED_BEFORE, [channel, sweep.first_chunk])
+        return self.archive.believable(*row) if row else 0
 
     @cached_property
     def _reached(self) -> frozenset[str]:
@@ -164,7 +157,7 @@ class FetchLog:
         )
         fetches: dict[str, list[Fetch]] = defaultdict(list)
         for row in self.archive.rows(sql, [parameter]):
-            fetches[row[0]].append(self._fetch(*row))
+            fetches[row[0]].append(self._fetch(row))
         return fetches
 
     @cached_property
@@ -173,18 +166,8 @@ class FetchLog:
         has_column = self._compacted and self.archive.value(queries.HAS_THREAD_ONLY)
         return "THREAD_ONLY IS NOT TRUE" if has_column else "FALSE"
 
-    def _fetch(
-        self,
-        channel: str,
-        number: int,
-        has_history: bool,
-        final: bool,
-        started: int,
-        ended: int,
-        last_page: int,
-        oldest: int | None,
-        newest: int | None,
-    ) -> Fetch:
+    def _fetch(self, row: tuple[Any, ...]) -> Fetch:
+        channel, number, has_history, final, started, ended, last_page, oldest, newest = row
         session = self.archive.session(number)
         oldest, newest = (
             at if isinstance(at, int) and 0 < at < END else None for at in (oldest, newest)

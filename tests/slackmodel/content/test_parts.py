@@ -5,16 +5,16 @@ import json
 import jsonschema
 import pytest
 
-from connector.streams import render
 from fixtures.archive import Archive, blob, fetch, msg, number, ts
+from slackmodel.messages import message_with_content
 from tests.support import FAMILY, MANIFEST
 
 STREAMS = (*FAMILY, "message_contents")
 
 
 def content(text="", **extra):
-    row = number(ts(1)), "main", 1, blob(msg(1, text, **extra))
-    last = render.message_with_content("T0001", "C1", row).records[-1]
+    data = blob(msg(1, text, **extra))
+    last = message_with_content("T0001", "C1", number(ts(1)), data).records[-1]
     return last if last.stream == "message_contents" else None
 
 
@@ -163,6 +163,7 @@ def test_it_rides_on_messages_and_only_for_a_runtime_that_asks(slack):
     card = msg(1, "", attachments=[{"footer": "a"}], files=[{"id": "F1", "name": "n"}])
     fetch(slack.main, C1=[card, 2])
     unasked = slack.run()
+    assert unasked.sent == {"C1": [1, 2]}
     assert b"content" not in unasked.raw
     assert b"recency" not in unasked.raw
     [record] = slack.run(STREAMS).of("RECORD")
@@ -197,6 +198,7 @@ def test_no_record_has_a_token_in_a_url_and_the_archive_keeps_its_own(slack):
         archive.files("C1", files)
         archive.channel("C1", [msg(1, f"<{url}|a>", attachments=[{"thumb_url": url, "text": url}])])
     result = slack.run([*STREAMS, "files", "canvases"])
+    assert len({record["stream"] for record in result.of("RECORD")}) == 5
     assert b"xoxe" not in result.raw
     assert result.data("files")["hosted"]["url_private"] == "https://files.example.com/a"
     assert b"xoxe" in (slack.main / "slackdump.sqlite").read_bytes()
