@@ -11,6 +11,7 @@ A step returns what to send. `ChannelPass.receipts_after` then gives the receipt
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from operator import countOf
 
 from msgspec import Struct
@@ -178,7 +179,8 @@ class ChannelPass:
 
     def _counted(self, batch: list[Item], changes: list[Change]) -> list[Change]:
         """Returns those of the changes that are in the run's streams."""
-        to_send = [change for change in changes if change.stream in self._goal.slice.shapes]
+        streams = self._goal.slice.shapes
+        to_send = [change for change in changes if change.stream in streams]
         self._unreadable += sum([item.unreadable for item in batch])
         self._has_sent |= bool(to_send)
         return to_send
@@ -212,7 +214,8 @@ def _served_streams(goal: Goal, receipt: Receipt) -> frozenset[str]:
 def _checksum(goal: Goal, part: Slice, items: list[Item], at: Marks | None = None) -> Checksum:
     """Of the items as they are now, or as a read up to the marks `at` delivered them."""
     each = [item.records if at is None else item.records_at(at) for item in items]
-    records = [record for found in each for record in found if record.stream in part.shapes]
+    streams = part.shapes
+    records = [record for record in chain.from_iterable(each) if record.stream in streams]
     newest = next((item.at for item in reversed(items) if item.records), 0)
     return Checksum(countOf(map(type, records), goal.kind), digest(records), newest)
 

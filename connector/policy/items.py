@@ -95,18 +95,20 @@ def resolve(
     rows: list[ArchiveRow], decode: Decode, origin: Callable[[ArchiveRow], CopyOrigin]
 ) -> Item:
     """Each archive's `rows` are in the order that they were written."""
-    key, contents = rows[0][KEY], [row[CONTENT:] for row in rows]
-    if contents.count(contents[0]) == len(rows):
-        copy = _decoded(decode, key, contents[0])
+    first = rows[0]
+    if len(rows) == 1 or all(row[CONTENT:] == first[CONTENT:] for row in rows):
+        copy = _decoded(decode, first)
         return Item(rows, copy.records, copy is UNREADABLE)
-    distinct = {content: _decoded(decode, key, content) for content in set(contents)}
+    by_content = {row[CONTENT:]: row for row in rows}
+    distinct = {content: _decoded(decode, row) for content, row in by_content.items()}
     ranked = copies.ranked([(distinct[row[CONTENT:]], origin(row)) for row in rows])
     return Item(rows, _latest(ranked), bool(ranked) and ranked[-1].copy is UNREADABLE, ranked)
 
 
-def _decoded(decode: Decode, key: object, content: ArchiveRow) -> Copy:
+def _decoded(decode: Decode, row: ArchiveRow) -> Copy:
     try:
-        return decode(key, *content)
+        # Most rows have one column, and unpacking it would slow a first pass.
+        return decode(row[KEY], row[-1]) if len(row) == 4 else decode(row[KEY], *row[CONTENT:])
     except Unreadable:
         return UNREADABLE
 

@@ -3,10 +3,10 @@
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import IO, Any
+from typing import IO
 
 from msgspec.json import Encoder
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from connector.policy.items import Change, Deletion
 from protocol import lines, times
@@ -19,6 +19,8 @@ STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 PROGRESS_SECONDS = 0.25
 
 _STAMPED = {stream for stream, kind in KINDS.items() if "fetched_at" in kind.__struct_fields__}
+# msgspec encodes a struct or a dict as `data`, in place of the `Raw` that a reader gets.
+_record: Callable[..., Record] = Record
 _encode_lines = Encoder().encode_lines
 
 
@@ -66,7 +68,15 @@ class Output:
 
     def send(self, changes: Sequence[Change], recencies: Mapping[str, str] = {}) -> None:
         """`recencies` are by item key."""
-        batch = [self._record(change, recencies) for change in changes]
+        reworked, now = _STAMPED | self._only_fields.keys(), self.now
+        batch = [
+            self._reworked(change)
+            if isinstance(change, Deletion) or change.stream in reworked
+            else _record(change.stream, change.id, change, now)
+            for change in changes
+        ]
+        for record, change in zip(batch, changes, strict=True) if recencies else ():
+            record.recency = recencies.get(change.item_key)
         if keys := self._only_keys:
             batch = [r for r in batch if r.stream not in keys or r.key in keys[r.stream]]
         if batch:
@@ -75,21 +85,16 @@ class Output:
 
     def delete(self, stream: str, key: str) -> None:
         """Delete a record of which only the key is known."""
-        data: Any = {"id": key}
-        self._write(lines.encode(Record(stream, key, data, self.now, "delete")), 1)
+        self._write(lines.encode(_record(stream, key, {"id": key}, self.now, "delete")), 1)
 
-    def _record(self, change: Change, recencies: Mapping[str, str]) -> Record:
-        # msgspec encodes a struct or a dict in place of the `Raw` that a reader gets.
-        data: Any = change
-        stream, recency = change.stream, recencies.get(change.item_key) if recencies else None
+    def _reworked(self, change: Change) -> Record:
         if isinstance(change, Deletion):
             data = {name: getattr(change.record, name) for name in change.record.required}
-            return Record(stream, change.record.id, data, self.now, "delete", recency)
-        if stream in _STAMPED:
-            data = replace(change, fetched_at=self.now)
-        if fields := self._only_fields.get(stream):
-            data = {name: value for name, value in asdict(data).items() if name in fields}
-        return Record(stream, change.id, data, self.now, None, recency)
+            return _record(change.stream, change.record.id, data, self.now, "delete")
+        data = asdict(change) | ({"fetched_at": self.now} if change.stream in _STAMPED else {})
+        if fields := self._only_fields.get(change.stream):
+            data = {name: value for name, value in data.items() if name in fields}
+        return _record(change.stream, change.id, data, self.now)
 
     def _write(self, data: bytes, records: int = 0) -> None:
         """Whole lines, of which `records` are RECORDs."""

@@ -127,7 +127,8 @@ def running(slack):
         process.stdin.flush()  # and stays open, as some runtimes leave it
         process.head = b""
         while b'"RECORD"' not in process.head:
-            assert (line := process.stdout.readline()), "it ended without a record"
+            line = process.stdout.readline()
+            assert line, "it ended without a record"
             process.head += line
         yield process
 
