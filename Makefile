@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 CHANGE := fix-slack-channel-coverage-highwater
 
-.PHONY: demo demo-web test lint replay soak bench spec repair-dry-run
+.PHONY: demo demo-web test test-slow lint replay soak bench spec repair-dry-run
 .PHONY: postgres chromium slackdump compiled
 
 demo: $(READY)
@@ -13,9 +13,11 @@ demo-web: $(READY)
 	@$(BIN)/python -m scripts.demo_web $(if $(PORT),--port $(PORT))
 
 # A file's tests share a worker, so that what they have in common is built once.
-test: compiled postgres chromium
+test: MARKED := not slow
+test-slow: MARKED := slow
+test test-slow: compiled postgres chromium
 	@$(BIN)/python -m scripts.slackdump --if-possible
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder -m "$(MARKED)"
 
 lint: $(READY)
 	$(BIN)/ruff check .
