@@ -1,7 +1,7 @@
 """The docs say what the product does. A name counts only whole, on its own page or section."""
 
-import importlib
 import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -13,7 +13,6 @@ import typer
 import fixtures.text
 import highwater
 from connector import settings
-from connector.policy import gaps
 from highwater import causes
 from highwater.cli import commands
 from highwater.http import routes
@@ -21,7 +20,15 @@ from tests.highwater.mcp.test_tools import call
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-CAUSES = [cause for group in get_args(gaps.Cause) for cause in get_args(group)]
+WALK = "One message, from the ZIP to the page"
+REMEDIES = {
+    "collect": "`collect`",
+    "resend": "`collect --full`",
+    "backfill": "backfill",
+    "archive_again": "`slackdump archive`",
+    "import": "`import`",
+    "none": "None",
+}
 
 
 def section(page, heading=None):
@@ -53,13 +60,21 @@ def test_every_variable_has_a_row():
     assert rows == set(settings.VARIABLES) | {"1"}
 
 
-def test_every_verdict_and_cause_has_a_row():
+def test_every_verdict_has_a_row():
     assert defined(section("coverage.md", "Verdicts")) == set(causes.SEVERITY)
-    tables = section("coverage.md", "Gaps that a run names") + section(
-        "coverage.md", "Gaps that only an answer names"
-    )
-    assert defined(tables) == set(CAUSES) == set(causes.CAUSES)
-    assert code_words(tables) >= set(map(gaps.reason, CAUSES))
+
+
+@pytest.mark.parametrize("kind", get_args(causes.GapKind))
+def test_the_causes_of_a_kind_are_documented_as_the_code_has_them(kind):
+    table = section("coverage.md", kind.replace("_", " ").capitalize())
+    rows = re.findall(r"^\| `(\w+)`( ●)? \| `(\w+)` \|(?: `(\w+)`)?.*\| (.+) \|$", table, re.M)
+    assert [row[:4] for row in rows] == [
+        (name, " ●" * (name in causes.NAMED_BY_RUNS), cause.verdict, cause.reason)
+        for name, cause in causes.CAUSES.items()
+        if causes.KINDS[name] == kind
+    ]
+    for name, *_, remedy in rows:
+        assert REMEDIES[causes.CAUSES[name].action] in remedy, name
 
 
 def test_every_route_has_a_row():
@@ -75,20 +90,23 @@ def test_every_python_name_is_documented():
     assert code_words((ROOT / "docs/python.md").read_text()) >= set(highwater.__all__)
 
 
-def test_each_promise_names_functions_and_tests_that_exist():
+def test_the_code_that_the_architecture_names_exists():
+    parts = (section("architecture.md", h) for h in (WALK, "The promises"))
+    names = [
+        name for name in code_words("".join(parts)) if re.fullmatch(r"[a-z]+(\.\w+)+(:.+)?", name)
+    ]
+    assert len([pkgutil.resolve_name(name) for name in names if name != "export.zip"]) > 20
+
+
+def test_each_promise_names_a_test_that_exists():
     rows = re.findall(
         r"^\| (\d)\..*?\|(.*)\|(.*)\|$", section("architecture.md", "The promises"), re.M
     )
     tests = "".join(file.read_text() for file in (ROOT / "tests").rglob("test_*.py"))
     promises = re.findall(r"^(\d)\. ", section("coverage.md", "The promise"), re.M)
     assert sorted({number for number, *_ in rows}) == promises
-    for _, functions, checks in rows:
-        for name in code_words(functions):
-            module, _, attributes = name.partition(":")
-            found = importlib.import_module(module)
-            for attribute in attributes.split("."):
-                found = getattr(found, attribute)
-        assert all(f"def {name}(" in tests for name in code_words(checks)), checks
+    for *_, checks in rows:
+        assert f"def {checks.strip(' `')}(" in tests
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -17,6 +17,8 @@ HOSTILE = "<img src=//other.test/a onerror=alert(1)>\"'</script>{{7*7}}"
 ACME = "/ui/c/acme"
 expect.set_options(timeout=30_000)
 
+pytestmark = pytest.mark.slow
+
 
 def hostile_archive(folder):
     text = f"{HOSTILE} <javascript:alert(1)|click> <https://other.test/a.png>"

@@ -1,0 +1,89 @@
+"""The tables follow the records, and answers need nothing else."""
+
+import subprocess
+import sys
+
+import pytest
+
+from fixtures.archive import Archive, fetch, msg, thread, ts
+from highwater import Highwater
+from highwater.tables import schema
+from runner.store import Store
+
+EDITED = msg(1, "the price is 99", edited={"ts": ts(9)})
+PLAN = {"id": "F1", "name": "plan.txt", "mode": "hosted", "size": 3}
+
+
+@pytest.fixture
+def api(location, slack):
+    api = Highwater(location)
+    fetch(slack.main, C1=[msg(1, "the price is 10"), *thread(2, 3)])
+    api.collect(slack.main)
+    with Archive(slack.main) as archive:
+        archive.users({"U0002": "ada"})
+        archive.channel("C1", [EDITED, msg(4, "<@U0002>", files=[PLAN])], name="ops")
+        archive.files("C1", [PLAN])
+        archive.channel("C2", [5], final=False)
+    api.collect()
+    return api
+
+
+def query(location, sql):
+    with Store(location, "read") as store:
+        return store.db.query(sql)
+
+
+def everything(location):
+    """Less the numbers of the rows."""
+    found = {table: query(location, f"SELECT * FROM {table}") for table in schema.TABLES}
+    return {
+        table: sorted((row[table in ("messages", "gaps") :] for row in rows), key=repr)
+        for table, rows in found.items()
+    }
+
+
+def test_each_thing_has_a_typed_row(api, location):
+    sent = [int(ts(n).replace(".", "")) for n in range(5)]
+    expected = {
+        "SELECT sent, parent FROM messages WHERE parent > 0": [(sent[3], sent[2])],
+        "SELECT sent, text FROM versions": [(sent[1], "the price is 10")],
+        "SELECT id, kind FROM channels WHERE name = 'ops'": [("C1", "public")],
+        "SELECT name FROM people WHERE id = 'U0002'": [("ada",)],
+        "SELECT id, name, size FROM files": [("F1", "plan.txt", 3)],
+        "SELECT cause FROM gaps WHERE channel_id = 'C2' AND since = 1": [("interrupted",)],
+    }
+    assert {sql: query(location, sql) for sql in expected} == expected
+
+
+def test_building_them_again_gives_the_same_rows(api, location):
+    before = everything(location)
+    with Store(location) as store:
+        store.db.query("DELETE FROM search_version")
+    api.set_up()
+    assert (everything(location), len(before["messages"])) == (before, 5)
+
+
+def test_answers_read_no_record_and_no_cursor(api, location):
+    def answers():
+        return api.search("ada"), api.messages(), api.thread(f"C1:{ts(3)}"), api.coverage()
+
+    before = answers()
+    with Store(location) as store:
+        store.db.query("UPDATE records SET record_json = '[]'")
+        store.db.query("UPDATE connector_state SET state_json = '[]'")
+    assert (answers(), before[0].total) == (before, 1)
+
+
+def test_a_search_loads_the_connector_only_if_the_archive_has_changed(cli, slack):
+    def loaded():
+        command = [sys.executable, "-X", "importtime", *cli.words("search", "message")[1:]]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert "1 match" in done.stdout
+        names = (line.rpartition("|")[2].strip() for line in done.stderr.splitlines())
+        return [name for name in names if name.startswith("connector")]
+
+    fetch(slack.main, C1=[1])
+    cli("collect", "--archive", slack.main)
+    assert loaded() == []
+    fetch(slack.main, C1=[2])
+    assert loaded()
