@@ -1,7 +1,7 @@
 """What the tools return: answers cut down to what an agent needs."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, Self
 
 from msgspec import Struct
 
@@ -75,23 +75,30 @@ class Coverage(Struct):
     warnings: list[str] = []
 
 
-class Result(Struct, kw_only=True):
+class Result(Struct):
     coverage: Coverage
     data: Sequence[object]
     has_more: bool
     next_cursor: str | None
 
+    @classmethod
+    def of(
+        cls, summary: CoverageSummary, data: Iterable[object], cursor: str | None, **more: Any
+    ) -> Self:
+        """`cursor` leads to the next page."""
+        return cls(_coverage(summary), list(data), cursor is not None, cursor, **more)
 
-class Messages(Result, kw_only=True):
+
+class Messages(Result):
     data: list[Quote]
 
 
-class Matches(Messages, kw_only=True):
+class Matches(Messages):
     total: int
     match: Match
 
 
-class Thread(Messages, kw_only=True):
+class Thread(Messages):
     kind: Literal["thread", "around", "part"]
     missing: list[Missing]
 
@@ -105,13 +112,13 @@ class ListedChannel(Struct, omit_defaults=True):
     purpose: str | None = None
 
 
-class Channels(Result, kw_only=True):
+class Channels(Result):
     data: list[ListedChannel]
     # What the other tools take as `connection`.
     connections: list[str]
 
 
-class Gaps(Result, kw_only=True):
+class Gaps(Result):
     data: list[ChannelGaps]
 
 
@@ -151,7 +158,7 @@ def channel_gaps(judged: ChannelVerdict, most: int) -> ChannelGaps:
     )
 
 
-def coverage(summary: CoverageSummary) -> Coverage:
+def _coverage(summary: CoverageSummary) -> Coverage:
     lines = in_few_lines(summary.channels)
     shown: list[tuple[str, Gap]] = [(gap.message, gap) for gap in summary.gaps[:_LISTED]]
     shown += [(text, gap) for text, gap, _ in lines[:_LISTED]]

@@ -68,25 +68,19 @@ def serve_stdio(tools: Server[Any]) -> None:
 
 def _run(tool: Tool, highwater: Highwater, offered: list[str]) -> Result:
     """With several connections none is assumed, because that would narrow the answer unseen."""
-    listing = ", ".join(offered)
-    if tool.connection is None and offered[1:]:
-        advice = f"Call again with `connection` set to one of: {listing}."
-        if not isinstance(tool, ListChannels):
-            raise Error(f"There are several connections. {advice}")
-        coverage = results.Coverage("unknown", "no connection was chosen", advice)
-        return Channels(
-            coverage=coverage, data=[], connections=offered, has_more=False, next_cursor=None
-        )
-    chosen = (
-        next(iter(offered), highwater.connection) if tool.connection is None else tool.connection
-    )
-    if offered and chosen not in offered:
-        raise Error(f"There is no such connection. Use one of: {listing}.")
-    result = tool.run(highwater.existing(chosen) if offered else highwater)
+    advice = f"Call again with `connection` set to one of: {', '.join(offered)}."
     if not offered:
+        result = tool.run(highwater, offered)
         result.coverage.fixes = [highwater.command("import", "EXPORT")]
-    if isinstance(result, Channels):
-        result.connections = offered
+    elif tool.connection in offered or (tool.connection is None and len(offered) == 1):
+        result = tool.run(highwater.existing(tool.connection or offered[0]), offered)
+    elif tool.connection is not None:
+        raise Error(f"There is no such connection. {advice}")
+    elif isinstance(tool, ListChannels):
+        coverage = results.Coverage("unknown", "no connection was chosen", advice)
+        result = Channels(coverage, [], has_more=False, next_cursor=None, connections=offered)
+    else:
+        raise Error(f"There are several connections. {advice}")
     return result
 
 

@@ -33,11 +33,13 @@ class Tool(Struct, forbid_unknown_fields=True, kw_only=True):
     limit: _Limit = 50
     cursor: _Cursor = None
 
-    def run(self, highwater: Highwater) -> Result:
+    def run(self, highwater: Highwater, connections: list[str]) -> Result:
         """The largest page that fits. A smaller one is asked for anew, so that its cursor fits."""
         limit = min(self.limit, _MAX_LIMIT)
         while True:
             result = self.page(highwater, limit)
+            if isinstance(result, Channels):
+                result.connections = connections
             size = max(map(budget.tokens, [text.of(result), msgspec.json.encode(result).decode()]))
             if size <= budget.RESULT_TOKENS or limit == 1:
                 return result
@@ -68,13 +70,9 @@ class SearchMessages(Tool, kw_only=True):
 
     def page(self, highwater: Highwater, limit: int) -> Matches:
         answer = highwater.search(self.query, limit=limit, sort=self.sort, cursor=self.cursor)
-        return Matches(
-            coverage=results.coverage(answer.coverage),
-            data=list(map(_hit, answer.data)),
-            total=answer.total,
-            match=answer.match,
-            has_more=answer.has_more,
-            next_cursor=answer.next_cursor,
+        hits = map(_hit, answer.data)
+        return Matches.of(
+            answer.coverage, hits, answer.next_cursor, total=answer.total, match=answer.match
         )
 
 
@@ -93,13 +91,9 @@ class ReadThread(Tool, kw_only=True):
         if self.offset is not None:
             return self._part(highwater, self.offset)
         answer = highwater.thread(self.message, limit=limit, cursor=self.cursor)
-        return Thread(
-            coverage=results.coverage(answer.coverage),
-            data=list(map(_in_conversation, answer.data)),
-            kind=answer.kind,
-            missing=answer.missing,
-            has_more=answer.has_more,
-            next_cursor=answer.next_cursor,
+        quotes = map(_in_conversation, answer.data)
+        return Thread.of(
+            answer.coverage, quotes, answer.next_cursor, kind=answer.kind, missing=answer.missing
         )
 
     def _part(self, highwater: Highwater, offset: int) -> Thread:
@@ -109,15 +103,7 @@ class ReadThread(Tool, kw_only=True):
         part = results.quote(answer.data[0], _LONE_TOKENS, offset)
         if offset < 0 or (offset and not part.text):
             raise InvalidRequest("The offset is outside the message. Begin with offset=0.")
-        coverage = results.coverage(answer.coverage)
-        return Thread(
-            coverage=coverage,
-            data=[part],
-            kind="part",
-            missing=[],
-            has_more=False,
-            next_cursor=None,
-        )
+        return Thread.of(answer.coverage, [part], None, kind="part", missing=[])
 
 
 class ReadChannel(Tool, kw_only=True):
@@ -134,12 +120,7 @@ class ReadChannel(Tool, kw_only=True):
         answer = highwater.messages(
             self.channel, since=self.since, until=self.until, limit=limit, cursor=self.cursor
         )
-        return Messages(
-            coverage=results.coverage(answer.coverage),
-            data=list(map(_in_conversation, answer.data)),
-            has_more=answer.has_more,
-            next_cursor=answer.next_cursor,
-        )
+        return Messages.of(answer.coverage, map(_in_conversation, answer.data), answer.next_cursor)
 
 
 class ListChannels(Tool, kw_only=True):
@@ -152,13 +133,8 @@ class ListChannels(Tool, kw_only=True):
 
     def page(self, highwater: Highwater, limit: int) -> Channels:
         answer = highwater.channels(self.containing, limit=limit, cursor=self.cursor)
-        return Channels(
-            coverage=results.coverage(answer.coverage),
-            data=list(map(results.channel, answer.data)),
-            connections=[highwater.connection],
-            has_more=answer.has_more,
-            next_cursor=answer.next_cursor,
-        )
+        listed = map(results.channel, answer.data)
+        return Channels.of(answer.coverage, listed, answer.next_cursor, connections=[])
 
 
 class GetCoverage(Tool, kw_only=True):
@@ -177,12 +153,8 @@ class GetCoverage(Tool, kw_only=True):
         summary = highwater.coverage_summary(self.channels, since=self.since, until=self.until)
         with_gaps = {channel.channel_id: channel for channel in summary.channels}
         ids, next_cursor = paging.page(self.name, sorted(with_gaps), limit, self.cursor)
-        return Gaps(
-            coverage=results.coverage(summary),
-            data=[results.channel_gaps(with_gaps[channel], most=12) for channel in ids],
-            has_more=next_cursor is not None,
-            next_cursor=next_cursor,
-        )
+        listed = (results.channel_gaps(with_gaps[channel], most=12) for channel in ids)
+        return Gaps.of(summary, listed, next_cursor)
 
 
 TOOLS = {t.name: t for t in (SearchMessages, ReadThread, ReadChannel, ListChannels, GetCoverage)}
