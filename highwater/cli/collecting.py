@@ -1,11 +1,12 @@
-"""The commands that bring data in, and that tell of their runs."""
+"""The commands that bring data in, tell of their runs, and look after connections."""
 
+import sys
 from typing import Annotated
 
 import msgspec
 import typer
 
-from highwater import ImportRun, Run, RunPlan
+from highwater import Error, Highwater, ImportRun, InvalidRequest, Operator, RunPlan
 from highwater.cli import terminal
 from highwater.cli.options import (
     CLEAN,
@@ -13,12 +14,13 @@ from highwater.cli.options import (
     GAPS,
     ArchiveOption,
     Call,
+    LimitOption,
     MaxAgeOption,
-    limit_option,
     not_empty,
     option,
 )
 from highwater.cli.views import runs as views
+from highwater.cli.views import status as status_views
 from highwater.collect import resources
 
 
@@ -42,11 +44,7 @@ def collect(
     plan = call.highwater.plan_collect(
         archive, live=live, resources=wanted, full=full, max_age=max_age, trigger="cli"
     )
-    run = _run(call, plan, shows_progress=not quiet)
-    needs_the_owner = call.highwater.needs_the_owner(run)
-    if needs_the_owner or not quiet:
-        _show(call, run, plan)
-    raise typer.Exit(FAILED if run.failure else GAPS if needs_the_owner else CLEAN)
+    _execute(call, plan, quiet=quiet, honours_acks=True)
 
 
 def import_(
@@ -79,7 +77,7 @@ def backfill(
 def runs(
     call: Call,
     run_id: Annotated[str | None, typer.Argument(metavar="[RUN_ID]")] = None,
-    limit: Annotated[int, limit_option(50)] = 50,
+    limit: LimitOption = 50,
 ) -> None:
     """List the latest runs, or show one with its timeline."""
     if run_id is None:
@@ -90,24 +88,59 @@ def runs(
     )
 
 
-def _execute(call: Call, plan: RunPlan) -> None:
-    _show(call, run := _run(call, plan), plan)
-    raise typer.Exit(FAILED if run.failure else GAPS if run.known_gaps else CLEAN)
+def compact(call: Call) -> None:
+    """Remove repeated copies from live archives."""
+    call.show(call.highwater.compact(operator=call.operator), status_views.compaction)
 
 
-def _run(call: Call, plan: RunPlan, *, shows_progress: bool = True) -> Run:
+def connections(
+    call: Call,
+    action: Annotated[str | None, typer.Argument(metavar="remove", help="To delete one.")] = None,
+    target: Annotated[str | None, typer.Argument(metavar="ID", help="The one to delete.")] = None,
+    yes: Annotated[bool, option("--yes", None, "Remove it without asking.")] = False,
+) -> None:
+    """List the connections, or remove one."""
+    highwater, only = call.highwater, None
+    if action is not None and (action != "remove" or target is None):
+        raise InvalidRequest("Write `highwater connections`, or `highwater connections remove ID`.")
+    if action:
+        _remove(highwater.existing(target), yes=yes, json=call.json)
+    elif call.names_connection:
+        only = highwater.existing(highwater.connection).connection
+    listed = [info for info in highwater.connections() if only in (None, info.id)]
+    call.show(listed, lambda *_: status_views.connections(listed))
+
+
+def _remove(highwater: Highwater, *, yes: bool, json: bool) -> None:
+    [info] = (info for info in highwater.connections() if info.id == highwater.connection)
+    if not yes:
+        how_many = "all" if info.damage else f"the {info.messages:,}"
+        terminal.say(
+            f"This deletes {how_many} messages of {info.id} from the store, also those "
+            "that no archive has any more, and Highwater's copies of its imports and backups. "
+            "Other archives stay. Delete them? [y/N]",
+            error=True,
+        )
+        if sys.stdin is None or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise Error("Nothing was removed. To remove it without being asked, give --yes.")
+    removal = highwater.remove()
+    terminal.say(f"Removed {info.id}.", error=json)
+    for what, paths in (("Deleted", removal.deleted), ("Kept", removal.kept)):
+        for path in paths:
+            terminal.say(f"  {what}: {path}", error=json, hang=None)
+
+
+def _execute(call: Call, plan: RunPlan, *, quiet: bool = False, honours_acks: bool = False) -> None:
+    """Run it, show it, and exit. With `honours_acks`, acknowledged gaps count as none."""
     from highwater.cli import foreground
 
-    return foreground.execute(call.highwater, plan, call.operator if shows_progress else None)
-
-
-def _show(call: Call, run: Run, plan: RunPlan) -> None:
-    highwater = call.highwater
-    if call.json:
-        terminal.say_json(ImportRun.of(run, plan.sources) if plan.sources else run)
-    if run.failure:
-        views.failed_run(run, run.failure)
-    elif not call.json:
-        accepted = sum(gap.acknowledged for gap in highwater.gaps()) if run.known_gaps else 0
-        views.run(run, highwater.open_gaps(), accepted, highwater.command)
-        views.notes(highwater.timeline(run.run_id))
+    run = foreground.execute(call.highwater, plan, Operator() if quiet else call.operator)
+    alarms = call.highwater.needs_the_owner(run) if honours_acks else run.known_gaps
+    if alarms or not quiet:
+        if call.json:
+            terminal.say_json(ImportRun.of(run, plan.sources) if plan.sources else run)
+        if run.failure:
+            views.failed_run(run, run.failure)
+        elif not call.json:
+            views.run(run, call.highwater)
+    raise typer.Exit(FAILED if run.failure else GAPS if alarms else CLEAN)

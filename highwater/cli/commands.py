@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from highwater import __version__
-from highwater.cli import checking, collecting, reading, serving, terminal, unattended
+from highwater.cli import checking, collecting, reading, serving, terminal
 from highwater.cli.options import FAILED, option, with_call
 from repair.cli import refuse_misplaced_url, repair
 
@@ -21,19 +21,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 clean, 1 failed, 2 usage, 3 done but with gaps.",
 )
-for _command in (collecting.import_, collecting.collect):
-    app.command()(with_call(_command))
+# In the order of the help.
+_COMMANDS: list[Callable[..., None]] = [
+    *(collecting.import_, collecting.collect, reading.search, reading.thread, reading.messages),
+    *(reading.export, reading.channels, checking.coverage, checking.audit, checking.status),
+    *(checking.gaps, checking.ack, serving.watch, collecting.compact, collecting.backfill),
+    *(collecting.runs, collecting.connections, serving.mcp, serving.serve),
+]
 # `-word` excludes a word, so it must not be taken for options.
 _SEARCH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-app.command(context_settings=_SEARCH)(with_call(reading.search))
-_OTHERS: list[Callable[..., None]] = [
-    *(reading.thread, reading.messages, reading.export, reading.channels, checking.coverage),
-    *(checking.audit, checking.status, checking.gaps, checking.ack, unattended.watch),
-    *(unattended.compact, collecting.backfill, collecting.runs, unattended.connections),
-    *(serving.mcp, serving.serve),
-]
-for _other in _OTHERS:
-    app.command()(with_call(_other))
+for _command in _COMMANDS:
+    app.command(context_settings=_SEARCH if _command is reading.search else {})(with_call(_command))
 app.command()(repair)
 
 

@@ -4,9 +4,8 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 import anyio
 
@@ -18,63 +17,49 @@ from runner.errors import RunnerError
 from runner.operator import Json, Operator
 from runner.store.runs import Run
 
-T = TypeVar("T")
 
-
-def execute(highwater: Highwater, plan: RunPlan, shown: Operator | None) -> Run:
+def execute(highwater: Highwater, plan: RunPlan, shown: Operator) -> Run:
     """`shown` hears the progress. An interrupted run is returned too."""
-    result = anyio.run(_supervise, highwater, plan, _Owner(shown or Operator()))
-    if isinstance(result, Error):
-        raise result
-    return result
+    start = _RunStart()
+    until_stopped(lambda: highwater.execute(plan, _Prompter(shown), task_status=start))
+    if not start.run:
+        raise RunnerError("cancelled", "Interrupted before the run began.")
+    return start.run
 
 
-def until_stopped(work: Callable[[T], Coroutine[Any, Any, None]], argument: T) -> None:
-    """A signal cancels it."""
+def until_stopped(work: Callable[[], Awaitable[object]]) -> None:
+    """A signal cancels it. Under `nohup`, a hang-up stays ignored."""
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        stops.append(signal.SIGHUP)
+
+    async def work_then_end(scope: anyio.CancelScope) -> None:
+        await work()
+        scope.cancel()
+
+    async def supervise() -> None:
+        with anyio.open_signal_receiver(*stops) as signals:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(work_then_end, tasks.cancel_scope)
+                await anext(signals)
+                tasks.cancel_scope.cancel()
+
     try:
-        anyio.run(_until_done_or_stopped, partial(work, argument))
+        anyio.run(supervise)
     except* (Error, OSError) as group:
         raise group.exceptions[0] from None
 
 
-async def _until_done_or_stopped(work: Callable[[], Awaitable[None]]) -> None:
-    async def work_then_end() -> None:
-        await work()
-        tasks.cancel_scope.cancel()
+class _RunStart:
+    """It is handed the run as soon as that has begun."""
 
-    with anyio.open_signal_receiver(*_stop_signals()) as signals:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(work_then_end)
-            await anext(signals)
-            tasks.cancel_scope.cancel()
+    run: Run | None = None
+
+    def started(self, value: Run | None = None) -> None:
+        self.run = value
 
 
-def _stop_signals() -> list[signal.Signals]:
-    """Under `nohup`, a hang-up stays ignored."""
-    hangs_up = signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
-
-
-async def _supervise(highwater: Highwater, plan: RunPlan, owner: Operator) -> Run | Error:
-    result: Run | Error = RunnerError("cancelled", "Interrupted before the run began.")
-
-    class Beginning:
-        def started(self, value: Run | None = None) -> None:
-            nonlocal result
-            result = value or result
-
-    async def collect() -> None:
-        nonlocal result
-        try:
-            await highwater.execute(plan, owner, task_status=Beginning())
-        except Error as error:
-            result = error
-
-    await _until_done_or_stopped(collect)
-    return result
-
-
-class _Owner(Operator):
+class _Prompter(Operator):
     def __init__(self, shown: Operator) -> None:
         self.interactive = sys.stdin is not None and sys.stdin.isatty()
         self._shown = shown

@@ -7,7 +7,8 @@ from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
 import typer
 
 from highwater import Error, Highwater, InvalidRequest, Operator
-from highwater.cli import progress, terminal
+from highwater.cli import terminal
+from highwater.cli.progress import ProgressDisplay
 from highwater.cli.views.coverage import Command
 from highwater.connection import DEFAULT
 from highwater.errors import Refused
@@ -16,8 +17,8 @@ T = TypeVar("T")
 CLEAN, FAILED, USAGE, GAPS = range(4)
 
 
-def option(name: str, metavar: str | None, text: str, **more: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False, **more)
+def option(name: str, metavar: str | None, text: str, *aliases: str, **more: Any) -> Any:
+    return typer.Option(name, *aliases, metavar=metavar, help=text, **more)
 
 
 def not_empty(value: str | None) -> str | None:
@@ -42,10 +43,7 @@ ChannelsOption = Annotated[
     list[str] | None, option("--channel", "CHANNEL", "An id or a name. May be repeated.")
 ]
 CursorOption = Annotated[str | None, option("--cursor", "CURSOR", "Go on after an earlier page.")]
-
-
-def limit_option(default: int) -> Any:
-    return option("--limit", "N", f"Default: {default}.", min=1)
+LimitOption = Annotated[int, option("--limit", "N", "At most this many.", min=1)]
 
 
 class Call(NamedTuple):
@@ -95,7 +93,8 @@ def with_call(command: Callable[..., None]) -> Callable[..., None]:
 
     def run(*, store: str | None, connection: str | None, json: bool, **own: object) -> None:
         try:
-            with progress.shown() as operator:
+            with terminal.until_next_line:
+                operator = ProgressDisplay()
                 highwater = Highwater(
                     store, DEFAULT if connection is None else connection, operator=operator
                 )

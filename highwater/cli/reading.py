@@ -1,7 +1,8 @@
 """The commands that read messages. Every answer ends with its coverage."""
 
 import re
-from enum import StrEnum
+import sys
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Annotated
 
@@ -16,33 +17,24 @@ from highwater.cli.options import (
     Call,
     ChannelsOption,
     CursorOption,
+    LimitOption,
     SinceOption,
     UntilOption,
-    limit_option,
     not_empty,
     option,
 )
 from highwater.cli.views import messages as views
+from highwater.custody.formats import Format
+from highwater.search.finder import Sort
 from protocol.errors import quoted
-
-
-class Sort(StrEnum):
-    relevance = "relevance"
-    newest = "newest"
-
-
-class Format(StrEnum):
-    jsonl = "jsonl"
-    csv = "csv"
-    markdown = "markdown"
 
 
 def search(
     call: Call,
     context: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="QUERY", help="In Slack's syntax.")],
-    limit: Annotated[int, limit_option(20)] = 20,
-    sort: Annotated[Sort, option("--sort", None, "Default: relevance.")] = Sort.relevance,
+    limit: LimitOption = 20,
+    sort: Annotated[Sort, option("--sort", None, "The order.")] = "relevance",
     cursor: CursorOption = None,
 ) -> None:
     """Search for words, or ask a whole question.
@@ -61,7 +53,7 @@ def search(
             f"There is no option {quoted(stray[0])}. To search for it, leave out the dashes."
         )
     query = _joined(words)
-    answer = call.highwater.search(query, limit=limit, sort=sort.value, cursor=cursor)
+    answer = call.highwater.search(query, limit=limit, sort=sort, cursor=cursor)
     view = partial(views.search, again=["search", query, "--sort", sort, "--limit", str(limit)])
     call.show(answer, view, sound=answer.coverage.verdict == "complete")
 
@@ -78,7 +70,7 @@ def _joined(words: list[str]) -> str:
 def thread(
     call: Call,
     message: Annotated[str, typer.Argument(metavar="ID|PERMALINK", help="Any of its messages.")],
-    limit: Annotated[int, limit_option(500)] = 500,
+    limit: LimitOption = 500,
     cursor: CursorOption = None,
 ) -> None:
     """Read a thread, or the messages around one that is in none."""
@@ -95,7 +87,7 @@ def messages(
         list[str] | None,
         option("--grep", "TEXT", "Literal, in any letter case. Repeat it to require several."),
     ] = None,
-    limit: Annotated[int, limit_option(50)] = 50,
+    limit: LimitOption = 50,
     cursor: CursorOption = None,
 ) -> None:
     """Read the newest messages, or those with some literal text."""
@@ -112,7 +104,7 @@ def messages(
 def channels(
     call: Call,
     containing: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="In the name.")] = None,
-    limit: Annotated[int, limit_option(1_000)] = 1_000,
+    limit: LimitOption = 1_000,
     cursor: CursorOption = None,
 ) -> None:
     """List the channels."""
@@ -127,14 +119,7 @@ def export(
     ] = None,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            callback=not_empty,
-            show_default=False,
-            help="A file, or for Markdown a folder. Default: stdout.",
-        ),
+        option("--output", "PATH", "File or folder. Default: stdout.", "-o", callback=not_empty),
     ] = None,
     channels: ChannelsOption = None,
     since: SinceOption = None,
@@ -142,8 +127,9 @@ def export(
 ) -> None:
     """Write messages as JSONL, CSV or Markdown."""
     to = output if output and output != "-" else terminal.data_stream()
-    format = format or (Format.csv if (output or "").lower().endswith(".csv") else Format.jsonl)
-    result = call.highwater.export(format.value, to, channels or (), since=since, until=until)
+    format = format or ("csv" if (output or "").lower().endswith(".csv") else "jsonl")
+    result = call.highwater.export(format, to, channels or (), since=since, until=until)
     # Where stdout has the data, it must have nothing else.
-    with terminal.on_stderr(result.coverage_file is None):
+    sys.stdout.flush()
+    with redirect_stdout(sys.stdout if result.coverage_file else sys.stderr):
         call.show(result, views.exported, sound=result.coverage.verdict == "complete")

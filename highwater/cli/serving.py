@@ -1,19 +1,51 @@
-"""The commands that serve other programs."""
+"""The commands that run until they are stopped."""
 
 import sys
+from contextlib import suppress
+from functools import partial
 from threading import Thread
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from highwater import Highwater, InvalidRequest
+from highwater import Highwater, InvalidRequest, Run
 from highwater.cli import terminal
-from highwater.cli.options import Call, option
-from highwater.cli.unattended import CompactOption, HealOption, OnChangeOption, asked_for
+from highwater.cli.options import Call, not_empty, option
+from highwater.cli.views import runs as views
+from highwater.dates import seconds_in
+from runner.errors import StoreUnreachable
 
+if TYPE_CHECKING:
+    from highwater.unattended.watch import Watch
+
+HealOption = Annotated[bool, option("--heal", None, "Backfill the channels that have gaps.")]
+CompactOption = Annotated[bool, option("--compact", None, "Compact archives that have doubled.")]
+OnChangeOption = Annotated[
+    str | None, option("--on-change", "COMMAND", "Gets the news as JSON.", callback=not_empty)
+]
 PublicOption = Annotated[bool, option("--public-only", None, "Show only public channels.")]
 ShownOption = Annotated[
     list[str] | None,
     option("--channel", "CHANNEL", "Show only this, or this too. May be repeated."),
 ]
+
+
+def watch(
+    call: Call,
+    every: Annotated[str, option("--every", "TIME", "Like 15m or 1d.")] = "1h",
+    heal: HealOption = False,
+    compact: CompactOption = False,
+    on_change: OnChangeOption = None,
+) -> None:
+    """Collect every connection on an interval, until stopped."""
+    from highwater.cli import foreground
+
+    highwater, is_named = call.highwater, call.names_connection
+    wanted = _watch(call, every, heal, compact, on_change, only=is_named)
+    # A server that is not up yet is waited for, and the hook is told.
+    with suppress(StoreUnreachable):
+        highwater.set_up()
+        if is_named or not highwater.connection_ids():
+            highwater.existing(highwater.connection)  # which says that there is none
+    foreground.until_stopped(lambda: highwater.watch(wanted))
 
 
 def mcp(
@@ -33,8 +65,8 @@ def mcp(
 
 def serve(
     call: Call,
-    host: Annotated[str, option("--host", "HOST", "Default: 127.0.0.1.")] = "127.0.0.1",
-    port: Annotated[int, option("--port", "N", "Default: 7670.", min=0, max=65535)] = 7670,
+    host: Annotated[str, option("--host", "HOST", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, option("--port", "N", "0 picks a free one.", min=0, max=65535)] = 7670,
     opens: Annotated[bool, option("--open", None, "Open the web page, signed in.")] = False,
     hosts: Annotated[
         list[str] | None, option("--allow-host", "NAME", "A proxy's name. May be repeated.")
@@ -59,31 +91,38 @@ def serve(
 
     if every is None and (heal or compact or on_change):
         raise InvalidRequest("--heal, --compact and --on-change need --every.")
-    json, limited = call.json, _limited(call.highwater, public, channels)
-    watch = (
-        None if every is None else asked_for(every, heal, compact, on_change, only=False, json=json)
-    )
-    with Server(
-        limited, _for_readers(limited, readable or []), host, port, hosts or (), watch
-    ) as server:
-        if not server.is_loopback:
-            terminal.say(
-                "Warning: other machines can connect, and HTTP is not encrypted.", error=True
-            )
-        # Unasked, a link is printed only for a person to see, and never into a log.
-        link = server.sign_in_link() if opens or sys.stdout.isatty() else None
-        if json:
-            terminal.say_json({"url": server.url, "token": server.token_origin, "link": link})
-        else:
-            terminal.say(f"Serving on {server.url} with the bearer token in {server.token_origin}")
-            if link:
-                terminal.say("To sign in to the web page, open this within 10 minutes:")
-                terminal.say(f"  {link}", hang=None)
+    limited = _limited(call.highwater, public, channels)
+    watch = None if every is None else _watch(call, every, heal, compact, on_change)
+    server = Server(limited, _for_readers(limited, readable or []), host, port, hosts or (), watch)
+    if not server.is_loopback:
+        terminal.say("Warning: other machines can connect, and HTTP is not encrypted.", error=True)
+    # Unasked, a link is printed only for a person to see, and never into a log.
+    link = server.sign_in_link() if opens or sys.stdout.isatty() else None
+    if call.json:
+        terminal.say_json({"url": server.url, "token": server.token_origin, "link": link})
+    else:
+        terminal.say(f"Serving on {server.url} with the bearer token in {server.token_origin}")
+        if link:
+            terminal.say("To sign in to the web page, open this within 10 minutes:")
+            terminal.say(f"  {link}", hang=None)
+    sys.stdout.flush()
+    if opens:
+        # A browser in the terminal would not return, and the server has yet to run.
+        Thread(target=webbrowser.open, args=[server.sign_in_link()], daemon=True).start()
+    server.run()
+
+
+def _watch(
+    call: Call, every: str, heal: bool, compact: bool, on_change: str | None, *, only: bool = False
+) -> "Watch":
+    from highwater.unattended.watch import Watch
+
+    def print_run(run: Run) -> None:
+        terminal.say_json(run) if call.json else views.watched_run(run)
         sys.stdout.flush()
-        if opens:
-            # A browser in the terminal would not return, and the server has yet to run.
-            Thread(target=webbrowser.open, args=[server.sign_in_link()], daemon=True).start()
-        server.run()
+
+    notify = partial(terminal.say, error=True)
+    return Watch(seconds_in("every", every), heal, compact, on_change, only, print_run, notify)
 
 
 def _for_readers(highwater: Highwater, readable: list[str]) -> Highwater:

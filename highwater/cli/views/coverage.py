@@ -35,15 +35,8 @@ def badge(word: str, width: int = 0) -> tuple[str, str]:
 
 def months() -> int:
     """How many fit beside the table's columns."""
-    columns = terminal.width() or _WIDE
-    taken = (
-        _VERDICT
-        + _CHANNEL
-        + _MESSAGES
-        + _SPAN * (columns >= _WIDE)
-        + _FETCHED * (columns >= _NARROW)
-    )
-    return min(max(columns - taken - 1, 1), MAP_MONTHS)
+    taken = _VERDICT + len(_columns(" " * _CHANNEL))
+    return min(max((terminal.width() or _WIDE) - taken - 1, 1), MAP_MONTHS)
 
 
 def table(table: CoverageMap, command: Command) -> None:
@@ -55,13 +48,12 @@ def table(table: CoverageMap, command: Command) -> None:
             say_command("  mend: ", command("collect"))
         return warn(report.warnings, report.gaps)
     fixes = Counter(row.fix for row in rows)
-    columns = terminal.width() or _WIDE
     width = min(max(7, *(terminal.cells(row.label) for row in rows)), _CHANNEL)
     shown = " to ".join(dict.fromkeys(table.months[:1] + table.months[-1:]))
-    heading = _columns("channel".ljust(width), "messages", "span", "fetched", shown, columns)
+    heading = _columns("channel".ljust(width), "messages", "span", "fetched") + shown
     say((f"{'verdict':<{_VERDICT}}{heading}", "bold"), hang=_VERDICT)
     for row, map_row in zip(rows, table.rows, strict=True):
-        say(badge(row.verdict, _VERDICT), _row(map_row, width, columns), hang=None)
+        say(badge(row.verdict, _VERDICT), _row(map_row, width), hang=None)
         for text in dict.fromkeys(gap.message for gap in row.gaps):
             say(f"{'':<{_VERDICT}}{text}", hang=_VERDICT + 2)
         if row.fix and fixes[row.fix] == 1:
@@ -120,20 +112,21 @@ def warn(warnings: Iterable[str], told: Iterable[Gap]) -> None:
             say(badge("warning"), f": {warning}")
 
 
-def _row(row: MapRow, width: int, columns: int) -> str:
+def _row(row: MapRow, width: int) -> str:
     """All but its verdict."""
     channel = row.channel
     ends = (str(day(timestamps.parse(ts) or 0)) for ts in (channel.first_ts, channel.last_ts))
     span = " to ".join(ends) if channel.messages else ""
-    fields = f"{channel.messages:,}", span, (channel.as_of or "never")[:10], _strip(row.cells)
-    return _columns(cell(channel.label, width), *fields, columns)
+    fields = f"{channel.messages:,}", span, (channel.as_of or "never")[:10]
+    return _columns(cell(channel.label, width), *fields) + _strip(row.cells)
 
 
-def _columns(channel: str, messages: str, span: str, fetched: str, strip: str, columns: int) -> str:
-    optional = span.ljust(_SPAN) * (columns >= _WIDE) + fetched.ljust(_FETCHED) * (
-        columns >= _NARROW
-    )
-    return f"{channel}{messages:>{_MESSAGES - 2}}  {optional}{strip}"
+def _columns(channel: str, messages: str = "", span: str = "", fetched: str = "") -> str:
+    """Those between the verdict and the strip that the terminal has room for."""
+    room = terminal.width() or _WIDE
+    span = span.ljust(_SPAN) if room >= _WIDE else ""
+    fetched = fetched.ljust(_FETCHED) if room >= _NARROW else ""
+    return f"{channel}{messages:>{_MESSAGES - 2}}  {span}{fetched}"
 
 
 def _strip(cells: Iterable[Cell]) -> str:

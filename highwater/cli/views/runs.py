@@ -4,16 +4,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from highwater import Audit, Source
+from highwater import Audit, Highwater, Source
 from highwater.cli.terminal import cell, say
 from highwater.cli.views.coverage import Command, badge, mending, say_command, warn
-from highwater.coverage.reports import OpenGaps, every_gap
+from highwater.coverage.reports import every_gap
 from highwater.dates import spoken_span
 from highwater.wording import count, label, minute
 from runner.store.runs import NOTED, Event, Failure, Run
 
 
-def run(result: Run, open_gaps: OpenGaps, acknowledged: int, command: Command) -> None:
+def run(result: Run, highwater: Highwater) -> None:
+    open_gaps = highwater.open_gaps()
+    acknowledged = sum(gap.acknowledged for gap in highwater.gaps()) if result.known_gaps else 0
     channels = open_gaps.channels
     gaps = f"gaps in {count(len(channels), 'channel')}" if channels else "with gaps"
     records = count(result.records, "record")
@@ -25,12 +27,9 @@ def run(result: Run, open_gaps: OpenGaps, acknowledged: int, command: Command) -
         s for s in result.known_gaps if s["stream"] != "messages" or s["reason"] not in by_channel
     )
     if result.known_gaps:
-        mending(channels, open_gaps.gaps, command)
+        mending(channels, open_gaps.gaps, highwater.command)
     warn(open_gaps.warnings, open_gaps.gaps)
-
-
-def notes(events: Iterable[Event]) -> None:
-    for event in events:
+    for event in highwater.timeline(result.run_id):
         if event.event_type == NOTED:
             say(f"  {event.data.get('message')}")
 

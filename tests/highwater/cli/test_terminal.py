@@ -1,6 +1,7 @@
 import os
 import pty
 import re
+import shlex
 import subprocess
 from contextlib import suppress
 
@@ -70,3 +71,12 @@ def test_shell_completion():
         "COMP_CWORD": "1",
     }
     assert subprocess.check_output(HIGHWATER, env=os.environ | asked).split() == [b"search"]
+
+
+def test_the_progress_bar_leaves_the_screen_before_the_result(cli, slack):
+    with Archive(slack.main) as archive:
+        archive.channel("C1", [1])
+    words = shlex.join(map(str, cli.words("collect", "--archive", slack.main)))
+    told = on_a_terminal(["sh", "-c", f"TERM=xterm {words} 2>&1"], 80)
+    bar, _, after = told.rpartition("\x1b[2K")  # which erases a line
+    assert ("━" in bar, after.startswith("clean: ")) == (True, True)
