@@ -7,7 +7,7 @@ import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self, TextIO
 
@@ -18,7 +18,7 @@ from highwater.errors import InvalidRequest
 
 _MAX_NAME_BYTES = 120
 # How a store, an archive, and the files of Slack's and slackdump's exports begin.
-_PRECIOUS = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
+_NEVER_REPLACED = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
 
 
 class _Report(msgspec.Struct):
@@ -54,20 +54,16 @@ class Replacement:
 
     def __enter__(self) -> Self:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._lock = os.open(self._folder, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+        with ExitStack() as stack:
+            stack.callback(os.close, lock := os.open(self._folder, os.O_RDONLY))
+            fcntl.flock(lock, fcntl.LOCK_EX)
             self._move_into_place()
-        except BaseException:
-            os.close(self._lock)
-            raise
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
+        with self._lock:
             self._move_into_place()
-        finally:
-            os.close(self._lock)
 
     def earlier(self) -> set[Path]:
         """The Markdown files that the report in place lists."""
@@ -89,7 +85,7 @@ class Replacement:
             kept = {self._folder / name for name in _listed_in(report)}
             for path in self.earlier() - kept:
                 path.unlink(missing_ok=True)
-            # No report then stands beside data that it is not about.
+            # The old report goes first, so that it never stands beside the new files.
             self._report.unlink(missing_ok=True)
             for file in sorted(self._waiting.iterdir(), key=report.__eq__):
                 file.replace(self._folder / file.name)
@@ -111,7 +107,7 @@ def _check_is_replaceable(path: Path) -> None:
         raise InvalidRequest(f"{path} is a folder. Name a file.")
     if path.is_file():
         with path.open("rb") as existing:
-            if _PRECIOUS.match(existing.read(64)):
+            if _NEVER_REPLACED.match(existing.read(64)):
                 raise InvalidRequest(
                     f"{path} is a database, or may be part of an export. Name another file."
                 )
