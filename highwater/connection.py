@@ -120,7 +120,7 @@ def absolute(path: AnyPath) -> str:
 
 
 def check_exists(store: Store, connection: str) -> None:
-    """If none was named, or the store has none, an answer says that nothing has been collected."""
+    """The default connection and an empty store pass: their answers say that nothing is there."""
     if connection != DEFAULT and store.connections(CONNECTOR_KEY):
         existing_connection(store, connection)
 

@@ -25,10 +25,6 @@ class Denied(Refused):
         super().__init__(403, "permission_denied", message)
 
 
-class UnknownRun(Error):
-    """Exit status 1 on the command line, 404 over HTTP."""
-
-
 def describe(error: Exception) -> str:
     """An unexpected error's text may quote a record."""
     if isinstance(error, Error):

@@ -6,17 +6,15 @@ import secrets
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Self
 
 import uvicorn
 
 from highwater import Error, Highwater, InvalidRequest
 from highwater.connection import data_folder
-from highwater.http import routes
 from highwater.http.background import Background
 from highwater.http.guard import Guard, Role, host_name
 from highwater.unattended.watch import Watch
-from highwater.web import application
+from highwater.web.application import application
 from highwater.web.sessions import SIGN_IN, Sessions
 
 TOKEN_VARIABLE, READ_TOKEN_VARIABLE = "HIGHWATER_OWNER_TOKEN", "HIGHWATER_READ_TOKEN"
@@ -47,16 +45,7 @@ class Server:
         guard = Guard(token, read_token, names, self.is_loopback, for_readers.withholds_channels)
         background, self._sessions = Background(highwater, watch), Sessions(guard, port)
         seen_by: dict[Role, Highwater] = {"owner": highwater, "reader": for_readers}
-        for_programs = routes.application(seen_by, guard, background)
-        self.application = application.in_front_of(
-            for_programs, seen_by, self._sessions, background
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._listener.close()
+        self.application = application(seen_by, self._sessions, background)
 
     def sign_in_link(self) -> str:
         """It signs the owner in to the web page, once."""
@@ -65,7 +54,7 @@ class Server:
 
     def run(self) -> None:
         config = uvicorn.Config(self.application, log_level="warning", timeout_graceful_shutdown=5)
-        with suppress(KeyboardInterrupt):
+        with self._listener, suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self._listener])
 
 

@@ -3,8 +3,7 @@
 from highwater.api.checking import Checking
 from highwater.api.collecting import Collecting
 from highwater.api.reading import Reading
-from highwater.api.watching import Watching
 
 
-class Highwater(Collecting, Checking, Reading, Watching):
+class Highwater(Collecting, Checking, Reading):
     """One connection in one store. It needs no closing, and threads may share it."""

@@ -1,10 +1,10 @@
-"""The operations that tell how far the store can be trusted."""
+"""The operations that tell how far the store can be trusted, and that accept its gaps."""
 
+from collections.abc import Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from highwater import collect, dates
-from highwater.answers.channels import ChannelsAnswer
-from highwater.answers.channels import channels as list_channels
 from highwater.answers.months import (
     MAP_MONTHS,
     CoverageGrid,
@@ -14,10 +14,20 @@ from highwater.answers.months import (
 )
 from highwater.api.arguments import Channels, listed, page_size
 from highwater.api.connections import Connections
+from highwater.causes import worst
 from highwater.collect.reports import Audit
 from highwater.connection import AnyPath, absolute
+from highwater.coverage.acknowledgements import (
+    Acknowledgement,
+    Acknowledgements,
+    OpenGap,
+    needs_the_owner,
+)
 from highwater.coverage.reports import CoverageReport, CoverageSummary, OpenGaps
 from highwater.dates import When
+from highwater.unattended import status
+from highwater.unattended.status import ConnectionStatus, Status
+from runner.store.runs import Run
 
 if TYPE_CHECKING:
     from repair.plan import Plan
@@ -37,13 +47,6 @@ class Checking(Connections):
         """The same as an answer carries it, which is quicker."""
         with self._judging() as judge:
             return judge.summary(judge.channels(listed(channels)), dates.between(since, until))
-
-    def channels(
-        self, containing: str | None = None, *, limit: int = 1_000, cursor: str | None = None
-    ) -> ChannelsAnswer:
-        """By name. `containing` keeps those whose name or id has that text."""
-        with self._judging() as judge:
-            return list_channels(judge, containing or "", page_size(limit), cursor)
 
     def coverage_map(
         self,
@@ -77,6 +80,39 @@ class Checking(Connections):
         """The channels that make runs `partial`."""
         with self._judging() as judge:
             return judge.open_gaps()
+
+    def status(
+        self, *, max_age: str | timedelta | None = None, only_its_connection: bool = False
+    ) -> Status:
+        """Of every connection. `max_age` counts in place of those that they remember."""
+        seconds = None if max_age is None else dates.seconds_in("max-age", max_age)
+        ids = self.connection_ids()
+        if only_its_connection:
+            ids = [self.existing(self.connection).connection]
+        each = (self._with(id=id) for id in ids)
+        found = [its._described(status.status, ConnectionStatus, seconds) for its in each]
+        return Status(worst(its.verdict for its in found), found)
+
+    def gaps(self) -> list[OpenGap]:
+        """The gaps that make runs `partial`."""
+        with self._judging() as judge:
+            return Acknowledgements(judge).open_gaps()
+
+    def acknowledge(
+        self, ids: str | Sequence[str], note: str | None = None, *, undo: bool = False
+    ) -> list[OpenGap]:
+        """Accept gaps, by their ids. No verdict changes."""
+        with self._judging() as judge:
+            return Acknowledgements(judge).acknowledge(listed(ids), note, undo=undo)
+
+    def acknowledgements(self) -> list[Acknowledgement]:
+        """The whole record, oldest first."""
+        with self._judging() as judge:
+            return Acknowledgements(judge).history()
+
+    def needs_the_owner(self, run: Run) -> bool:
+        """Whether a run of the connection failed, or names a gap that is not acknowledged."""
+        return needs_the_owner(run, self.gaps() if run.known_gaps and not run.failure else [])
 
     def audit(self, archive: AnyPath | None = None) -> Audit:
         """Compare the archives with the store, trusting no cursor. It never writes."""

@@ -11,7 +11,7 @@ from highwater.api.arguments import Channels, checked_limit, listed
 from highwater.api.connections import Connections
 from highwater.collect import environment
 from highwater.collect import resources as resource_maps
-from highwater.collect.reports import ImportRun, RunPlan
+from highwater.collect.reports import Compaction, ImportRun, RunPlan
 from highwater.connection import (
     AnyPath,
     ConnectionSettings,
@@ -21,18 +21,19 @@ from highwater.connection import (
 )
 from highwater.coverage import remedies
 from highwater.dates import When
-from highwater.errors import InvalidRequest, UnknownRun
+from highwater.errors import InvalidRequest, Refused
 from highwater.gaps import Remedy
 from highwater.tables.names import Names
 from protocol.errors import quoted
 from runner.errors import StoreReadOnly
 from runner.operator import Operator
-from runner.store import Store
 from runner.store.runs import Event, Run
 from slackmodel.records import CONNECTOR_KEY
 
 if TYPE_CHECKING:
     from anyio.abc import TaskStatus
+
+    from highwater.unattended.watch import Watch
 
 
 class Collecting(Connections):
@@ -125,7 +126,7 @@ class Collecting(Connections):
         if archive is None and not environment.names_a_source(os.environ):
             self._check_exists()
         backup = None if archive is None else absolute(archive)
-        return collect.plans.backfill(self._connection, listed(channels), backup, "backfill")
+        return collect.imports.plan_backfill(self._connection, listed(channels), backup, "backfill")
 
     def plan_import(
         self,
@@ -156,6 +157,19 @@ class Collecting(Connections):
         started = task_status or anyio.TASK_STATUS_IGNORED
         return await collect.runs.execute(self._connection, plan, operator or Operator(), started)
 
+    def compact(self, *, operator: Operator | None = None) -> Compaction:
+        """Remove repeated copies from the archives that Highwater fetched."""
+        import anyio
+
+        self.existing(self.connection)
+        return anyio.run(collect.compacting.compact, self._connection, operator or Operator())
+
+    async def watch(self, watch: "Watch") -> None:
+        """Collect on an interval, until it is cancelled."""
+        from highwater.unattended.watch import Watcher
+
+        await Watcher(self._with(visibility=None)._connection, watch).run()
+
     def runs(self, limit: int = 50) -> list[Run]:
         """The latest runs, newest first."""
         with self._store() as store:
@@ -168,22 +182,19 @@ class Collecting(Connections):
     def run(self, run_id: str) -> Run:
         """A run of any connection of the store."""
         with self._store() as store:
-            return self._known_run(store, run_id)
+            if run_id.isprintable() and (run := store.runs.get(run_id)):
+                return run
+        message = f"There is no run {quoted(run_id)}. `{self.command('runs')}` lists them."
+        raise Refused(404, "not_found", message)
 
     def timeline(self, run_id: str) -> list[Event]:
         with self._store() as store:
-            return store.runs.timeline(self._known_run(store, run_id).run_id)
+            return store.runs.timeline(self.run(run_id).run_id)
 
     def _check_exists(self) -> None:
         with self._store() as store:
             if store.connections(CONNECTOR_KEY):
                 existing_connection(store, self.connection)
-
-    def _known_run(self, store: Store, run_id: str) -> Run:
-        if not run_id.isprintable() or not (run := store.runs.get(run_id)):
-            listing = self.command("runs")
-            raise UnknownRun(f"There is no run {quoted(run_id)}. `{listing}` lists them.")
-        return run
 
     def _execute_now(self, plan: RunPlan, operator: Operator | None) -> Run:
         import anyio

@@ -36,7 +36,7 @@ from slackmodel.records import CONNECTOR_KEY, MESSAGE_STREAMS
 if TYPE_CHECKING:
     from runner.process import Launcher
 
-T = TypeVar("T")
+Info = TypeVar("Info", bound=ConnectionInfo)
 
 
 class Connections:
@@ -71,7 +71,8 @@ class Connections:
 
     def connections(self) -> list[ConnectionInfo]:
         """All of the store's."""
-        return self._of_each(self.connection_ids(), status.info, status.damaged_info)
+        each = (self._with(id=id) for id in self.connection_ids())
+        return [its._described(status.info, ConnectionInfo) for its in each]
 
     def connection_ids(self) -> list[str]:
         with self._store() as store:
@@ -110,7 +111,7 @@ class Connections:
                 return
             # Variables that are meant for a named connection must not make a second one of it.
             others = (replace(self._connection, id=id).settings(store) for id in known)
-            is_taken = any(environment.name_the_source_of(os.environ, its) for its in others)
+            is_taken = any(environment.names_same_source(os.environ, its) for its in others)
             if self.connection != DEFAULT or not is_taken:
                 self._connection.remember(store, ConnectionSettings())
 
@@ -136,21 +137,15 @@ class Connections:
             raise errors[0]
         return found
 
-    def _of_each(
-        self,
-        ids: Sequence[str],
-        describe: Callable[[Judge], T],
-        describe_damage: Callable[[str, DamagedRow], T],
-        max_age: int | None = None,
-    ) -> list[T]:
-        found = []
-        for id in ids:
-            try:
-                with self._with(id=id)._judging(max_age=max_age) as judge:
-                    found.append(describe(judge))
-            except DamagedRow as error:
-                found.append(describe_damage(id, error))
-        return found
+    def _described(
+        self, describe: Callable[[Judge], Info], shape: type[Info], max_age: int | None = None
+    ) -> Info:
+        """One damaged connection must not hide the others, so its damage is the description."""
+        try:
+            with self._judging(max_age=max_age) as judge:
+                return describe(judge)
+        except DamagedRow as error:
+            return shape(self.connection, damage=str(error))
 
     def _store(self, access: Access = "read") -> Store:
         return Store(self._connection.store, access)

@@ -1,4 +1,4 @@
-"""The operations that answer with messages and records."""
+"""The operations that answer with messages, channels and records."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +8,8 @@ from typing import TextIO, get_args
 
 from highwater import dates
 from highwater.answers import records
+from highwater.answers.channels import ChannelsAnswer
+from highwater.answers.channels import channels as list_channels
 from highwater.answers.finding import (
     Answers,
     ChannelPage,
@@ -103,6 +105,13 @@ class Reading(Connections):
         """Just that one, by its id or permalink."""
         with self._judging() as judge:
             return Answers(judge).message(message)
+
+    def channels(
+        self, containing: str | None = None, *, limit: int = 1_000, cursor: str | None = None
+    ) -> ChannelsAnswer:
+        """By name. `containing` keeps those whose name or id has that text."""
+        with self._judging() as judge:
+            return list_channels(judge, containing or "", page_size(limit), cursor)
 
     def export(
         self,

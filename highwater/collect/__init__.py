@@ -6,10 +6,10 @@ A module is loaded when it is first used, as `collect.runs`, so that answers do 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["account", "archives", "audit", "compacting", "imports", "plans", "runs"]
+__all__ = ["account", "archives", "audit", "compacting", "imports", "runs"]
 
 if TYPE_CHECKING:
-    from highwater.collect import account, archives, audit, compacting, imports, plans, runs
+    from highwater.collect import account, archives, audit, compacting, imports, runs
 else:
 
     def __getattr__(name: str) -> object:

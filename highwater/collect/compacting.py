@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from anyio import from_thread, to_thread
@@ -36,7 +35,7 @@ async def compact(connection: Connection, operator: Operator) -> Compaction:
     run = await runs.execute(connection, plan, operator)
     if run.failure:
         raise Error(f"The archives are compacted, but the run after failed. {run.failure.message}")
-    audited = await to_thread.run_sync(partial(_proven, connection, gaps))
+    audited = await to_thread.run_sync(_check_nothing_lost, connection, gaps)
     before, after = sum(a.bytes_before for a in archives), sum(a.bytes_after for a in archives)
     return Compaction(before, after, archives, audited, len(gaps))
 
@@ -94,7 +93,8 @@ def _channel_gaps(store: Store, connection: Connection) -> set[str]:
     return {gap.id for gap in gaps if gap.channel_id}
 
 
-def _proven(connection: Connection, gaps: set[str]) -> int:
+def _check_nothing_lost(connection: Connection, gaps: set[str]) -> int:
+    """Returns how many messages were compared."""
     with Store(connection.store, "read") as store:
         result = audit.audit(store, connection, None)
         forgotten = gaps - _channel_gaps(store, connection)

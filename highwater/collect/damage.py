@@ -16,7 +16,7 @@ _SET_ASIDE = "set aside"
 
 
 def clear(store: Store, connection: Connection, *, names_source: bool) -> list[str]:
-    """Returns what the run has to say of it. Lost settings need the owner to name the source."""
+    """Returns notes for the run. Damaged settings are replaced only if a source is named."""
     told = []
     try:
         connection.settings(store)
@@ -45,7 +45,7 @@ def clear(store: Store, connection: Connection, *, names_source: bool) -> list[s
 
 
 def forget_removed(store: Store, connection: Connection) -> None:
-    """After a full run, what someone removed is no longer to be had. What we set aside is lost."""
+    """After a full run, rows that someone removed stop being a gap. Damaged ones stay one."""
     store.notes.drop_damaged(connection.id, _SET_ASIDE, tuple[str, str])
     set_aside = set(store.notes.log(connection.id, _SET_ASIDE, tuple[str, str]))
     lost = set_aside.intersection(store.records.removed(connection.id))

@@ -18,7 +18,7 @@ def names_a_source(variables: Mapping[str, str]) -> bool:
     return bool(variables.get(ARCHIVE) or variables.get(WORKSPACE))
 
 
-def name_the_source_of(variables: Mapping[str, str], stored: ConnectionSettings) -> bool:
+def names_same_source(variables: Mapping[str, str], stored: ConnectionSettings) -> bool:
     if archive := variables.get(ARCHIVE, "").strip():
         return absolute(archive) == stored.archive
     return variables.get(WORKSPACE) == stored.workspace
@@ -38,7 +38,7 @@ def of_connection(
     found = without_credentials(variables) | (own or shared)
     if not (plan.unattended or plan.keeps_source):
         return found
-    # One process serves all connections, so its variables must not move any of them.
+    # One process serves all connections, so its variables must not change any one's source.
     remembered = {WORKSPACE: stored.workspace, ROOT: stored.root}
     if stored.workspace:
         found.pop(ROOT, None)

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from connector.archive import extract
 from connector.archive.layout import Layout, is_export
-from connector.formats.importer import Importer
+from connector.formats import importer
 from connector.formats.stated import Stated
 from highwater import dates
-from highwater.collect import archives
+from highwater.collect import archives, runs
+from highwater.collect.reports import RunPlan
 from highwater.connection import Connection, ConnectionSettings
 from highwater.dates import When
 from highwater.errors import InvalidRequest
@@ -44,13 +46,11 @@ def take_in(
 
     imports = folder(connection)
     with Store(connection.store, "read") as store:
-        cursor, layout = (
-            archives.cursor_of(store, connection),
-            archives.layout_of(store, connection),
-        )
+        cursor = archives.cursor_of(store, connection)
+        layout = archives.layout_of(store, connection, cursor)
     into = Layout(layout.home if layout else imports, imports)
-    importer = Importer(into, cursor.ledger.team, window or Stated(), only, report)
-    sources = importer.run([Path(path) for path in paths])
+    reader = importer.Importer(into, cursor.ledger.team, window or Stated(), only, report)
+    sources = reader.run([Path(path) for path in paths])
     with Store(connection.store) as store:
         settings = replace(connection.settings(store), imports=str(imports))
         # A first run that failed may have left the name of an archive that is not there.
@@ -58,6 +58,37 @@ def take_in(
             settings = replace(settings, archive=str(imports))
         connection.remember(store, settings)
     return sources
+
+
+def plan_backfill(
+    connection: Connection, given: Sequence[str], backup: str | None, trigger: str
+) -> RunPlan:
+    """With a backup, it first copies the channels from there."""
+    if not given:
+        raise InvalidRequest("Name at least one channel to backfill.")
+    is_an_export = bool(backup and is_export(Path(backup)))
+    with Store(connection.store, "read") as store:
+        cursor = archives.cursor_of(store, connection)
+        layout = archives.layout_of(store, connection, cursor)
+        names = runs.judge(store, connection).names
+        if backup:
+            names.learn((importer if is_an_export else extract).channel_names(Path(backup)))
+        channels = names.resolve_all(given)
+    # Otherwise an older cursor would go on hiding the very history that is being fetched.
+    full = cursor.ledger.inherited is not None or any(cursor.state(c).trusted for c in channels)
+    if backup and is_an_export:
+        take_in(connection, [backup], only=channels)
+        return RunPlan(trigger=trigger, full=full, offline=True)
+    if backup:
+        if not layout:
+            raise InvalidRequest(
+                "This connection has no archive to keep the channel beside. Run "
+                f"`{connection.command('collect', '--archive', 'PATH')}` first."
+            )
+        extract.extract(Path(backup), channels, layout, cursor.ledger.team)
+    return RunPlan(
+        trigger=trigger, resources={"messages": channels}, full=full, offline=bool(backup)
+    )
 
 
 def settings_for(connection: Connection, archive: str) -> ConnectionSettings:

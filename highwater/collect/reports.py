@@ -34,7 +34,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     max_age: int | None = None
     # Whether it is one of the frequent runs that `watch` makes of every connection.
     unattended: bool = False
-    # Whether variables are kept from moving the connection, as they are in those runs too.
+    # Whether the remembered workspace and root win over the variables. `unattended` implies it.
     keeps_source: bool = False
     # What was imported for this run.
     sources: Sequence[Source] = ()

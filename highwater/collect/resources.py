@@ -1,40 +1,13 @@
 """The resource map that narrows a run, from a request body or from `--resources`."""
 
-from typing import Any
-
-import msgspec
-
 from highwater.errors import InvalidRequest
 from protocol.errors import quoted
-from protocol.lines import MAX_DEPTH, too_deep
 from slackmodel.records import CHANNEL_ID, STREAMS
 
-MAX_BODY_BYTES = 1024 * 1024
 MAX_RESOURCES = 20_000
 MAX_KEY_LENGTH = 512
 
 Resources = dict[str, list[str]]
-_EXAMPLE = '{"resources": {"messages": ["C0123ABCD"]}}'
-
-
-class _Body(msgspec.Struct, forbid_unknown_fields=True):
-    """A misspelt `resources` must not start a run of everything."""
-
-    resources: Resources | None = None
-    # The reference server's way past its cool-downs. Highwater has none.
-    force: bool | None = None
-
-
-def from_body(body: bytes) -> Resources | None:
-    if not body.strip():
-        return None
-    if too_deep(body):
-        raise InvalidRequest(f"The body is nested more than {MAX_DEPTH} levels deep.")
-    try:
-        parsed: Any = msgspec.json.decode(body.decode("utf-8-sig"), type=_Body | None)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidRequest(f"Invalid body ({str(error)[:120]}). Send {_EXAMPLE}.") from None
-    return checked(parsed.resources if parsed else None)
 
 
 def from_option(text: str) -> Resources:

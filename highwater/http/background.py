@@ -15,7 +15,7 @@ from protocol.messages import Progress
 _log = logging.getLogger(__name__)
 
 
-class Latest(Operator):
+class LatestProgress(Operator):
     """What a run last said of its progress."""
 
     message: Progress | None = None
@@ -29,7 +29,7 @@ class Background:
     def __init__(self, highwater: Highwater, watch: Watch | None = None) -> None:
         self._highwater, self._watch = highwater, watch
         # By id, the active runs that this server started.
-        self.progress: dict[str, Latest] = {}
+        self.progress: dict[str, LatestProgress] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -41,7 +41,7 @@ class Background:
 
     async def start(self, highwater: Highwater, plan: RunPlan) -> Run:
         """Returns as soon as the run has begun."""
-        latest = Latest()
+        latest = LatestProgress()
 
         async def run(task_status: TaskStatus[Run | Exception]) -> None:
             """An error must not escape into the task group, where it would stop every other run."""

@@ -9,13 +9,11 @@ from litestar.exceptions import HTTPException
 from litestar.openapi.datastructures import ResponseSpec
 from msgspec import Struct
 
-from highwater.collect import resources
-from highwater.errors import InvalidRequest, UnknownRun, describe
-from highwater.http.requests import AnyRequest
+from highwater.errors import InvalidRequest, describe
+from highwater.http.requests import MAX_BODY_BYTES
 from runner.errors import RunActive, StoreError
 
 _log = logging.getLogger(__name__)
-_CODES = {400: "invalid_request", 413: "request_entity_too_large"}
 _TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -41,33 +39,30 @@ RESPONSES = {
 }
 
 
-def response_to(_: AnyRequest, error: Exception) -> Response[ErrorBody]:
+def response_to(error: Exception) -> Response[ErrorBody]:
+    status, code, message = explained(error)
+    kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    body = ErrorBody(Problem(code, message, kind, f"req_{secrets.token_hex(8)}"))
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    return Response(body, status_code=status, headers=challenge, media_type="application/json")
+
+
+def explained(error: Exception) -> tuple[int, str, str]:
+    """Its status, its code and its message."""
     match error:
         case InvalidRequest():
-            body = body_of(status := error.status, error.code, str(error))
-        case UnknownRun():
-            body = body_of(status := 404, "not_found", str(error))
+            return error.status, error.code, str(error)
         case RunActive() | StoreError():
-            body = body_of(
-                status := 409 if isinstance(error, RunActive) else 503, error.code, str(error)
-            )
-        case HTTPException():
-            status = error.status_code
-            code = _CODES.get(status) or HTTPStatus(status).name.lower()
-            told = {
-                404: "There is no such route. /openapi.json lists them.",
-                413: f"The body is larger than {resources.MAX_BODY_BYTES >> 20} MiB.",
-            }
+            return 409 if isinstance(error, RunActive) else 503, error.code, str(error)
+        case HTTPException(status_code=404):
+            return 404, "not_found", "There is no such route. /openapi.json lists them."
+        case HTTPException(status_code=413):
+            return 413, "request_entity_too_large", f"The body is over {MAX_BODY_BYTES >> 20} MiB."
+        case HTTPException(status_code=400):
             faults = error.extra if isinstance(error.extra, list) else []
-            detail = "".join(f"`{fault['key']}`: {fault['message']}. " for fault in faults)
-            body = body_of(status, code, told.get(status) or detail.strip() or error.detail)
-        case _:
-            _log.error("A request failed: %s", describe(error))
-            body = body_of(status := 500, "internal_error", describe(error))
-    return Response(body, status_code=status)
-
-
-def body_of(status: int, code: str, message: str) -> ErrorBody:
-    kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
-    request_id = f"req_{secrets.token_hex(8)}"
-    return ErrorBody(Problem(code, message, kind, request_id))
+            detail = " ".join(f"`{fault['key']}`: {fault['message']}." for fault in faults)
+            return 400, "invalid_request", detail or error.detail
+        case HTTPException(status_code=status):
+            return status, HTTPStatus(status).name.lower(), error.detail
+    _log.error("A request failed: %s", describe(error))
+    return 500, "internal_error", describe(error)

@@ -1,4 +1,4 @@
-"""Who may ask what. It stands outside the router, so that no route can be without it."""
+"""Who may ask what: the tokens, and the checks on `Host` and `Origin`."""
 
 import hmac
 import ipaddress
@@ -41,7 +41,7 @@ class Guard:
         is_reading = method in ("GET", "HEAD") or path.rstrip("/") == MCP_PATH
         if role == "reader" and not is_reading:
             raise Denied(READ_ONLY)
-        if role == "reader" and self.withholds_channels and not _keeps_channels_apart(path):
+        if role == "reader" and self.withholds_channels and not _omits_withheld_channels(path):
             raise Denied("This could tell of withheld channels, and needs the owner's token.")
         return role
 
@@ -89,6 +89,6 @@ def _name_in(url: str) -> str:
         return ""
 
 
-def _keeps_channels_apart(path: str) -> bool:
-    """Whether a route leaves out withheld channels. A run names every channel with a gap."""
+def _omits_withheld_channels(path: str) -> bool:
+    """The routes for runs do not: a run names every channel with a gap."""
     return path.startswith(("/v1/", MCP_PATH, "/openapi.json"))

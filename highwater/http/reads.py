@@ -1,7 +1,5 @@
 """The routes that read. Each answer has the JSON of its command."""
 
-import re
-from collections.abc import Mapping
 from typing import Annotated
 
 from litestar import get
@@ -17,13 +15,11 @@ from highwater import (
     SearchAnswer,
     ThreadAnswer,
 )
-from highwater.answers.records import DEFAULT_LIMIT, MAX_LIMIT
+from highwater.answers.records import DEFAULT_LIMIT
 from highwater.api.arguments import MAX_PAGE
-from highwater.errors import InvalidRequest
 from highwater.http.errors import RESPONSES
 from highwater.http.requests import AnyRequest, highwater_of, view
 from highwater.search.finder import Sort
-from protocol.errors import quoted
 
 _Limit = Annotated[int, QueryParameter(ge=1)]
 
@@ -98,22 +94,23 @@ def gaps(request: AnyRequest) -> GapList:
     return GapList(highwater_of(request).gaps())
 
 
-@get("/v1/streams/{stream:str}/records", sync_to_thread=True, responses=RESPONSES)
+@view("/v1/streams/{stream:str}/records", "filter[FIELD]", responses=RESPONSES)
 def records(
     request: AnyRequest,
     stream: str,
     connection_id: str | None = None,
-    limit: str | None = None,
+    limit: _Limit = DEFAULT_LIMIT,
     cursor: str | None = None,
     channel: Annotated[str | None, QueryParameter(name="filter[channel_id]")] = None,
 ) -> RecordsAnswer:
     """A page of records, with the coverage of the channels asked about."""
-    query = request.query_params
-    if repeated := [name for name in query if len(query.getall(name)) > 1]:
-        raise InvalidRequest(f"The parameter {quoted(repeated[0])} may be given only once.")
-    filters, size = _filters(dict(query)), _limit(query.get("limit"))
-    highwater = highwater_of(request).existing(query.get("connection_id"))
-    return highwater.records(stream, filters, limit=size, cursor=query.get("cursor"))
+    filters = {
+        name.removeprefix("filter[").removesuffix("]"): value
+        for name, value in request.query_params.items()
+        if name.startswith("filter[")
+    }
+    highwater = highwater_of(request).existing(connection_id)
+    return highwater.records(stream, filters, limit=min(limit, MAX_PAGE), cursor=cursor)
 
 
 @_of_connection("coverage")
@@ -125,28 +122,6 @@ def coverage(
 ) -> CoverageReport:
     """How far each channel can be trusted."""
     return highwater_of(request).coverage(channel or (), since=since, until=until)
-
-
-def _filters(query: Mapping[str, str]) -> dict[str, str]:
-    """A parameter that is not understood is refused: ignoring it would widen the answer."""
-    filters = {}
-    for name, value in query.items():
-        if match := re.fullmatch(r"filter\[(.*)\]", name):
-            filters[match[1]] = value
-        elif name not in ("connection_id", "limit", "cursor"):
-            raise InvalidRequest(
-                f"Unknown parameter {quoted(name)}. Use connection_id, limit, cursor "
-                "or filter[FIELD]."
-            )
-        elif "\0" in value:
-            raise InvalidRequest(f"{name} holds a NUL character.")
-    return filters
-
-
-def _limit(text: str | None) -> int:
-    if text is not None and not re.fullmatch(r"0*[1-9][0-9]{0,17}", text):
-        raise InvalidRequest(f"limit must be a number from 1 to {MAX_LIMIT:,}.")
-    return min(int(text or DEFAULT_LIMIT), MAX_LIMIT)
 
 
 HANDLERS = [search, messages, thread, channels, gaps, records, coverage]

@@ -1,13 +1,14 @@
 """What every route needs of a request."""
 
+import re
 from typing import Any
 
 from litestar import Request, get
 
 from highwater import Highwater, InvalidRequest
-from highwater.http.background import Background
 from protocol.errors import quoted
 
+MAX_BODY_BYTES = 1024 * 1024
 AnyRequest = Request[Any, Any, Any]
 
 
@@ -18,24 +19,18 @@ def highwater_of(request: AnyRequest) -> Highwater:
     return highwater if connection is None else highwater.existing(connection)
 
 
-def background_of(request: AnyRequest) -> Background:
-    background: Background = request.app.state.background
-    return background
-
-
 def view(path: str, *also_takes: str, **options: Any) -> get:
     """A GET route that refuses a parameter which its handler does not take.
 
-    Ignoring one would widen the answer.
+    Ignoring one would widen the answer. In `also_takes`, `[FIELD]` stands for any field.
     """
 
     async def check(request: AnyRequest) -> None:
-        taken = request.route_handler.parsed_fn_signature.parameters
-        known = [
-            n for n in (*taken, *also_takes) if n != "request" and n not in request.path_params
-        ]
+        declared = request.route_handler.parsed_fn_signature.parameters
+        taken = {getattr(p.kwarg_definition, "name", None) or n: p for n, p in declared.items()}
+        known = [n for n in (*taken, *also_takes) if n not in ("request", *request.path_params)]
         for name in (query := request.query_params):
-            if name not in known:
+            if re.sub(r"\[.*\]\Z", "[FIELD]", name) not in known:
                 takes = f"Use {', '.join(known)}." if known else "This route takes none."
                 raise InvalidRequest(f"Unknown parameter {quoted(name)}. {takes}")
             is_list = name in taken and taken[name].has_inner_subclass_of(list)

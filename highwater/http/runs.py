@@ -1,21 +1,37 @@
 """The routes that start runs, and tell of them."""
 
 from dataclasses import dataclass
-from typing import Any
 
+import msgspec
 from anyio import to_thread
 from litestar import get, post
 from litestar.openapi import spec
 from msgspec import Struct
 
-from highwater import RunPlan
+from highwater import InvalidRequest, RunPlan
 from highwater.collect import resources
+from highwater.collect.resources import Resources
 from highwater.errors import Refused
 from highwater.http.errors import RESPONSES
-from highwater.http.requests import AnyRequest, background_of, highwater_of
+from highwater.http.requests import AnyRequest, highwater_of
 from protocol.errors import quoted
 from runner.store.runs import Event, Run
 from slackmodel.records import CONNECTOR_KEY
+
+_EXAMPLE = '{"resources": {"messages": ["C0123ABCD"]}}'
+_START_PATHS = [
+    f"{surface}/{target}/run"
+    for surface in ("/v1/owner", "/_ref")
+    for target in ("connections/{connection_id:str}", "connectors/{connector_id:str}")
+]
+
+
+class RunBody(Struct, forbid_unknown_fields=True):
+    """A misspelt `resources` must not start a run of everything."""
+
+    resources: Resources | None = None
+    # The reference server's way past its cool-downs. Highwater has none.
+    force: bool | None = None
 
 
 class Started(Struct):
@@ -31,42 +47,26 @@ class Timeline(Struct, tag_field="object", tag="run_timeline"):
 
 @dataclass
 class _RunOperation(spec.Operation):
-    """The body is parsed by hand, for its limits and its errors, so it is described by hand."""
+    """Litestar does not parse the body, because it would take any depth. So it has to be told."""
 
     def __post_init__(self) -> None:
-        kind, schema = spec.OpenAPIType, spec.Schema
-        keys = schema(type=kind.ARRAY, items=schema(type=kind.STRING), min_items=1)
-        properties: Any = {
-            "resources": schema(type=[kind.OBJECT, kind.NULL], additional_properties=keys),
-            "force": schema(type=kind.BOOLEAN),
-        }
-        body = spec.OpenAPIMediaType(schema=schema(type=kind.OBJECT, properties=properties))
+        body = spec.OpenAPIMediaType(schema=msgspec.json.schema(RunBody)["$defs"]["RunBody"])
         self.request_body = spec.RequestBody(content={"application/json": body})
 
 
-@post(
-    ["/v1/owner/connections/{connection_id:str}/run", "/_ref/connections/{connection_id:str}/run"],
-    status_code=202,
-    operation_class=_RunOperation,
-    responses=RESPONSES,
-)
-async def run_connection(request: AnyRequest) -> Started:
-    """Start a run of a connection."""
-    return await _start(request)
-
-
-@post(
-    ["/v1/owner/connectors/{connector_id:str}/run", "/_ref/connectors/{connector_id:str}/run"],
-    status_code=202,
-    operation_class=_RunOperation,
-    responses=RESPONSES,
-)
-async def run_connector(request: AnyRequest, connector_id: str) -> Started:
-    """Start a run of the connector's only connection."""
-    if connector_id != CONNECTOR_KEY:
-        message = f"There is no connector {quoted(connector_id)}, only {CONNECTOR_KEY}."
+@post(_START_PATHS, status_code=202, operation_class=_RunOperation, responses=RESPONSES)
+async def start_run(request: AnyRequest) -> Started:
+    """Start a run of a connection, or of the connector's only connection."""
+    if (connector := request.path_params.get("connector_id", CONNECTOR_KEY)) != CONNECTOR_KEY:
+        message = f"There is no connector {quoted(connector)}, only {CONNECTOR_KEY}."
         raise Refused(404, "connector_instance_not_found", message)
-    return await _start(request)
+    wanted = resources_in(await request.body())
+    named = request.path_params.get("connection_id")
+    highwater = await to_thread.run_sync(request.state.highwater.existing, named)
+    trigger = "reference_api" if request.url.path.startswith("/_ref/") else "owner_api"
+    plan = RunPlan(trigger=trigger, resources=wanted, only_named_streams=True)
+    run = await request.app.state.background.start(highwater, plan)
+    return Started(run.run_id, highwater.connection)
 
 
 @get("/_ref/runs/{run_id:str}", sync_to_thread=True, responses=RESPONSES)
@@ -81,15 +81,12 @@ def run_timeline(request: AnyRequest, run_id: str) -> Timeline:
     return Timeline(run_id, highwater_of(request).timeline(run_id))
 
 
-async def _start(request: AnyRequest) -> Started:
-    wanted = resources.from_body(await request.body())
-
-    named = request.path_params.get("connection_id")
-    highwater = await to_thread.run_sync(request.state.highwater.existing, named)
-    trigger = "reference_api" if request.url.path.startswith("/_ref/") else "owner_api"
-    plan = RunPlan(trigger=trigger, resources=wanted, only_named_streams=True)
-    started = await background_of(request).start(highwater, plan)
-    return Started(started.run_id, highwater.connection)
+def resources_in(body: bytes) -> Resources | None:
+    try:
+        parsed = msgspec.json.decode(body.decode("utf-8-sig").strip() or "{}", type=RunBody | None)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidRequest(f"Invalid body ({str(error)[:120]}). Send {_EXAMPLE}.") from None
+    return resources.checked(parsed.resources if parsed else None)
 
 
-HANDLERS = [run_connection, run_connector, run_status, run_timeline]
+HANDLERS = [start_run, run_status, run_timeline]

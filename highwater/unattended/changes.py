@@ -22,7 +22,7 @@ _TOKENS = ("HIGHWATER_OWNER_TOKEN", "HIGHWATER_READ_TOKEN")
 Event = Literal["gap_opened", "gap_closed", "runs_failing", "runs_recovered", "compacting_failed"]
 
 
-class Told(Struct, frozen=True):
+class Reported(Struct, frozen=True):
     """What the owner was last told of a connection."""
 
     gaps: tuple[OpenGap, ...] = ()
@@ -42,9 +42,9 @@ class Change(Struct):
 
 
 def since(
-    told: Told, connection: str | None, gaps: Sequence[OpenGap], failure: Failure | None
-) -> tuple[Change, Told]:
-    """The news, and what the owner knows after it. An acknowledged gap is none, until it grows."""
+    told: Reported, connection: str | None, gaps: Sequence[OpenGap], failure: Failure | None
+) -> tuple[Change, Reported]:
+    """The news, and what the owner then knows. An acknowledged gap is news only if it grows."""
     alarming = [gap for gap in gaps if not gap.acknowledged]
     opened = [gap for gap in alarming if not any(known.includes(gap) for known in told.gaps)]
     ids = {gap.id for gap in gaps}
@@ -58,7 +58,8 @@ def since(
         "runs_recovered": told.is_failing and not failure,
     }
     events = [event for event, did in happened.items() if did]
-    return Change(connection, events, opened, closed, failure), Told(tuple(alarming), bool(failure))
+    change = Change(connection, events, opened, closed, failure)
+    return change, Reported(tuple(alarming), bool(failure))
 
 
 async def tell(command: str, change: Change) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from highwater import collect
-from highwater.causes import Verdict, worst
+from highwater.causes import Verdict
 from highwater.collect.reports import COMPACTING_FAILURE, Origin
 from highwater.connection import Connection
 from highwater.coverage.acknowledgements import Acknowledgements, OpenGap
@@ -19,25 +19,30 @@ from slackmodel import timestamps
 
 class ConnectionInfo(Struct):
     id: str
-    sources: list[Origin]
-    messages: int
+    sources: list[Origin] = []
+    messages: int = 0
     # In seconds; None if its data may be of any age.
-    max_age: int | None
+    max_age: int | None = None
     # What is damaged in the store, if the rest cannot be told because of it.
-    damage: str | None
+    damage: str | None = None
 
 
 class ConnectionStatus(ConnectionInfo):
-    verdict: Verdict
-    message: str
+    """The defaults are those of a damaged connection."""
+
+    verdict: Verdict = "unknown"
+    message: str = ""
     # The newest fetch, or the end of the newest export.
-    as_of: str | None
-    is_too_old: bool
-    last_run: Run | None
-    gaps: list[OpenGap]
-    warnings: list[str]
+    as_of: str | None = None
+    is_too_old: bool = False
+    last_run: Run | None = None
+    gaps: list[OpenGap] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     # A run failed and nothing has made up for it, it has no data, or a gap is not acknowledged.
-    needs_attention: bool
+    needs_attention: bool = True
+
+    def __post_init__(self) -> None:
+        self.message = self.damage or self.message
 
 
 class Status(Struct):
@@ -48,15 +53,11 @@ class Status(Struct):
     def needs_attention(self) -> bool:
         return not self.connections or any(c.needs_attention for c in self.connections)
 
-    @classmethod
-    def of(cls, connections: list[ConnectionStatus]) -> "Status":
-        return cls(worst(connection.verdict for connection in connections), connections)
-
 
 def info(judge: Judge) -> ConnectionInfo:
     messages = sum(judge.names.tally(channel).messages for channel in judge.channels())
     sources = list(collect.archives.origins(judge.tables.store, judge.connection))
-    return ConnectionInfo(judge.connection.id, sources, messages, judge.max_age, None)
+    return ConnectionInfo(judge.connection.id, sources, messages, judge.max_age)
 
 
 def status(judge: Judge) -> ConnectionStatus:
@@ -73,24 +74,6 @@ def status(judge: Judge) -> ConnectionStatus:
         gaps=gaps,
         warnings=[*summary.warnings, *_compacting_warnings(store, connection)],
         needs_attention=judge.has_failed_runs or not is_quiet,
-    )
-
-
-def damaged_info(connection: str, error: DamagedRow) -> ConnectionInfo:
-    return ConnectionInfo(connection, [], 0, None, str(error))
-
-
-def damaged_status(connection: str, error: DamagedRow) -> ConnectionStatus:
-    return ConnectionStatus(
-        **asdict(damaged_info(connection, error)),
-        verdict="unknown",
-        message=str(error),
-        as_of=None,
-        is_too_old=False,
-        last_run=None,
-        gaps=[],
-        warnings=[],
-        needs_attention=True,
     )
 
 

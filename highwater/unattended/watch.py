@@ -15,13 +15,13 @@ import msgspec
 from anyio import to_thread
 from msgspec import Struct
 
-from highwater.collect import compacting, plans, runs
+from highwater.collect import compacting, imports, runs
 from highwater.collect.reports import COMPACTING_FAILURE, RunPlan
 from highwater.connection import Connection
 from highwater.coverage.acknowledgements import Acknowledgements, OpenGap
 from highwater.errors import describe
 from highwater.unattended import changes
-from highwater.unattended.changes import Told
+from highwater.unattended.changes import Reported
 from protocol.errors import Error
 from runner.errors import DamagedRow, RunActive, StoreError
 from runner.operator import Operator
@@ -64,7 +64,7 @@ class Watch:
 class _Memory(Struct):
     last_turn: float | None = None
     failures: int = 0
-    told: Told = Told()
+    told: Reported = Reported()
     # How often healing was tried, by gap.
     tries: dict[str, int] = {}
     # The archives' size after they were last compacted.
@@ -77,7 +77,7 @@ class Watcher:
         self._own, self._watch, self._clock = connection, watch, watch.clock
         # Whoever restarts it has probably mended something, so a first turn does not back off.
         self._had_a_turn: set[str] = set()
-        self._told_of_store = Told()
+        self._told_of_store = Reported()
         self._waiting_for: set[str] = set()
 
     async def run(self) -> None:
@@ -88,7 +88,7 @@ class Watcher:
                 ids = await to_thread.run_sync(self._connections)
                 times = [await self._turn_if_due(replace(self._own, id=id)) for id in ids]
                 pause = min(times, default=self._clock.now() + pause) - self._clock.now()
-            except Exception as error:  # nothing may end the watching unheard
+            except Exception as error:  # whatever it is, the owner is told and watching goes on
                 failure = _failure_of(error)
             await self._tell_of_store(failure)
             await self._clock.sleep(min(max(pause, 0), LONGEST_SLEEP))
@@ -114,7 +114,7 @@ class Watcher:
                 return self._due(connection, memory)
             try:
                 await _Turn(store, connection, self._watch, memory).take()
-            except RunActive:  # the owner's own
+            except RunActive:  # the owner has started one
                 if connection.id not in self._waiting_for:
                     self._watch.on_notice(f"{connection.id}: waiting for another run to end.")
                 self._waiting_for.add(connection.id)
@@ -125,8 +125,9 @@ class Watcher:
 
     def _due(self, connection: Connection, memory: _Memory) -> float:
         every = self._watch.every
+        # A last turn in the future shows that the clock was wrong then.
         if memory.last_turn is None or memory.last_turn > self._clock.now() + every:
-            return 0  # the second is a clock that was wrong
+            return 0
         if memory.failures < 2 or connection.id not in self._had_a_turn:
             return memory.last_turn + every
         backoff = min(every * 2.0 ** min(memory.failures - 1, 20), LONGEST_BACKOFF)
@@ -146,13 +147,12 @@ class _Turn:
 
     async def take(self) -> None:
         memory, began = self._memory, self._watch.clock.now()
-        run = await self._run(RunPlan(trigger="watch", unattended=True))
-        failure = run.failure if isinstance(run, Run) else run
+        run_id, failure = await self._run(RunPlan(trigger="watch"))
         memory.failures = memory.failures + 1 if failure else 0
         # A run that outlasts the interval is not followed by the next at once.
         ended = self._watch.clock.now()
         memory.last_turn = began if ended - began < self._watch.every else ended
-        gaps = await self._tell(failure, run.run_id if isinstance(run, Run) else None)
+        gaps = await self._tell(failure, run_id)
         if failure:
             return
         with suppress(RunActive):
@@ -161,14 +161,15 @@ class _Turn:
             if self._watch.heal:
                 await self._heal(gaps)
 
-    async def _run(self, plan: RunPlan) -> Run | Failure:
-        """A failure is of a run that could not begin."""
+    async def _run(self, plan: RunPlan) -> tuple[str | None, Failure | None]:
+        """The run's id, unless it could not begin, and its failure."""
+        plan = msgspec.structs.replace(plan, unattended=True)
         try:
             run = await runs.execute(self._connection, plan, Operator())
         except Exception as error:
-            return self._failed(error)
+            return None, self._failed(error)
         self._watch.on_run(run)
-        return run
+        return run.run_id, run.failure
 
     async def _tell(self, failure: Failure | None, run_id: str | None) -> list[OpenGap]:
         """It also saves the memory. Returns the open gaps."""
@@ -203,10 +204,10 @@ class _Turn:
             its_keys = [key for key in waiting if mendable[key] == channel]
             tries |= {key: tries[key] + 1 for key in its_keys}
             plan = await to_thread.run_sync(
-                plans.backfill, self._connection, [channel], None, "heal"
+                imports.plan_backfill, self._connection, [channel], None, "heal"
             )
-            run = await self._run(msgspec.structs.replace(plan, unattended=True))
-            left = await self._tell(None, run.run_id if isinstance(run, Run) else None)
+            run_id, _ = await self._run(plan)
+            left = await self._tell(None, run_id)
             still_open = {gap.id for gap in left}.intersection(its_keys)
             if any(tries[key] == HEAL_TRIES for key in still_open):
                 self._notice(f"{HEAL_TRIES} backfills did not mend {channel}. No more are tried.")
@@ -234,7 +235,7 @@ class _Turn:
         await self._save()
 
     def _failed(self, error: Exception) -> Failure:
-        """What is no failure of this connection is raised again."""
+        """A busy connection or a broken store is no failure of this turn, and is raised again."""
         if isinstance(error, RunActive | StoreError) and not isinstance(error, DamagedRow):
             raise error
         self._notice(describe(error))

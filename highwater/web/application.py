@@ -1,103 +1,126 @@
-"""The page as an application of its own, so that its cookie opens nothing else."""
+"""The page, the routes and MCP as one application.
+
+Requests are admitted outside the router, so that no handler can be without a guard.
+"""
 
 from collections.abc import Mapping
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from litestar import Litestar, Response, get
+from litestar import Litestar, Request, Response, Router, get
 from litestar.datastructures import State
 from litestar.exceptions import NotFoundException
-from litestar.types import ASGIApp, Receive, Scope, Send
+from litestar.types import ASGIApp
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from highwater import Highwater
-from highwater.collect import resources
-from highwater.http import errors
+from highwater.errors import Refused
+from highwater.http import errors, routes
 from highwater.http.background import Background
-from highwater.http.guard import Role
-from highwater.http.requests import AnyRequest
+from highwater.http.guard import MCP_PATH, Role
+from highwater.http.requests import MAX_BODY_BYTES, AnyRequest
+from highwater.mcp.server import server
 from highwater.web import actions, pages, signing_in
-from highwater.web.sessions import SIGN_IN, Sessions
-from highwater.web.signing_in import NotSignedIn
-from highwater.web.visitors import respond
+from highwater.web.sessions import SIGN_IN, Sessions, Visitor
 
 _STATIC = "/ui/static/"
 _MEDIA_TYPES = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
-_HEADERS = {
-    "content-security-policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
-    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
-    "frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
-    "referrer-policy": "same-origin",
-    "cross-origin-opener-policy": "same-origin",
-    "cross-origin-resource-policy": "same-origin",
+_PAGE_HEADERS = {
+    b"content-security-policy": b"default-src 'none'; style-src 'self'; script-src 'self'; "
+    b"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    b"frame-ancestors 'none'",
+    b"x-content-type-options": b"nosniff",
+    b"referrer-policy": b"same-origin",
+    b"cross-origin-opener-policy": b"same-origin",
+    b"cross-origin-resource-policy": b"same-origin",
     # Browsers look up the hosts of links before anyone follows them.
-    "x-dns-prefetch-control": "off",
+    b"x-dns-prefetch-control": b"off",
 }
 
 
-def in_front_of(
-    routes: ASGIApp, seen_by: Mapping[Role, Highwater], sessions: Sessions, background: Background
+def application(
+    seen_by: Mapping[Role, Highwater], sessions: Sessions, background: Background
 ) -> ASGIApp:
-    """It takes `/` and `/ui/`, and leaves every other path to the `routes`."""
-    web = Litestar(
-        [*pages.HANDLERS, *actions.HANDLERS, *signing_in.HANDLERS, static],
-        state=State({"seen_by": seen_by, "sessions": sessions, "background": background}),
-        guards=[_admit],
-        exception_handlers={Exception: _error_page},
-        request_max_body_size=resources.MAX_BODY_BYTES,
+    agents = {
+        role: StreamableHTTPSessionManager(
+            server(its), json_response=True, stateless=True, max_request_body_size=MAX_BODY_BYTES
+        )
+        for role, its in seen_by.items()
+    }
+    page = [*pages.HANDLERS, *actions.HANDLERS, *signing_in.HANDLERS, static]
+    router = Litestar(
+        [*routes.HANDLERS, Router("/", route_handlers=page, include_in_schema=False)],
+        state=State({"sessions": sessions, "background": background}),
+        lifespan=[background.running(), *(its.run() for its in agents.values())],
+        exception_handlers={Exception: _response_to},
+        request_max_body_size=MAX_BODY_BYTES,
         logging_config=None,
-        openapi_config=None,
+        plugins=[routes.SpanSchema()],
+        openapi_config=routes.OPENAPI,
     )
 
-    async def either(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"] if str(scope["type"]) == "http" else ""
-        if path != "/" and not path.startswith("/ui/"):
-            return await routes(scope, receive, send)
-        caching = "max-age=86400" if path.startswith(_STATIC) else "no-store"
-        added = [
-            (k.encode(), v.encode()) for k, v in (_HEADERS | {"cache-control": caching}).items()
-        ]
+    async def guarded(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "lifespan":
+            return await router(scope, receive, send)
+        scope["state"] = {"visitor": None}
+        request: AnyRequest = Request(scope)
+        if _is_page(scope["path"]):
+            send = _with_page_headers(send, may_be_cached=scope["path"].startswith(_STATIC))
+        try:
+            visitor = _admit(request, sessions)
+        except Refused as error:
+            response = _response_to(request, error).to_asgi_response(None, request)
+            return await response(scope, receive, send)
+        if visitor:
+            scope["state"] = {"visitor": visitor, "highwater": seen_by[visitor.role]}
+            if scope["path"].rstrip("/") == MCP_PATH:
+                return await agents[visitor.role].handle_request(scope, receive, send)
+        return await router(scope, receive, send)
 
-        async def send_with_headers(message: Any) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *added]
-            await send(message)
-
-        return await web(scope, receive, send_with_headers)
-
-    return either
+    return guarded
 
 
-@get(_STATIC + "{name:str}")
-async def static(name: str) -> Response[bytes]:
+@get(_STATIC + "{name:str}", sync_to_thread=True)
+def static(name: str) -> Response[bytes]:
     if name not in _MEDIA_TYPES:
         raise NotFoundException
-    return Response(_file(name), media_type=_MEDIA_TYPES[name])
+    file = files("highwater.render") / "static" / name
+    return Response(file.read_bytes(), media_type=_MEDIA_TYPES[name])
 
 
-@cache
-def _file(name: str) -> bytes:
-    return files("highwater.render").joinpath("static", name).read_bytes()
+def _is_page(path: str) -> bool:
+    return path == "/" or path.startswith("/ui/")
 
 
-async def _admit(request: Any, _: object) -> None:
-    """Before every handler."""
-    sessions: Sessions = request.app.state.sessions
-    headers = dict(request.headers)
+def _admit(request: AnyRequest, sessions: Sessions) -> Visitor | None:
+    """The cookie opens only the page. Signing in, and the page's own files, need nobody."""
+    path, headers = request.scope["path"], dict(request.headers.items())
+    if not _is_page(path):
+        return Visitor(sessions.guard.admit(str(request.scope.get("method")), path, headers))
     sessions.guard.check_site(headers)
-    request.state.visitor = visitor = sessions.visitor(headers, request.cookies)
-    if visitor:
-        request.state.highwater = request.app.state.seen_by[visitor.role]
-    elif not request.scope["path"].startswith((SIGN_IN, _STATIC)):
-        raise NotSignedIn
+    visitor = sessions.visitor(headers, request.cookies)
+    if not (visitor or path.startswith((SIGN_IN, _STATIC))):
+        raise Refused(401, "authentication_error", "Sign in first.")
+    return visitor
 
 
-def _error_page(request: AnyRequest, error: Exception) -> Response[str]:
-    if isinstance(error, NotSignedIn):
+def _response_to(request: AnyRequest, error: Exception) -> Response[Any]:
+    if not _is_page(request.scope["path"]):
+        return errors.response_to(error)
+    status, _, message = errors.explained(error)
+    if status == 401:
         return signing_in.form(request)
-    answer = errors.response_to(request, error)
-    status, message = answer.status_code or 500, answer.content.error.message
     if isinstance(error, NotFoundException):
         message = "There is no such page."
-    return respond(request, "error", status=status, message=message)
+    return pages.respond(request, "error", status=status, connection=None, message=message)
+
+
+def _with_page_headers(send: Any, *, may_be_cached: bool) -> Any:
+    added = _PAGE_HEADERS | {b"cache-control": b"max-age=86400" if may_be_cached else b"no-store"}
+
+    async def send_with_headers(message: Any) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], *added.items()]
+        await send(message)
+
+    return send_with_headers

@@ -3,19 +3,18 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from litestar import Response, get
-from litestar.datastructures import State
+from litestar import MediaType, Response, get
 from litestar.params import QueryParameter
 from litestar.response import Redirect
 
 from highwater import InvalidRequest, ThreadAnswer
 from highwater.causes import SEVERITY
 from highwater.coverage.reports import every_gap
-from highwater.errors import Denied, UnknownRun
-from highwater.http.requests import AnyRequest, background_of, highwater_of, view
+from highwater.errors import Denied, Refused
+from highwater.http.requests import AnyRequest, highwater_of, view
 from highwater.render import links, timeline
+from highwater.render.pages import render
 from highwater.search.finder import Sort
-from highwater.web.visitors import respond, sees_runs
 
 Page = Response[str]
 _Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
@@ -24,12 +23,24 @@ MAP_ROWS, GAPS, CHANNELS, REPLIES, RUNS = 50, 50, 150, 200, 50
 _FILTERS = ("in", "from", "after", "before", "has")
 
 
+def respond(request: AnyRequest, template: str, *, status: int = 200, **values: object) -> Page:
+    visitor = request.state.visitor
+    common = {
+        "connection": request.scope.get("path_params", {}).get("connection_id"),
+        "visitor": visitor,
+        "is_owner": visitor and visitor.is_owner,
+        "sees_runs": visitor and _sees_runs(request),
+    }
+    text = render(template, common | values)
+    return Response(text, media_type=MediaType.HTML, status_code=status)
+
+
 def _view(path: str, *also_takes: str) -> get:
     return view(f"{links.OF_CONNECTION}/{path}", *also_takes)
 
 
 @get("/", sync_to_thread=True)
-def overview(request: AnyRequest, state: State) -> Page:
+def overview(request: AnyRequest) -> Page:
     highwater = highwater_of(request)
     connections = sorted(
         highwater.status().connections, key=lambda c: (not c.needs_attention, -SEVERITY[c.verdict])
@@ -179,8 +190,8 @@ def run(request: AnyRequest, run_id: str) -> Page:
     _check_sees_runs(request)
     highwater = highwater_of(request)
     if (found := highwater.run(run_id)).connection_id != highwater.connection:
-        raise UnknownRun("That run is of another connection.")
-    latest = background_of(request).progress.get(run_id)
+        raise Refused(404, "not_found", "That run is of another connection.")
+    latest = request.app.state.background.progress.get(run_id)
     return respond(request, "run", run=found, events=highwater.timeline(run_id), latest=latest)
 
 
@@ -189,8 +200,13 @@ def _shows_what_was_asked(answer: ThreadAnswer) -> bool:
     return answer.data[-1].id >= answer.message_id if answer.data else True
 
 
+def _sees_runs(request: AnyRequest) -> bool:
+    """A run names every channel with a gap, withheld or not."""
+    return request.state.visitor.is_owner or not request.state.highwater.withholds_channels
+
+
 def _check_sees_runs(request: AnyRequest) -> None:
-    if not sees_runs(request):
+    if not _sees_runs(request):
         raise Denied("Runs could tell of withheld channels, and need the owner's token.")
 
 

@@ -1,12 +1,10 @@
 """Who is looking at the page. Sessions are kept in memory, so a restart signs everyone out."""
 
-import hmac
 import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from highwater.errors import Denied
 from highwater.http.guard import Guard, Role
 
 SIGN_IN = "/ui/sign-in"
@@ -19,13 +17,12 @@ class Visitor:
     role: Role
     # Every form carries it. A page of another site can send the cookie, but cannot know this.
     # None for a request with a bearer token, which no browser adds by itself.
-    form_token: str | None = field(repr=False)
+    form_token: str | None = field(default=None, repr=False)
     expires: float = float("inf")
 
-    def check_form(self, given: str) -> None:
-        if self.form_token and not hmac.compare_digest(given.encode(), self.form_token.encode()):
-            message = "This form is not from this page, or is too old. Go back and reload."
-            raise Denied(message)
+    @property
+    def is_owner(self) -> bool:
+        return self.role == "owner"
 
 
 class Sessions:
@@ -53,7 +50,7 @@ class Sessions:
 
     def visitor(self, headers: Mapping[str, str], cookies: Mapping[str, str]) -> Visitor | None:
         if role := self.guard.bearer_role(headers):
-            return Visitor(role, None)
+            return Visitor(role)
         visitor = self._visitors.get(cookies.get(self.cookie, ""))
         return visitor if visitor and visitor.expires > time.time() else None
 

@@ -1,23 +1,23 @@
-"""Exchanging a one-time link or a token for a cookie."""
+"""Exchanging a one-time link or a token for a cookie, and checking the forms that follow."""
 
+import hmac
 import re
+from collections import defaultdict
+from urllib.parse import parse_qsl
 
-from litestar import Response, get, post
-from litestar.datastructures import Cookie, State
+from litestar import get, post
+from litestar.datastructures import State
 from litestar.response import Redirect
 
+from highwater.errors import Denied
 from highwater.http.requests import AnyRequest
-from highwater.web.sessions import SESSION_SECONDS, SIGN_IN, Sessions
-from highwater.web.visitors import fields_of, respond, signed_fields_of
+from highwater.web.pages import Page, respond
+from highwater.web.sessions import SESSION_SECONDS, SIGN_IN
 
 _OWN_PAGE = re.compile(r"/ui/c/[!-~]*")
 
 
-class NotSignedIn(Exception):
-    pass
-
-
-def form(request: AnyRequest, fault: str | None = None, then: str | None = None) -> Response[str]:
+def form(request: AnyRequest, fault: str | None = None, then: str | None = None) -> Page:
     """It stands in for the page that was asked for, and leads there."""
     if then is None and request.method == "GET":
         query = request.scope["query_string"].decode("latin-1")
@@ -28,9 +28,8 @@ def form(request: AnyRequest, fault: str | None = None, then: str | None = None)
 
 
 @get(SIGN_IN)
-async def by_link(request: AnyRequest, state: State, code: str = "") -> Response[str] | Redirect:
-    sessions: Sessions = state.sessions
-    if key := sessions.open_by_code(code):
+async def by_link(request: AnyRequest, state: State, code: str = "") -> Page | Redirect:
+    if key := state.sessions.open_by_code(code):
         return _signed_in(request, key, "/")
     if request.state.visitor:
         return Redirect("/", status_code=303)
@@ -38,11 +37,10 @@ async def by_link(request: AnyRequest, state: State, code: str = "") -> Response
 
 
 @post(SIGN_IN)
-async def by_token(request: AnyRequest, state: State) -> Response[str] | Redirect:
-    sessions: Sessions = state.sessions
-    fields = await fields_of(request)
+async def by_token(request: AnyRequest, state: State) -> Page | Redirect:
+    fields = await _fields_of(request)
     then = fields["then"] if _OWN_PAGE.fullmatch(fields["then"]) else "/"
-    if key := sessions.open_by_token(fields["token"]):
+    if key := state.sessions.open_by_token(fields["token"]):
         return _signed_in(request, key, then)
     return form(request, "That is neither the owner's token nor the read token.", then)
 
@@ -56,20 +54,29 @@ async def sign_out(request: AnyRequest, state: State) -> Redirect:
     return response
 
 
+async def signed_fields_of(request: AnyRequest) -> defaultdict[str, str]:
+    """Of a form that this page made for this visitor."""
+    fields, expected = await _fields_of(request), request.state.visitor.form_token
+    if expected and not hmac.compare_digest(fields["form_token"].encode(), expected.encode()):
+        raise Denied("This form is not from this page, or is too old. Go back and reload.")
+    return fields
+
+
+async def _fields_of(request: AnyRequest) -> defaultdict[str, str]:
+    """A field that was not sent is empty."""
+    return defaultdict(str, parse_qsl((await request.body()).decode(errors="replace")))
+
+
 def _signed_in(request: AnyRequest, key: str, then: str) -> Redirect:
     """Lax, so that a link to a message works from anywhere. No GET changes anything."""
-    sessions: Sessions = request.app.state.sessions
+    sessions = request.app.state.sessions
     sessions.close(request.cookies)
     is_secure = "https" in (request.headers.get("x-forwarded-proto"), request.scope["scheme"])
-    cookie = Cookie(
-        sessions.cookie,
-        value=key,
-        max_age=SESSION_SECONDS,
-        secure=is_secure,
-        httponly=True,
-        samesite="lax",
+    response = Redirect(then, status_code=303)
+    response.set_cookie(
+        sessions.cookie, key, SESSION_SECONDS, secure=is_secure, httponly=True, samesite="lax"
     )
-    return Redirect(then, status_code=303, cookies=[cookie])
+    return response
 
 
 HANDLERS = [by_link, by_token, sign_out]

@@ -13,6 +13,8 @@ from fixtures.archive import fetch, msg
 from fixtures.serving import serving
 from highwater.collect import resources
 from highwater.errors import InvalidRequest
+from highwater.http.requests import MAX_BODY_BYTES
+from highwater.http.runs import resources_in
 from tests.in_process import served
 from tests.support import STALE, Highwater, eventually, is_running
 
@@ -89,6 +91,8 @@ def test_all_four_routes_start_a_scoped_run(highwater, slack):
         '{"force": "yes"}',
         '{"resource": {"messages": ["C1"]}}',
         pytest.param("[" * 100_000, id="nested"),
+        pytest.param('{"resources": {"messages": ' + "[" * 100_000, id="nested inside"),
+        pytest.param('{"other": ' + "[" * 100_000, id="nested beside"),
     ],
 )
 def test_a_bad_body_gets_400(idle, body):
@@ -98,9 +102,7 @@ def test_a_bad_body_gets_400(idle, body):
 
 
 def test_a_large_body_gets_413(idle):
-    assert (
-        idle.post(RUN_ROUTES[0], content=b" " * (resources.MAX_BODY_BYTES + 1)).status_code == 413
-    )
+    assert idle.post(RUN_ROUTES[0], content=b" " * (MAX_BODY_BYTES + 1)).status_code == 413
     assert idle.post(RUN_ROUTES[0], content=iter([b" " * 2**20, b" "])).status_code == 413
 
 
@@ -132,6 +134,9 @@ def test_every_route_needs_the_token(idle, header):
         ("GET", "/nope", 404, "not_found"),
         ("GET", "/v1/owner/connections/default/coverage?snce=2024-01-01", 400, "invalid_request"),
         ("GET", "/v1/streams/messages/records?limit=0", 400, "invalid_request"),
+        ("GET", "/v1/streams/messages/records?channel=C1", 400, "invalid_request"),
+        ("GET", "/v1/streams/messages/records?limit=1&limit=2", 400, "invalid_request"),
+        ("GET", "/v1/streams/messages/records?cursor=%00", 400, "invalid_request"),
         ("GET", "/v1/streams/messages/records?cursor=%25", 400, "invalid_request"),
         ("GET", "/v1/streams/messages/records?filter[nope]=1", 400, "invalid_request"),
         ("GET", "/v1/owner/connections/default/coverage?since=1/2/24", 400, "invalid_request"),
@@ -193,7 +198,7 @@ anything = st.recursive(
 @given(st.binary() | anything.map(lambda value: json.dumps({"resources": value}).encode()))
 def test_any_body_is_either_a_sound_map_or_a_400(body):
     with suppress(InvalidRequest):
-        parsed = resources.from_body(body)
+        parsed = resources_in(body)
         assert parsed is None or (parsed == resources.checked(parsed) and all(parsed.values()))
 
 
@@ -205,5 +210,5 @@ def test_any_body_is_either_a_sound_map_or_a_400(body):
     )
 )
 def test_any_sound_map_is_taken(wanted):
-    parsed = resources.from_body(json.dumps({"resources": wanted}).encode())
+    parsed = resources_in(json.dumps({"resources": wanted}).encode())
     assert parsed == {stream: list(dict.fromkeys(ids)) for stream, ids in wanted.items()}

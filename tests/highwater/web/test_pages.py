@@ -82,6 +82,26 @@ def test_nothing_is_shown_before_signing_in(visitor, view):
 
 
 @pytest.mark.parametrize(
+    ("name", "status", "kind"),
+    [
+        ("page.css", 200, "text/css"),
+        ("page.js", 200, "javascript"),
+        ("icon.svg", 200, "image/svg+xml"),
+        ("", 404, "text/html"),
+        ("%00", 404, "text/html"),
+        ("x" * 300, 404, "text/html"),
+        ("%2e%2e/pages.py", 404, "text/html"),
+        ("%2e%2e/c/default/map", 404, "text/html"),
+    ],
+    ids=range(8),
+)
+def test_only_the_pages_own_files_need_no_signing_in(visitor, name, status, kind):
+    answer = visitor.get(f"/ui/static/{name}")
+    assert (answer.status_code, kind in answer.headers["content-type"]) == (status, True)
+    assert answer.headers["x-content-type-options"] == "nosniff"
+
+
+@pytest.mark.parametrize(
     ("then", "place"), [(f"{HOME}/map?name=a", f"{HOME}/map?name=a"), ("//other.test", "/")]
 )
 def test_signing_in_leads_only_to_our_own_pages(visitor, then, place):
