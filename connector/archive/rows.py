@@ -94,7 +94,7 @@ class MessageRows:
         return [MAIN] if MAIN in names else names
 
     def origin(self, row: ArchiveRow) -> CopyOrigin:
-        return self._sources.archives[row[ARCHIVE]].origin(row[CHUNK], self._channel)
+        return _origin(self._sources, row, self.table, self._channel)
 
     def _rows(self, sql: str, **more: str) -> Iterator[ArchiveRow]:
         parameters = {"channel": self._channel, **more}
@@ -125,7 +125,7 @@ class EntityRows:
         return self._rows(self._keys_after(marks), chunks, depth=1)
 
     def origin(self, row: ArchiveRow) -> CopyOrigin:
-        return self._sources.archives[row[ARCHIVE]].origin(row[CHUNK])
+        return _origin(self._sources, row, self.table)
 
     def _keys_after(self, marks: Marks) -> Iterator[ArchiveRow]:
         sql = self._where.keys_above
@@ -150,6 +150,19 @@ def latest_channels(sources: Sources, decode: Callable[[str, bytes], T]) -> Iter
         newest = max(rows, key=lambda row: ((o := table.origin(row)).fetched, o.is_exact, o.chunk))
         with suppress(Unreadable):
             yield decode(channel, newest[-1])
+
+
+def _origin(
+    sources: Sources, row: ArchiveRow, table: str, channel: str | None = None
+) -> CopyOrigin:
+    """Against other archives, an exported copy is as new as the last export that repeated it."""
+    archive = sources.archives[row[ARCHIVE]]
+    origin = archive.origin(row[CHUNK], channel)
+    if archive.holds_exports and len(sources.archives) > 1:
+        repeated = archive.value(queries.LAST_REPEATED, [channel or table, row[KEY], row[CHUNK]])
+        if repeated and repeated > origin.fetched:
+            return msgspec.structs.replace(origin, fetched=repeated, time_for_store=repeated)
+    return origin
 
 
 def _chunk(marks: Marks, archive: str) -> int:

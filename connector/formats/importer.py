@@ -7,7 +7,7 @@ from pathlib import Path
 from connector.archive import extract
 from connector.archive.exports import writer as export_writer
 from connector.archive.exports.writer import ExportArchive, ExportWriter, Identity
-from connector.archive.layout import Layout, is_database
+from connector.archive.layout import EXPORTS, Layout, is_database
 from connector.archive.workspace import WorkspaceGuard
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
@@ -34,10 +34,9 @@ class Importer:
         progress: Progress,
     ) -> None:
         """`team` is the connection's workspace, if it is known. `only` limits the channels."""
-        self._imports, self._workspace = (
-            layout.imports or layout.home,
-            WorkspaceGuard.of(layout, team),
-        )
+        self._imports = layout.imports or layout.home
+        self._workspace = WorkspaceGuard.of(layout, team)
+        self._has_other_archives = bool(layout.databases().keys() - {EXPORTS})
         self._stated, self._only, self._progress = stated, only, progress
         self._has_dates = stated != Stated()
 
@@ -77,11 +76,12 @@ class Importer:
             if earlier and earlier.is_current:
                 count, window = earlier.messages, earlier.window
             else:
-                intake = self._read(files, kind, archive.begin())
+                writer = archive.begin(has_other_archives=self._has_other_archives)
+                intake = self._read(files, kind, writer)
                 count, notes = intake.count, intake.notes
                 window = by_owner.window if by_owner else self._window(files, stated, intake)
                 if self._has_dates or earlier:
-                    intake.writer.forget_windows(identity)
+                    writer.forget_windows(identity)
                 intake.finish(identity, window)
             if zips := kinds.zips_in(files):
                 notes.append(f"The ZIPs in it were not imported: {zips}. Name them too.")

@@ -113,8 +113,6 @@ class Answers(RuleBasedStateMachine):
         self.slack.happen(events)
         self.exports.append(export(self.slack, self.root, wanted))
         Highwater(self.location).plan_import(self.exports[-1])
-        # A copy that two exports share is only as new as the first of them.
-        self.excused |= oracle.outranked(self.folders, self.exports)
         if is_collected:
             self.collect("whole", 0)
 

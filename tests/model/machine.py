@@ -50,8 +50,6 @@ class Promises(RuleBasedStateMachine):
         self.unseen_holes, self.excused_channels = set(), set()
         # A third: a copy that a cleanup left without its chunk has lost its fetch time.
         self.undated = set()
-        # A fourth: a copy that two exports share is only as new as the first of them.
-        self.repeated = set()
 
     def teardown(self):
         shutil.rmtree(self.root)
@@ -136,7 +134,6 @@ class Promises(RuleBasedStateMachine):
         layout = Layout(self.main, self.imports)
         Importer(layout, None, Stated(), None, lambda *_: None).run([folder])
         self.exports.append(folder)
-        self.repeated = oracle.repeated_by_an_export(self.exports)
         if then:
             self.run(then, 0, commit=True)
 
@@ -226,18 +223,9 @@ class Promises(RuleBasedStateMachine):
         else:
             self.store[record["key"]] = record["data"]
 
-    def outranked(self, everything):
-        """The keys whose newest copy repeats an earlier export's, with another copy in between."""
-        return {
-            key
-            for key, made in self.repeated
-            if everything[key][-1]["fetched"] == made
-            and len(set(map(oracle.essence, everything[key]))) > 1
-        }
-
     def check_delivered(self, wanted, everything, scope):
         undated = {key for key, _ in self.undated & oracle.newest_copies(self.main)}
-        excused_keys = self.excused_keys | undated | self.outranked(everything)
+        excused_keys = self.excused_keys | undated
         for key in wanted:
             newest, excused = everything[key][-1], key in excused_keys
             if scope != "reactions":

@@ -34,16 +34,6 @@ def copies(folders, exports=()):
     return found
 
 
-def repeated_by_an_export(exports):
-    """The keys and times of exported copies that an earlier export has too."""
-    first_seen = {}
-    return {
-        (f"{channel}:{json.loads(data)['ts']}", made)
-        for made, channel, data in sorted(exported(exports))
-        if first_seen.setdefault((channel, data), made) < made
-    }
-
-
 def without_chunk(folder):
     """The keys and fetch times of the rows that a cleanup has left behind."""
     sql = "SELECT CHANNEL_ID || ':' || TS, LOAD_DTTM FROM MESSAGE"
@@ -92,13 +82,3 @@ def with_short_threads(all_copies):
                 thread = f"{key.split(':')[0]}:{root['ts']}"
                 parents[thread].append((message["fetched"], 0, root["reply_count"]))
     return {key.split(":")[0] for key, found in parents.items() if max(found)[2] > replies[key]}
-
-
-def outranked(folders, exports):
-    """The keys whose newest copy repeats an earlier export's, with another copy in between."""
-    everything = copies(folders, exports)
-    return {
-        key
-        for key, made in repeated_by_an_export(exports)
-        if everything[key][-1]["fetched"] == made and len(set(map(essence, everything[key]))) > 1
-    }

@@ -18,13 +18,12 @@ def test_the_promises_hold(histories):
     run_state_machine_as_test(Promises, settings=examples)
 
 
-@pytest.mark.xfail(strict=True, reason="A copy that two exports share is as new as the first.")
-def test_an_export_takes_back_a_reaction_that_only_a_fetch_has_seen(monkeypatch):
-    monkeypatch.setattr(Promises, "outranked", lambda *_: set())
+@pytest.mark.parametrize("between", [None, "whole"])
+def test_an_export_takes_back_a_reaction_that_only_a_fetch_has_seen(between):
     model, react = Promises(), [("react", "C1", 0)]
     model.begin(interrupted=None, resumed=False)
     try:
-        model.import_export(react, {"C1"}, later=True, then=None)
+        model.import_export(react, {"C1"}, later=True, then=between)
         model.import_export(react, {"C1"}, later=False, then="whole")
     finally:
         model.teardown()

@@ -1,7 +1,8 @@
 """Storing each distinct copy once, however many exports repeat it.
 
-A stored copy is as new as the export that first had it. If a value changes and later changes back,
-that would rank it too low. Only then is it stored a second time.
+A stored copy has the time of the export that first had it, and `COPY.SEEN` that of the newest one.
+A run looks only at new rows, so a copy is stored again if repeating it may change which copy wins:
+when a value changes and later changes back, or when other archives may have a copy in between.
 """
 
 import sqlite3
@@ -34,6 +35,10 @@ _KNOWN = "SELECT KEY, HASH FROM COPY WHERE OWNER = ? AND KEY IN ({})"
 _ADD_MEMBERS = (
     "INSERT INTO CHANNEL_USER SELECT DISTINCT ?, ?, value FROM json_each(CAST(? AS TEXT))"
 )
+_ADD_COPY = """
+    INSERT INTO COPY VALUES (?, ?, ?, ?, 0)
+    ON CONFLICT (OWNER, KEY, HASH) DO UPDATE SET CHUNK_ID = excluded.CHUNK_ID
+"""
 _MARK_SEEN = """
     UPDATE COPY SET SEEN = max(SEEN, ?)
     WHERE (OWNER, KEY, HASH) IN (SELECT OWNER, KEY, HASH FROM temp.repeated)
@@ -49,8 +54,8 @@ _RIVALS = """
 class DistinctCopies:
     """For one export. A copy's owner is its channel if it is a message, and else its table."""
 
-    def __init__(self, db: sqlite3.Connection, session: int) -> None:
-        self._db, self._session = db, session
+    def __init__(self, db: sqlite3.Connection, session: int, *, has_other_archives: bool) -> None:
+        self._db, self._session, self._has_other_archives = db, session, has_other_archives
         db.execute("CREATE TEMP TABLE repeated (OWNER, KEY, HASH)")
         db.execute("CREATE TEMP TABLE contested (OWNER, KEY, UNIQUE (OWNER, KEY))")
 
@@ -72,13 +77,12 @@ class DistinctCopies:
             contested = [(owner, key) for key, digest in copies if known[key] - {digest}]
             self._db.executemany("INSERT INTO temp.repeated VALUES (?, ?, ?)", repeated)
             self._db.executemany("INSERT OR IGNORE INTO temp.contested VALUES (?, ?)", contested)
+        if not self._has_other_archives:
             copies = {copy: row for copy, row in copies.items() if copy[1] not in known[copy[0]]}
         if copies:
             chunk = self.new_chunk(table, channel)
             self._insert(table, chunk, list(copies.values()))
-            self._db.executemany(
-                "INSERT INTO COPY VALUES (?, ?, ?, ?, 0)", [(owner, *c, chunk) for c in copies]
-            )
+            self._db.executemany(_ADD_COPY, [(owner, *copy, chunk) for copy in copies])
 
     def finish(self, taken: int) -> None:
         """Call it once the export's own row is written, with the time that it is as new as."""
@@ -105,7 +109,4 @@ class DistinctCopies:
         select = f"SELECT * FROM {table.name} WHERE CHUNK_ID = ? AND {table.key} = ?"
         for _, *row in self._db.execute(select, [chunk, key]).fetchall():
             self._db.execute(f"INSERT INTO {table.name} VALUES (?{', ?' * len(row)})", [new, *row])
-        self._db.execute(
-            "UPDATE COPY SET CHUNK_ID = ? WHERE OWNER = ? AND KEY = ? AND HASH = ?",
-            [new, owner, key, digest],
-        )
+        self._db.execute(_ADD_COPY, [owner, key, digest, new])

@@ -79,10 +79,10 @@ class Earlier(NamedTuple):
 class ExportWriter:
     """One export's session."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, *, has_other_archives: bool) -> None:
         self._db = db
         self._session = db.execute("INSERT INTO SESSION DEFAULT VALUES").lastrowid or 0
-        self.copies = DistinctCopies(db, self._session)
+        self.copies = DistinctCopies(db, self._session, has_other_archives=has_other_archives)
         # So that an export that adds only a window is still seen to be new.
         self.copies.new_chunk(distinct_copies.CHANNELS)
 
@@ -149,8 +149,8 @@ class ExportArchive:
         since, until = self._db.execute(_WIDEST_WINDOW, [identity.files]).fetchone()
         return Span(since, until) if until else None
 
-    def begin(self) -> ExportWriter:
-        return ExportWriter(self._db)
+    def begin(self, *, has_other_archives: bool) -> ExportWriter:
+        return ExportWriter(self._db, has_other_archives=has_other_archives)
 
 
 @contextmanager

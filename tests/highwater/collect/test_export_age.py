@@ -1,10 +1,11 @@
 """Which export's copy wins, where the copies themselves do not tell."""
 
 import shutil
+from itertools import permutations
 
 import pytest
 
-from fixtures.archive import T0, msg, ts
+from fixtures.archive import T0, Archive, msg, ts
 from fixtures.export import write_folder, write_zip
 from highwater import Highwater
 
@@ -81,3 +82,17 @@ def test_a_fresh_copy_of_an_older_export_undoes_nothing(api, tmp_path):
         api.import_(path)
     api.import_(shutil.copytree(older, tmp_path / "b" / JANUARY, copy_function=shutil.copy))
     assert winner(api) == "failed"
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_copy_that_two_exports_share_is_as_new_as_the_later(api, tmp_path, order):
+    with Archive(tmp_path / "archive", at=T0 + JAN + 30 * 86_400) as archive:
+        archive.channel("C1", [msg(JAN, "failed")], name="renamed")
+    steps = [
+        lambda: api.import_(write_zip(tmp_path / f"{JANUARY}.zip", files("pending"))),
+        lambda: api.collect(tmp_path / "archive"),
+        lambda: api.import_(write_zip(tmp_path / f"{FIRST_QUARTER}.zip", files("pending"))),
+    ]
+    for step in order:
+        steps[step]()
+    assert (winner(api), api.messages().data[0].channel_name) == ("pending", "builds")
