@@ -1,5 +1,6 @@
 """A connection's archives: where they are, and which of them are Highwater's own copies."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from connector.archive import private
-from connector.archive.layout import Layout, is_export
+from connector.archive.layout import Layout, is_database, is_export
 from connector.errors import ConnectorError
 from connector.policy.cursor import MessagesCursor
 from highwater.collect.reports import Origin, Removal
@@ -17,6 +18,9 @@ from runner.errors import DamagedRow
 from runner.store import Store, is_url
 from slackmodel import timestamps
 from slackmodel.records import CONNECTOR_KEY
+
+# In a connection's imports: the file name of the SQLite store that began them.
+_OWNER = ".store"
 
 
 def cursor_of(store: Store, connection: Connection) -> MessagesCursor:
@@ -50,6 +54,26 @@ def imports_root(connection: Connection) -> Path:
     return Path(connection.store).with_name(f"{Path(connection.store).stem}-imports")
 
 
+def claim(connection: Connection, imports: Path) -> None:
+    if not is_url(connection.store):
+        private.file(imports / _OWNER).write_bytes(os.fsencode(Path(connection.store).name))
+
+
+def _owns(connection: Connection, imports: Path) -> bool:
+    """A copy of a store remembers the imports of the original, which are not its own.
+
+    `s.sqlite` and `s.db` have the same root. While both are there, only a claim tells them apart.
+    """
+    root, store = imports_root(connection), Path(connection.store)
+    if imports.parent != root or is_url(connection.store):
+        return imports.parent == root
+    namesakes = (path for path in store.parent.iterdir() if path.stem == store.stem)
+    if all(path.samefile(store) for path in namesakes if path.is_file() and is_database(path)):
+        return True
+    claimed = imports / _OWNER
+    return claimed.exists() and claimed.read_bytes() == os.fsencode(store.name)
+
+
 def origins(store: Store, connection: Connection) -> Iterator[Origin]:
     settings, layout = connection.settings(store), layout_of(store, connection)
     if not settings.archive:
@@ -70,12 +94,11 @@ def delete_copies(store: Store, connection: Connection) -> Removal:
     others = (replace(connection, id=id) for id in store.connections(CONNECTOR_KEY))
     theirs = (_layout_if_readable(store, other) for other in others if other != connection)
     shared = {path.parent for its in theirs if its for path in its.databases().values()}
-    # A copy of a store remembers the imports of the original, which are not its own.
-    own_roots = {imports_root(connection), layout.scoped_root.parent if layout.has_main else None}
+    backfills = layout.scoped_root if layout.has_main else None
     copies = [
         folder
         for folder in private.copied(layout)
-        if folder not in shared and folder.parent.parent in own_roots
+        if folder not in shared and (folder.parent == backfills or _owns(connection, folder.parent))
     ]
     try:
         for folder in copies:

@@ -49,8 +49,11 @@ def take_in(
             archives.layout_of(store, connection),
         )
     into = Layout(layout.home if layout else imports, imports)
+    is_first = not Layout(imports, imports).scoped()
     importer = Importer(into, cursor.ledger.team, window or Stated(), only, report)
     sources = importer.run([Path(path) for path in paths])
+    if is_first:
+        archives.claim(connection, imports)
     with Store(connection.store) as store:
         settings = replace(connection.settings(store), imports=str(imports))
         # A first run that failed may have left the name of an archive that is not there.

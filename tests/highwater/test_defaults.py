@@ -141,6 +141,20 @@ def test_removing_from_a_copy_of_a_store_leaves_the_originals_imports(api, expor
     assert api.audit().channels[0].archived == 1
 
 
+@pytest.mark.parametrize("names", [("s.sqlite", "s.db"), ("s.db", "s.sqlite")])
+@pytest.mark.parametrize("is_from_0_2_0", [False, True])
+def test_a_copy_with_another_suffix_leaves_them_too(export, tmp_path, names, is_from_0_2_0):
+    original, imports = Highwater(tmp_path / names[0]), tmp_path / "s-imports/default"
+    original.import_(export)
+    copy = Path(shutil.copy(tmp_path / names[0], tmp_path / names[1]))
+    if is_from_0_2_0:
+        (imports / ".store").unlink()
+    assert Highwater(copy).remove().kept == [str(imports / "exports")]
+    if is_from_0_2_0:
+        copy.unlink()
+    assert (original.remove().kept, imports.exists()) == ([], False)
+
+
 def with_private_talk(api, tmp_path, **shared):
     share = {"is_share": True, "ts": ts(2), "text": "see me", **shared}
     files = {
