@@ -1,18 +1,17 @@
 """Slack's export, and slackdump's in the same layout: index files, and a folder of day files."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from connector.formats import json_text
-from connector.formats.folders import FILE_CONVERSATION, Listed, Owners
+from connector.formats import folders, json_text
+from connector.formats.folders import DATE, FILE_CONVERSATION, Listed, Owners
 from connector.formats.intake import Intake, Json, is_channel_id, times_of
 from connector.formats.json_text import Broken
 from connector.formats.stated import EASTMOST, WESTMOST
-from connector.formats.tree import DAMAGE, InputFile, Name, Tree, refusal
+from connector.formats.tree import InputFile, Name, Tree, refusal
 from slackmodel import payloads, timestamps
 from slackmodel.payloads import Unreadable
 from slackmodel.spans import ALL_TIME, Span
@@ -31,15 +30,21 @@ USER_LISTS = ("users.json", GRID_USERS)
 FILE_LISTS = ("canvases.json", "lists.json", "huddle_transcripts.json")
 LISTS = frozenset([*INDEXES, *USER_LISTS, *FILE_LISTS])
 _PUBLIC = {"is_channel": True, "is_private": False, "is_im": False, "is_mpim": False}
-_DATE = r"(\d{4})[-_.](\d\d)[-_.](\d\d)"
-# `2024-03-06.json`, with whatever copying, editing or syncing has added to it or taken from it.
-_DAY_FILE = re.compile(rf".*{_DATE}.*\.json.*|{_DATE}(\.txt)?")
-_AS_SLACK_NAMES_IT = re.compile(rf"{_DATE}\.json")
-_LOOKED_AT_BYTES = 65_536
 
 
-def is_day_file(entry: InputFile) -> bool:
-    return len(entry.name) > 1 and bool(_DAY_FILE.fullmatch(entry.file))
+def dated_days(tree: Tree, root: Name) -> Iterator[InputFile]:
+    """A name is evidence enough only where Slack would put a day. People date other files too."""
+    for entry in tree.entries:
+        if DATE.search(entry.file) and folders.is_day(entry):
+            is_in_a_folder = entry.is_in(root) and entry.name[:-1] != root
+            is_own_json = entry.is_in(root) and ".json" in entry.file
+            if is_in_a_folder or is_own_json or folders.has_messages(entry):
+                yield entry
+
+
+def root_of(place: Name) -> Name:
+    """A Grid export has each workspace in `teams/NAME`."""
+    return place[:-2] if place[-2:-1] == ("teams",) else place
 
 
 def read_people(tree: Tree, intake: Intake) -> None:
@@ -50,42 +55,36 @@ def read_people(tree: Tree, intake: Intake) -> None:
 
 
 def read_channels(tree: Tree, intake: Intake) -> None:
-    listed, folders = list(channels(tree)), _folders(tree)
-    owners = Owners(listed, folders)
-    files = _listed_files(tree, intake)
+    listed, files = list(channels(tree)), _listed_files(tree, intake)
+    places = {entry.name[:-1] for entry in tree.entries if entry.file in INDEXES}
+    contents = folders.contents([e for e in tree.entries if e.file not in LISTS], places)
+    owners = Owners(listed, contents)
+    dated = {day.name for day in dated_days(tree, min(map(root_of, places)))}
     days: dict[Name, list[InputFile]] = defaultdict(list)
-    for folder, entries in folders.items():
+    for folder, entries in contents.items():
+        channel = owners.of(folder)
         for entry in entries:
-            channel = owners.of(folder)
-            if is_day_file(entry):
+            stands_for_folder = not entry.is_in(folder)
+            if entry.name in dated or (channel and (stands_for_folder or folders.is_day(entry))):
                 days[folder].append(entry)
-            elif channel and (its_files := _files_in(entry)):
-                files |= {
-                    f["id"]: (channel, f | files.get(f["id"], ("", {}))[1]) for f in its_files
-                }
-            elif channel and _has_messages(entry):
-                days[folder].append(entry)
-            elif channel and ".json" in entry.file:
-                intake.notes.append(
-                    f"{entry.shown} has neither messages nor files, and was not read."
-                )
+            elif channel and (its_files := folders.files_in(entry)):
+                for file in its_files:
+                    _, as_listed = files.get(file["id"], (None, {}))
+                    files[file["id"]] = channel, file | as_listed
+            elif channel or entry.is_placeholder or folders.has_messages(entry):
+                intake.notes.append(f"{entry.shown} is no day of a channel, and was not read.")
 
     for channel, file in files.values():
         intake.listed_file(channel, file)
-    for info in (channel.info for channel in listed):
-        _read_channel(info, files, intake)
-
-    has_unlisted = False
-    for folder, entries in days.items():
-        if not (channel := owners.of(folder)):
-            intake.writer.unlisted(folder[-1], *_first_and_last(entries), owners.why_none(folder))
-            has_unlisted |= not FILE_CONVERSATION.match(folder[-1])
-        elif intake.wants(channel):
-            _read_days(entries, channel, intake)
-    # A channel without a folder was quiet, unless its folder is one that has another name.
-    for channel in {c.info["id"] for c in listed} - set(map(owners.of, days)):
-        if intake.wants(channel) and not has_unlisted:
-            intake.cover(channel, is_quiet=True)
+    for each in listed:
+        _read_channel(each, files, intake)
+    strays = {place: days.pop(place, []) for place in places}
+    _read_folders(days, owners, intake)
+    # A day that lies beside an index may be that of any channel in it.
+    for each in listed:
+        for day in strays[each.place]:
+            fault = f"{day.shown} is in no channel's folder"
+            intake.damage(each.info["id"], _in_any_zone(_time_of(day)), fault)
 
 
 def channels(tree: Tree) -> Iterator[Listed]:
@@ -110,19 +109,16 @@ def _items(tree: Tree, index: InputFile) -> Iterator[Any]:
         raise refusal(tree.path, f"{index.shown} {fault}. Download or export it again.") from None
 
 
-def _folders(tree: Tree) -> dict[Name, list[InputFile]]:
-    folders = defaultdict(list)
-    for entry in tree.entries:
-        if len(entry.name) > 1 and entry.file not in LISTS:
-            folders[entry.name[:-1]].append(entry)
-    return folders
-
-
 def _listed_files(tree: Tree, intake: Intake) -> dict[str, tuple[str | None, Json]]:
     """By id: the canvases, lists and transcripts, each with a channel that it is shared in."""
     found = {}
     for entry in (entry for entry in tree.entries if entry.file in FILE_LISTS):
-        for file in filter(_is_file, _items(tree, entry)):
+        try:
+            listed = [payloads.anything(item) for item in json_text.items(entry, may_be_null=True)]
+        except (Broken, Unreadable):
+            intake.notes.append(f"{entry.shown} is damaged, so the files in it were not read.")
+            continue
+        for file in filter(folders.is_file, listed):
             intake.age.was_made(timestamps.parse(str(file.pop("export_timestamp", ""))))
             shares = file["shares"] if isinstance(file.get("shares"), list) else []
             shared_in = (share.get("channel") for share in shares if isinstance(share, dict))
@@ -130,68 +126,61 @@ def _listed_files(tree: Tree, intake: Intake) -> dict[str, tuple[str | None, Jso
     return found
 
 
-def _read_channel(info: Json, files: Mapping[str, tuple[object, Json]], intake: Intake) -> None:
+def _read_channel(listed: Listed, files: Mapping[str, tuple[object, Json]], intake: Intake) -> None:
+    info = listed.info
     if info.get("is_general") is True:
         intake.teams.general_channels.add(info["id"])
     members = info.get("members")
     if info["is_im"] and not info.get("user") and isinstance(members, list) and members:
         info["user"] = members[-1]
-    if conversation := re.match(r"FC:(\w+):", str(info.get("name"))):
-        _, file = files.get(conversation[1], (None, {}))
+    if file_id := listed.file_id:
+        _, file = files.get(file_id, (None, {}))
         # Whoever can read the file can read its comments, and nothing else says who that is.
         info |= {"is_file": True, "is_private": file.get("is_public") is not True}
         if title := file.get("title"):
-            info["name"] = f"{conversation[0]}{title}"
+            info["name"] = f"FC:{file_id}:{title}"
     if intake.wants(info["id"]):
         intake.channel(info)
 
 
-def _read_days(days: list[InputFile], channel: str, intake: Intake) -> None:
-    """A file with Slack's own name for a day comes last and wins. If that one is whole, another
-    file of its day that cannot be read is a leftover, and no damage."""
+def _read_folders(days: Mapping[Name, list[InputFile]], owners: Owners, intake: Intake) -> None:
+    has_unlisted = False
+    for folder, entries in days.items():
+        if not (channel := owners.of(folder)):
+            name = folder[-1] if folder else "."
+            intake.writer.unlisted(name, *_first_and_last(entries), owners.why_none(folder))
+            has_unlisted |= not FILE_CONVERSATION.match(name)
+        elif intake.wants(channel):
+            _read_days(entries, channel, intake)
+    # A channel without a folder was quiet, unless its folder is one that has another name.
+    for channel in {c.info["id"] for c in owners.listed} - set(map(owners.of, days)):
+        if intake.wants(channel) and not has_unlisted:
+            intake.cover(channel, is_quiet=True)
+
+
+def _read_days(entries: list[InputFile], channel: str, intake: Intake) -> None:
+    """A file with Slack's own name for a day comes last, and wins."""
     intake.cover(channel)
-    faults: dict[Span, list[str]] = defaultdict(list)
-    for day in sorted(days, key=lambda day: bool(_AS_SLACK_NAMES_IT.fullmatch(day.file))):
+    for day in sorted(
+        entries, key=lambda day: bool(DATE.fullmatch(day.file.removesuffix(".json")))
+    ):
         time = _time_of(day)
-        if _AS_SLACK_NAMES_IT.fullmatch(day.file) and time != ALL_TIME:
-            faults.pop(time, None)
         try:
             intake.messages(channel, json_text.items(day), time)
         except Broken as fault:
-            faults[time].append(f"{day.shown} {fault}")
+            intake.damage(channel, _in_any_zone(time), f"{day.shown} {fault}")
         intake.progress(day.size)
-    for time, told in faults.items():
-        # An export does not name the time zone of its days.
-        in_any_zone = Span(max(time.since - EASTMOST, 0), min(time.until + WESTMOST, END))
-        intake.damage(channel, in_any_zone, told[0])
 
 
-def _files_in(entry: InputFile) -> list[Json]:
-    """Those of a list like `canvas_in_the_conversation.json`."""
-    found: list[Json] = []
-    with suppress(Broken, Unreadable):
-        for item in map(payloads.anything, json_text.items(entry) if ".json" in entry.file else ()):
-            if not (isinstance(item, dict) and _is_file(item)):
-                return []
-            found.append(item)
-    return found
+def _in_any_zone(day: Span) -> Span:
+    """An export does not name the time zone of its days."""
+    return Span(max(day.since - EASTMOST, 0), min(day.until + WESTMOST, END))
 
 
-def _is_file(item: Any) -> bool:
-    return isinstance(item, dict) and str(item.get("id")).startswith("F") and "ts" not in item
-
-
-def _has_messages(entry: InputFile) -> bool:
-    """Whether it is a day under another name, even one that cannot be decoded."""
-    with suppress(*DAMAGE), entry.open() as file:
-        return ".json" in entry.file and b'"ts"' in file.read(_LOOKED_AT_BYTES).replace(b"\0", b"")
-    return True
-
-
-def _first_and_last(days: list[InputFile]) -> tuple[int | None, int | None]:
+def _first_and_last(entries: list[InputFile]) -> tuple[int | None, int | None]:
     """The messages by which a folder can be told in another export, whatever its name there."""
     times: list[int] = []
-    for day in (days[0], days[-1]):
+    for day in (entries[0], entries[-1]):
         with suppress(Broken):
             times += times_of(json_text.items(day))
     return min(times, default=None), max(times, default=None)
@@ -200,7 +189,7 @@ def _first_and_last(days: list[InputFile]) -> tuple[int | None, int | None]:
 def _time_of(day: InputFile) -> Span:
     """All time if its name has no date."""
     with suppress(ValueError):
-        year, month, number = map(int, next(iter(re.findall(_DATE, day.file)), ()))
+        year, month, number = map(int, next(iter(DATE.findall(day.file)), ()))
         start = timestamps.of(datetime(year, month, number, tzinfo=UTC))
         if 0 < start < END - 2 * DAY:
             return Span(start, start + DAY)

@@ -11,7 +11,7 @@ from connector.archive.layout import EXPORTS, Layout, is_database
 from connector.archive.workspace import WorkspaceGuard
 from connector.formats import chunks, export, kinds, tree
 from connector.formats.intake import Intake
-from connector.formats.stated import NO_WINDOW, Clues, Stated
+from connector.formats.stated import NO_TIME, Clues, Stated
 from connector.formats.tree import TooLarge, Tree, refusal
 from connector.policy.receipts import tag
 from connector.policy.windows import Window
@@ -72,8 +72,8 @@ class Importer:
             identity = Identity(fingerprint, tag(part), tag([part, str(path)]), bool(self._only))
             # A name does not overrule the dates that the owner once gave for the same files.
             by_owner = None if self._has_dates else archive.dated_by_owner(identity)
-            earlier, notes = by_owner or archive.find(fingerprint), list[str]()
-            if earlier and earlier.is_current:
+            earlier, notes = by_owner or archive.find(identity), list[str]()
+            if earlier and earlier.reader >= export_writer.READER:
                 count, window = earlier.messages, earlier.window
             else:
                 writer = archive.begin(has_other_archives=self._has_other_archives)
@@ -86,10 +86,10 @@ class Importer:
             if zips := kinds.zips_in(files):
                 notes.append(f"The ZIPs in it were not imported: {zips}. Name them too.")
 
-        if window == NO_WINDOW:
+        if window.sure == NO_TIME:
             notes.append(
-                "It has no readable message and no dates, so it proves nothing. If the time that "
-                "it covers was quiet, import it by itself with --since and --until."
+                "It has no readable message, so it proves nothing. If the time that it covers "
+                "was quiet, import it by itself with --since and --until."
             )
         elif (widest := archive.widest_window(identity) or window.span) != window.span:
             since, until = (str(timestamps.iso(end))[:10] for end in (widest.since, widest.until))
@@ -127,9 +127,9 @@ class Importer:
 
     def _window(self, files: Tree, stated: Stated, intake: Intake) -> Window:
         times, root = intake.window_times(), kinds.root(files)
-        own = (entry for entry in files.entries if entry.name[: len(root)] == root)
-        written = min(entry.written for entry in own if ".json" in entry.file)
-        clues = Clues(times, written, intake.has_other_days, intake.age.made)
+        written = min(e.written for e in files.entries if e.is_in(root) and ".json" in e.file)
+        is_empty = not (times or kinds.has_messages(files))
+        clues = Clues(times, is_empty, written, intake.has_other_days, intake.age.made)
         window = stated.window(self._stated, clues, timestamps.now())
         if times and not _overlaps(window.span, times):
             fault = "its messages all lie outside the dates given or in its name."

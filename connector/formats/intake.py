@@ -1,6 +1,6 @@
 """What every format's reader hands its findings to. It makes rows of them, and keeps the tally."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,8 +11,8 @@ from connector.archive.exports import distinct_copies as tables
 from connector.archive.exports.distinct_copies import Row
 from connector.archive.exports.writer import ExportWriter, Identity
 from connector.formats import edit_log
-from connector.formats.evidence import Age, Teams
 from connector.formats.json_text import Broken, encoded
+from connector.formats.stated import Age
 from connector.policy.windows import Damage, Window
 from protocol.batches import batches
 from slackmodel import payloads, timestamps
@@ -40,6 +40,23 @@ class _Head(Struct, gc=False):
 
 
 _head = payloads.decoder(_Head)
+
+
+class Teams:
+    """Which workspace an export is of. Only slackdump's formats name it."""
+
+    def __init__(self) -> None:
+        self.named: str | None = None
+        self.is_grid = False
+        self.of_users: Counter[str] = Counter()
+        # They count only in an export whose users name no team.
+        self.of_messages: Counter[str] = Counter()
+        self.general_channels: set[str] = set()
+
+    def likeliest_first(self) -> list[str]:
+        """A Grid export is of several."""
+        found = [team for team, _ in (self.of_users or self.of_messages).most_common()]
+        return [self.named] if self.named else found if self.is_grid else found[:1]
 
 
 class Intake:

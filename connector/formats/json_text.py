@@ -42,8 +42,10 @@ def items(entry: InputFile, *, may_be_null: bool = False) -> Iterator[bytes]:
 @contextmanager
 def reading(entry: InputFile) -> Iterator["Reader"]:
     """What makes the file unreadable is raised as Broken, and a passed limit as TooLarge."""
-    if entry.file.endswith(".icloud"):
+    if entry.is_placeholder:
         raise Broken("is only iCloud's placeholder for a file that has not been downloaded")
+    if entry.file.endswith(".zip"):
+        raise Broken("is a ZIP that has not been unpacked")
     try:
         with entry.open() as file:
             yield Reader(io.TextIOWrapper(file, _ENCODING, newline=""), entry.shown)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from connector.archive.layout import DATABASE, is_export
-from connector.formats import chunks, dump, export
+from connector.formats import chunks, dump, export, folders
 from connector.formats.tree import InputFile, Name, Tree, opened, refusal
 from protocol.errors import quoted
 from slackmodel.sources import InputFormat
@@ -21,7 +21,7 @@ def inputs(path: Path) -> list[Path]:
     if path.is_file() and not is_export(path):
         raise refusal(path, f"it is neither a ZIP nor a database. {_EXPECTED}")
     with opened(path) as tree:
-        has_its_own = _roots(tree) or any(map(export.is_day_file, tree.entries))
+        has_its_own = _roots(tree) or has_messages(tree)
         zips = [entry.path for entry in tree.entries if _is_zip(entry) and entry.path]
     return [path] if has_its_own or not zips else [its for file in zips for its in inputs(file)]
 
@@ -31,10 +31,11 @@ def recognise(tree: Tree) -> InputFormat:
     if len(roots := _roots(tree)) > 1:
         raise refusal(tree.path, f"it holds several exports: {_some(roots)}. Name each of them.")
     for entry in tree.entries:
-        if entry.file.removeprefix(".").removesuffix(".icloud") in export.LISTS - {entry.file}:
+        if entry.is_placeholder and entry.stands_for in export.LISTS:
             raise refusal(tree.path, f"{entry.shown} is only a placeholder. Download the file.")
     has_index = any(entry.file in export.INDEXES for entry in tree.entries)
-    has_days = any(map(export.is_day_file, tree.entries))
+    top = root(tree)
+    has_days = any(day.name[:-1] != top for day in export.dated_days(tree, top))
     if has_index and has_days:
         return "export"
     if any(map(chunks.is_chunk_file, tree.entries)):
@@ -46,7 +47,7 @@ def recognise(tree: Tree) -> InputFormat:
         raise refusal(tree.path, fault)
     if (zips := zips_in(tree)) and not has_index:
         raise refusal(tree.path, f"it has other ZIPs inside: {zips}. Unpack it, and import those.")
-    depth = len(root(tree)) + has_index
+    depth = len(top) + has_index
     if any(e.file.endswith((".html", ".htm", ".txt")) and e.name[depth:] for e in tree.entries):
         raise refusal(tree.path, f"it holds HTML or text, and no messages in JSON. {_EXPECTED}")
     if has_index:
@@ -59,6 +60,11 @@ def recognise(tree: Tree) -> InputFormat:
 def root(tree: Tree) -> Name:
     """The folder that the export lies in. Other files may lie around it."""
     return min(_roots(tree), default=())
+
+
+def has_messages(tree: Tree) -> bool:
+    """Whether any of its days has one, readable or not."""
+    return any(map(folders.has_messages, export.dated_days(tree, root(tree))))
 
 
 def zips_in(tree: Tree) -> str:
@@ -74,11 +80,11 @@ def _roots(tree: Tree) -> set[Name]:
         or dump.is_conversation(entry)
         or chunks.is_chunk_file(entry)
     }
-    return {place[:-2] if place[-2:-1] == ("teams",) else place for place in places}
+    return set(map(export.root_of, places))
 
 
 def _is_zip(entry: InputFile) -> bool:
-    return entry.file.removesuffix(".icloud").endswith(".zip")
+    return entry.stands_for.endswith(".zip")
 
 
 def _some(names: Iterable[Name]) -> str:

@@ -1,4 +1,4 @@
-"""An export's window: what the owner states, else the dates in its name, else its messages."""
+"""The time that an export covers, and how new it is. It records neither."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from msgspec import Struct
 from connector.policy.windows import Window
 from slackmodel import timestamps
 from slackmodel.spans import Span
-from slackmodel.timestamps import DAY, END, HOUR
+from slackmodel.timestamps import DAY, END, HOUR, SECOND
 
 # How much later and how much earlier than in UTC a day can begin.
 WESTMOST, EASTMOST = 12 * HOUR, 14 * HOUR
@@ -21,10 +21,7 @@ _DATE = re.compile(
     rf"(?<![a-z])({'|'.join(_MONTHS)})[a-z]*[\W_]+(\d\d?)[\W_]+(\d{{4}})(?!\d)"
     r"|(?<!\d)(\d{4})-(\d\d)-(\d\d)(?!\d)"
 )
-
-
-# That of an export which proves nothing.
-NO_WINDOW = Window.inferred(Span(0, 0))
+NO_TIME = Span(0, 0)
 
 
 class Clues(Struct, frozen=True):
@@ -32,6 +29,8 @@ class Clues(Struct, frozen=True):
 
     # The times of its oldest and its newest message, if it has any.
     messages: Sequence[int]
+    # Whether it has no message at all, not even in a channel that was passed over.
+    is_empty: bool
     # When the first of its files was written.
     written: int
     # Whether a day file has a message from outside that day in UTC.
@@ -64,7 +63,7 @@ class Stated(Struct, frozen=True):
         # No export holds time that has not come yet.
         span = Span(since, min(until, now))
         if since >= span.until:
-            return NO_WINDOW
+            return Window.inferred(NO_TIME)
         since_named, until_named = self.since != given.since, self.until != given.until
         # Neither the dates of a ZIP's files nor the days of its name have a time zone.
         written = clues.made or clues.written
@@ -77,14 +76,48 @@ class Stated(Struct, frozen=True):
             sure_until = min(span.until, max(last_day - EASTMOST, last + 1))
         if clues.made:
             sure_until = min(sure_until, max(clues.made, last + 1))
+        # A name has the days that were asked for. Slack may have hidden all their messages.
+        proves_nothing = clues.is_empty and (since_named or until_named)
         return Window(
             span,
-            Span(sure_since, max(sure_since, sure_until)),
+            NO_TIME if proves_nothing else Span(sure_since, max(sure_since, sure_until)),
             since_stated=self.since is not None,
             until_stated=self.until is not None and until <= now,
             is_named=since_named and until_named,
             is_cut=is_cut,
         )
+
+
+class Age:
+    """How new an export's copies are.
+
+    Only an export with a canvas records when it was made, and copying it changes its files' dates.
+    But it was made after every time that it shows, and after the last day in its name began.
+    """
+
+    def __init__(self, now: int) -> None:
+        self._now, self._latest = now, 0
+        # None unless the export says so.
+        self.made: int | None = None
+
+    def was_made(self, time: int | None) -> None:
+        if time and time < self._now:
+            self.made = min(time, self.made or time)
+            self.shows(time)
+
+    def shows(self, *times: int | None) -> None:
+        """A time that has not come yet proves nothing."""
+        for time in times:
+            if time and self._latest < time < self._now:
+                self._latest = time
+
+    def as_new_as(self, window: Window) -> int:
+        """An end that the owner gives can be mistyped, and the store would keep the wrong copies
+        after it is corrected. So it only breaks ties."""
+        if self.made:
+            return self._latest
+        latest = max(self._latest, window.span.since, window.sure.until if window.is_named else 0)
+        return latest + (window.span.until - latest) // SECOND
 
 
 def _dates(name: str) -> list[int]:

@@ -34,7 +34,7 @@ _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 _UPLOADS = frozenset({"__uploads", "__avatars"})
 # The names of the files that may matter. Others are not even looked at.
 _OF_INTEREST = re.compile(
-    r"\.json|\.(html?|txt|sqlite|zip|icloud)$|^\d{4}.\d\d.\d\d$", re.IGNORECASE
+    r"\.json|\.(jso|html?|txt|bak|sqlite|zip|icloud)$|^\d{4}.\d\d.\d\d", re.IGNORECASE
 )
 
 Name = tuple[str, ...]
@@ -55,6 +55,20 @@ class InputFile(Struct, frozen=True, gc=False):
     def file(self) -> str:
         """The last part of its name, in lower case."""
         return self.name[-1].lower()
+
+    @property
+    def is_placeholder(self) -> bool:
+        """iCloud leaves `.NAME.icloud` in place of a file that has not been downloaded."""
+        return self.file.endswith(".icloud")
+
+    @property
+    def stands_for(self) -> str:
+        """Its `file`, or the one that it is a placeholder for."""
+        original = self.file.removeprefix(".").removesuffix(".icloud")
+        return original if self.is_placeholder else self.file
+
+    def is_in(self, folder: Name) -> bool:
+        return self.name[: len(folder)] == folder
 
     @property
     def is_upload(self) -> bool:

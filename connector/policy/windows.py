@@ -26,6 +26,7 @@ class Window(Struct, frozen=True):
 
     span: Span
     # The part of it that the export is sure to have. A name gives days, and no time zone.
+    # Both its ends are zero if the export proves nothing.
     sure: Span
     since_stated: bool = False
     until_stated: bool = False
@@ -162,7 +163,7 @@ def reach(fetched: History, exported: ExportCoverage | None) -> Reach:
 
 def _seams(holdings: Sequence[Holding]) -> Iterator[Span]:
     """Named days that follow each other leave no time between them, whatever their time zone."""
-    named = [holding for holding in holdings if holding.window.is_named]
+    named = [h for h in holdings if h.window.is_named and h.window.sure.until]
     by_end = {h.window.span.until: h for h in named if not h.window.is_cut}
     for later in named:
         # Those that overlap by more than two days are sure of the time that they share.

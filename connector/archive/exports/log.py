@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from connector.archive.database import Archive
 from connector.policy.windows import Damage, Holding, Window, between_stated
 from slackmodel.spans import Span, Spans
 
-WINDOW_COLUMNS = """
-    SINCE, UNTIL, SURE_SINCE, SURE_UNTIL, SINCE_STATED, UNTIL_STATED, IS_NAMED, IS_CUT
-"""
+# With `*`, because an archive of version 1 lacks READER and FAULT until the next import.
+_EXPORTS = "SELECT * FROM EXPORT"
 _EXPORTED = "SELECT SESSION_ID, OLDEST, NEWEST FROM EXPORTED WHERE CHANNEL_ID = ?"
-# With `*`, because an archive of version 1 has no column FAULT until the next import.
 _DAMAGE = "SELECT * FROM DAMAGE WHERE CHANNEL_ID = ?"
-_PARTS = "SELECT SESSION_ID FROM EXPORT WHERE IS_PART"
 _UNLISTED = """
     SELECT * FROM UNLISTED WHERE NOT EXISTS (
         SELECT 1 FROM MESSAGE AS first JOIN MESSAGE AS last ON +last.CHANNEL_ID = +first.CHANNEL_ID
@@ -23,8 +21,19 @@ _UNLISTED = """
 """
 
 
-def window_in(row: Sequence[int]) -> Window:
-    return Window(Span(*row[:2]), Span(*row[2:4]), *map(bool, row[4:]))
+class Export(NamedTuple):
+    """A row of the table EXPORT."""
+
+    is_part: bool
+    messages: int
+    window: Window
+    reader: int
+
+    @classmethod
+    def of(cls, row: Sequence[int]) -> "Export":
+        _, _, _, is_part, messages, _, since, until, sure_since, sure_until, *rest = row
+        window = Window(Span(since, until), Span(sure_since, sure_until), *map(bool, rest[:4]))
+        return cls(bool(is_part), messages, window, reader=max(rest[4:], default=1))
 
 
 class ExportLog:
@@ -32,22 +41,28 @@ class ExportLog:
         self.archive = archive
 
     @cached_property
-    def windows(self) -> dict[int, Window]:
+    def exports(self) -> dict[int, Export]:
         """By session."""
-        rows = self.archive.rows(f"SELECT SESSION_ID, {WINDOW_COLUMNS} FROM EXPORT")
-        return {row[0]: window_in(row[1:]) for row in rows}
+        return {row[0]: Export.of(row) for row in self.archive.rows(_EXPORTS)}
 
     def of_channel(self, channel: str) -> Iterator[Holding]:
-        damage = defaultdict(list)
+        """An older reader may have overlooked a damaged file, so it closes no fault of a newer."""
+        damage, faults = defaultdict(list), []
         for _, session, since, until, *fault in self.archive.rows(_DAMAGE, [channel]):
-            damage[session].append(Damage(Span(since, until), "".join(fault)))
+            damage[session].append(found := Damage(Span(since, until), "".join(fault)))
+            if found.fault:
+                faults.append((self.exports[session].reader, found))
         for session, *extremes in self.archive.rows(_EXPORTED, [channel]):
-            yield Holding(self.windows[session], list(filter(None, extremes)), damage[session])
+            export = self.exports[session]
+            overlooked = [fault for reader, fault in faults if reader > export.reader]
+            yield Holding(export.window, list(filter(None, extremes)), damage[session] + overlooked)
 
     def between(self, channel: str) -> Spans:
         """The time between stated windows. Part of an export counts only for its own channels."""
-        others = self._parts.difference(self.archive.column(_EXPORTED, [channel]))
-        return between_stated([w for session, w in self.windows.items() if session not in others])
+        own = set(self.archive.column(_EXPORTED, [channel]))
+        return between_stated(
+            [e.window for session, e in self.exports.items() if session in own or not e.is_part]
+        )
 
     def unlisted_folders(self) -> dict[str, str]:
         """Those that no index lists, until another export brings their first and last message.
@@ -55,7 +70,3 @@ class ExportLog:
         Each comes with what may be the cause.
         """
         return {name: "".join(fault) for name, _, _, *fault in self.archive.rows(_UNLISTED)}
-
-    @cached_property
-    def _parts(self) -> frozenset[int]:
-        return frozenset(self.archive.column(_PARTS))

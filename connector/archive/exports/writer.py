@@ -11,8 +11,8 @@ from msgspec.structs import astuple
 
 from connector.archive import private
 from connector.archive.exports import distinct_copies
-from connector.archive.exports.distinct_copies import DistinctCopies, Row
-from connector.archive.exports.log import WINDOW_COLUMNS, window_in
+from connector.archive.exports.distinct_copies import DistinctCopies
+from connector.archive.exports.log import Export
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
 from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
@@ -21,7 +21,7 @@ from slackmodel.spans import Span, subtract
 
 VERSION = 2
 # Raise it when an export would be read differently. Importing one again then reads it again.
-READER = 2
+READER = 3
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _FROM_VERSION_1 = """
     ALTER TABLE EXPORT ADD READER INTEGER DEFAULT 1;
@@ -29,9 +29,8 @@ _FROM_VERSION_1 = """
     ALTER TABLE UNLISTED ADD FAULT TEXT DEFAULT '';
     PRAGMA user_version = 2;
 """
-_EARLIER = f"SELECT MESSAGES, READER, {WINDOW_COLUMNS} FROM EXPORT WHERE"
 _SAME_FILES = "CONTENT IN (:files, :files_at_path)"
-_DATED_BY_OWNER = f"{_EARLIER} {_SAME_FILES} AND (SINCE_STATED OR UNTIL_STATED) AND NOT IS_NAMED"
+_DATED_BY_OWNER = f"{_SAME_FILES} AND (SINCE_STATED OR UNTIL_STATED) AND NOT IS_NAMED"
 _WIDEST_WINDOW = "SELECT min(SINCE), max(UNTIL) FROM EXPORT WHERE CONTENT = ? AND UNTIL > 0"
 _HAS_MESSAGE = "EXISTS (SELECT 1 FROM COPY WHERE OWNER = :channel AND KEY = {})"
 # A message that is referred to and absent is damage in every export whose window has its time.
@@ -66,14 +65,6 @@ class Identity(NamedTuple):
     files_at_path: str
     # Whether only some channels are taken from it.
     is_part: bool
-
-
-class Earlier(NamedTuple):
-    """An import that is in the archive already."""
-
-    messages: int
-    is_current: bool
-    window: Window
 
 
 class ExportWriter:
@@ -138,11 +129,11 @@ class ExportArchive:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def find(self, fingerprint: str) -> Earlier | None:
-        return _earlier(self._db.execute(f"{_EARLIER} FINGERPRINT = ?", [fingerprint]).fetchone())
+    def find(self, identity: Identity) -> Export | None:
+        return self._first("FINGERPRINT = :fingerprint", identity)
 
-    def dated_by_owner(self, identity: Identity) -> Earlier | None:
-        return _earlier(self._db.execute(_DATED_BY_OWNER, identity._asdict()).fetchone())
+    def dated_by_owner(self, identity: Identity) -> Export | None:
+        return self._first(_DATED_BY_OWNER, identity)
 
     def widest_window(self, identity: Identity) -> Span | None:
         """Of all imports of these files; None if they have no messages."""
@@ -151,6 +142,10 @@ class ExportArchive:
 
     def begin(self, *, has_other_archives: bool) -> ExportWriter:
         return ExportWriter(self._db, has_other_archives=has_other_archives)
+
+    def _first(self, where: str, identity: Identity) -> Export | None:
+        row = self._db.execute(f"SELECT * FROM EXPORT WHERE {where}", identity._asdict()).fetchone()
+        return Export.of(row) if row else None
 
 
 @contextmanager
@@ -179,10 +174,6 @@ def writing(imports: Path) -> Iterator[ExportArchive]:
     except (OSError, sqlite3.Error) as error:
         message = f"Cannot write to {imports} ({error}). Free space or allow writing."
         raise ConnectorError("import_failed", message) from None
-
-
-def _earlier(row: Row | None) -> Earlier | None:
-    return Earlier(row[0], row[1] >= READER, window_in(row[2:])) if row else None
 
 
 def _open(folder: Path) -> sqlite3.Connection:

@@ -27,7 +27,7 @@ class Observer:
         )
         self.partly_listed = main.partly_listed() if main else None
         logs = (ExportLog(archive) for archive in sources if archive.holds_exports)
-        self._exports = next((log for log in logs if log.windows), None)
+        self._exports = next((log for log in logs if log.exports), None)
         self.unlisted_folders = self._exports.unlisted_folders() if self._exports else {}
 
     def swept_at(self) -> int:

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from fixtures.archive import T0, msg
+from fixtures.archive import T0, msg, ts
 from fixtures.export import export_files, write_folder, write_zip
 from highwater import Error, Highwater
 
@@ -49,13 +49,15 @@ def test_a_canvas_beside_the_days_is_a_file_of_the_channel(api, take):
     assert api.search("anything").coverage.verdict == "complete"
 
 
-@pytest.mark.parametrize("content", [b"[{", {"a": 1}, [1, 2]])
+@pytest.mark.parametrize("content", [b"[{", {"a": 1}, [1, 2], {"meta": {"ts": 1}}])
 def test_another_file_beside_the_days_is_named_and_is_no_damage(take, content):
     run = take(files(1) | {"name-c1/bookmarks.json": content})
     assert (run.outcome, "name-c1/bookmarks.json" in run.sources[0].note) == ("clean", True)
 
 
-@pytest.mark.parametrize("folder", ["FC_F0CANVAS_Run_book", "FC:F0CANVAS:Old", "fc-f0canvas-"])
+@pytest.mark.parametrize(
+    "folder", ["FC_F0CANVAS_Run_book", "FC:F0CANVAS:Old", "fc-f0canvas-", "FC:F0CANVAS:Q1/Q2 plan"]
+)
 @pytest.mark.parametrize("is_public", [True, False])
 def test_comments_on_a_canvas_are_a_conversation(api, take, folder, is_public):
     index = [{"id": "C0CANVAS", "name": "FC:F0CANVAS:Old", "created": T0}]
@@ -117,6 +119,7 @@ def test_garbled_folder_names_call_for_the_original_zip(api, take):
     [
         *("2023-11-15.JSON", "2023-11-15.json.txt", "2023-11-15.txt", "2023-11-15"),
         *("Copy of 2023-11-15.json", "2023_11_15.json", "nov15.JSON"),
+        *("2023-11-15 (1).txt", "2023-11-15.bak", "2023-11-15.jso", "2023-11-15.x", "nov15.txt"),
     ],
 )
 def test_what_is_plainly_a_day_is_read(api, take, name):
@@ -131,6 +134,11 @@ CAFE = json.dumps([msg(DAY, "Café")], ensure_ascii=False)
     ("name", "content", "cause"),
     [
         (".2023-11-15.json.icloud", b"bplist00", "iCloud's placeholder"),
+        (".2023-11-15.txt.icloud", b"bplist00", "iCloud's placeholder"),
+        (".15 November.json.icloud", b"bplist00", "iCloud's placeholder"),
+        ("2023-11-15.json.rtf", rb"{\rtf1", "not a whole JSON list"),
+        ("2023-11-15.zip", b"PK", "ZIP that has not been unpacked"),
+        ("2023-11-15 (conflicted copy).json", b"", "not a whole JSON list"),
         ("2023-11-15.json", CAFE.encode("cp1252"), "not UTF-8"),
         ("2023-11-15.json", CAFE.encode("utf-16"), "not UTF-8"),
         ("nov15.json", CAFE.encode("cp1252"), "not UTF-8"),
@@ -150,8 +158,69 @@ def test_a_day_that_cannot_be_read_is_a_gap_that_names_it(api, take, name, conte
 
 def test_leftovers_beside_a_whole_day_are_no_damage_and_do_not_win(api, take):
     leftovers = {f"{SECOND_DAY}:Zone.Identifier": b"[Zone]", f"{SECOND_DAY}~": [msg(DAY, "old")]}
+    leftovers["name-c1/.2023-11-15.json.icloud"] = leftovers[".name-c1.icloud"] = b"bplist00"
     assert take(files(1, DAY) | leftovers).outcome == "clean"
     assert texts(api) == ["message 1", f"message {DAY}"]
+
+
+@pytest.mark.parametrize("name", ["2023-11-15 (1).json", "2023-11-15.json~"])
+def test_a_second_file_of_a_day_that_cannot_be_read_is_a_gap(api, take, name):
+    second = {SECOND_DAY: [], f"name-c1/{name}": CAFE.encode("cp1252")}
+    assert take(files(1, 9 * DAY) | second).outcome == "partial"
+    assert name in api.search("café").coverage.message
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("2023-11-15.json", [msg(DAY)]),
+        ("2023-11-15.txt", [msg(DAY)]),
+        (".2023-11-15.json.icloud", b"bplist00"),
+        (".name-c2.icloud", b"bplist00"),
+        ("name-c2.zip", b"PK"),
+    ],
+)
+def test_a_day_or_a_folders_stand_in_beside_the_index_is_a_gap(api, take, name, content):
+    run = take(dict(export_files([("C1", [1, 9 * DAY]), ("C2", [])])) | {name: content})
+    coverage = api.messages("C2", since="2023-11-15", until="2023-11-17").coverage
+    assert (run.outcome, coverage.verdict) == ("partial", "incomplete")
+    assert name in coverage.message
+    assert take(dict(export_files([("C1", [1, 9 * DAY]), ("C2", [DAY])]))).outcome == "clean"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("Acme/name-c1/canvas 2023-11-15.json", [CANVAS | {"shares": [{"ts": ts(1)}]}, ""]),
+        ("Acme/name-c1/report-2023-11-15.json", {"a": 1}),
+        ("Acme/name-c1/2023-11-15.png", b"\x89PNG"),
+        ("Acme/name-c1/2023-11-15 minutes.txt", b"We met"),
+        ("Acme/name-c1/.canvas_in_the_conversation.json.icloud", b"bplist00"),
+        ("Acme/2023-11-15.zip", b"PK"),
+        ("Acme/huddle_transcripts.json", b""),
+        ("Acme/canvases.json", b"[{"),
+        ("old/2023-01-01.json", {"a": 1}),
+        ("log-2023-01-01.json", b""),
+    ],
+)
+def test_what_holds_no_messages_is_no_gap(api, take, name, content):
+    wrapped = {f"Acme/{its_name}": its for its_name, its in files(1, 9 * DAY).items()}
+    assert take(wrapped | {name: content}).outcome == "clean"
+    assert api.search("anything").coverage.verdict == "complete"
+
+
+@pytest.mark.parametrize("folder", ["dev-__", "dev-ops", "fc-finance-layoffs", "fc-frankfurt"])
+def test_a_folder_goes_to_no_channel_that_only_resembles_it(api, take, folder):
+    index = [
+        {"id": f"C{n}", "name": name} for n, name in enumerate(["dev", "devops", "fc-finance"])
+    ]
+    run = take(
+        {"channels.json": index, "groups.json": [{"id": "G1", "name": "dev-人事"}]}
+        | {"dms.json": [{"id": "D1"}], "D1/2023-11-14.json": [msg(1), msg(3)]}
+        | {f"{folder}/2023-11-14.json": [msg(2, "secret")]}
+    )
+    assert (run.outcome, api.search("secret").total) == ("partial", 0)
+    assert api.coverage("G1").verdict == "unverified"
 
 
 def test_an_export_whose_only_day_is_damaged_is_a_gap(api, take):
@@ -183,6 +252,7 @@ def test_a_folder_of_zips_is_imported(api, tmp_path):
     write_zip(folder / f"{NOVEMBER}.ZIP", files(1).items())
     write_zip(folder.parent / "later.zip", files(30 * DAY).items())
     (folder / "notes.txt").write_text("Mine")
+    (folder / "2024-05-01.json").write_text("{}")
     sources = api.import_(folder.parent).sources
     assert [source.since[:10] for source in sources] == ["2023-12-14", "2023-11-01"]
     other = Highwater(tmp_path / "other.sqlite")
@@ -243,6 +313,15 @@ def test_an_export_that_an_earlier_release_read_is_read_again(api, tmp_path, dat
         db.execute("UPDATE EXPORT SET READER = 1")
     run = api.import_(folder)
     assert (run.outcome, run.sources[0].since[:10]) == ("clean", dates.get("since", "2023-11-14"))
+
+
+def test_what_an_earlier_release_overlooked_closes_no_gap(api, take, tmp_path):
+    take(files(1, 9 * DAY))
+    with closing(sqlite3.connect(next(tmp_path.rglob("slackdump.sqlite")))) as db, db:
+        db.execute("UPDATE EXPORT SET READER = 1")
+    run = take(files(1, 9 * DAY) | {"name-c1/.2023-11-15.json.icloud": b"bplist00"})
+    assert (run.outcome, api.search("anything").coverage.verdict) == ("partial", "incomplete")
+    assert take(files(1, DAY, 9 * DAY)).outcome == "clean"
 
 
 def test_an_old_sqlite_is_named(take):

@@ -97,7 +97,7 @@ def test_time_between_stated_windows_is_a_gap_until_an_export_fills_it(api, expo
     assert api.collect().outcome == "partial"
     # C2 is absent from this one, which raises no alarm and proves nothing.
     remedy = api.open_gaps().channels[0].gaps[0].remedy
-    assert api.mend(remedy, export(BETWEEN, C1=[])).outcome == "clean"
+    assert api.mend(remedy, export(BETWEEN, C1=[FEB])).outcome == "clean"
     assert judged(api, "2024-06") == ("complete",)
     assert judged(api, "2024-06", "C2") == ("unverified", "between_exports")
 
@@ -293,6 +293,21 @@ def test_quiet_months_add_up_although_their_files_are_the_same(api, export):
     for since, until in (("2024-01", "2024-02"), ("2024-02", "2024-03")):
         assert api.import_(export(since, C1=[]), since=since, until=until).sources[0].note is None
     assert judged(api, "2024-01") == judged(api, "2024-02") == ("complete",)
+
+
+def test_dates_in_the_name_of_an_empty_export_prove_nothing_and_raise_no_alarm(api, export):
+    empty = export(BETWEEN, C1=[])
+    run = api.import_([export(JANUARY, C1=[JAN]), empty, export(DECEMBER, C1=[DEC])])
+    assert (run.outcome, "proves nothing" in run.sources[1].note) == ("clean", True)
+    assert judged(api, "2024-06") == ("unverified", "between_exports")
+    api.import_(empty, since="2024-02", until="2024-12")
+    assert judged(api, "2024-06") == ("complete",)
+
+
+def test_a_quiet_channel_is_backfilled_from_an_export_with_other_messages(api, export):
+    api.import_([export(JANUARY, C1=[JAN], C2=[]), export(DECEMBER, C1=[DEC], C2=[])])
+    api.backfill("C1", export(BETWEEN, C1=[], C2=[JUN]))
+    assert judged(api, "2024-06") == ("complete",)
 
 
 def test_no_alarm_for_time_before_a_channel_was_made(api, tmp_path):
