@@ -9,8 +9,9 @@ from typing import Annotated
 import msgspec
 import typer
 
+from protocol.errors import Error
 from protocol.redaction import misplaced_password
-from repair.plan import Plan, RepairError
+from repair.plan import Plan
 
 
 def repair(
@@ -48,7 +49,7 @@ def repair(
             plans = [database.apply(url, connector_instance_id)]
         else:
             plans = database.dry_run(url, connector_instance_id)
-    except RepairError as error:
+    except Error as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
     if json:

@@ -5,12 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from protocol.errors import Error
 from slackmodel.records import PublicFields
-
-
-class RepairError(Error):
-    pass
 
 
 class Retained(Struct):

@@ -2,13 +2,11 @@
 
 from slackmodel.records import CHANNEL_ID
 
-TABLES = ("connector_instances", "connector_state", "records")
-MISSING_TABLES = "SELECT name FROM unnest(%s::text[]) AS name WHERE to_regclass(name) IS NULL"
 INSTANCES = """
     SELECT connector_instance_id FROM connector_instances WHERE connector_id = 'slack'
-    AND connector_instance_id = coalesce(%(instance)s, connector_instance_id) ORDER BY 1
+    AND connector_instance_id = coalesce(?, connector_instance_id) ORDER BY 1
 """
-_CURSOR_ROW = "connector_instance_id = %(instance)s AND stream = 'messages'"
+_CURSOR_ROW = "connector_instance_id = ? AND stream = 'messages'"
 CURSOR = f"SELECT state_json::text FROM connector_state WHERE {_CURSOR_ROW}"
 
 # Timestamps of one shape, like 9999999999.999999, sort the same as text and as numbers. So the
@@ -20,11 +18,11 @@ RETAINED = f"""
                count(*) AS messages,
                max(record_json ->> 'ts' COLLATE "C") AS newest
         FROM records
-        WHERE connector_instance_id = %(instance)s AND stream = 'messages' AND NOT deleted
+        WHERE connector_instance_id = ? AND stream = 'messages' AND NOT deleted
         GROUP BY 1, 2
     ), checked AS (
         SELECT CASE WHEN channel ~ '^{CHANNEL_ID.pattern}$' THEN channel END AS channel, messages,
-               CASE WHEN shape ~ '^9{{1,10}}([.]9{{1,6}})?$' THEN
+               CASE WHEN shape ~ '^9{{1,10}}([.]9{{1,6}}){{0,1}}$' THEN
                    CASE WHEN newest::numeric > 0 AND newest::numeric < 9e9 THEN newest END
                END AS newest
         FROM by_shape
@@ -39,14 +37,10 @@ LOCK_TIMEOUT = "SET LOCAL lock_timeout = '10s'"
 # Whoever writes a cursor in the reference server takes FOR SHARE on this row.
 LOCK_INSTANCES = f"{INSTANCES} FOR UPDATE"
 LOCK_CURSOR = f"{CURSOR} FOR UPDATE"
-WHOSE = "SELECT to_regclass('highwater_schema'), to_regclass('controller_active_runs')"
-OUR_VERSION = "SELECT max(version) FROM highwater_schema"
-OUR_RUN_IS_ACTIVE = "SELECT NOT pg_try_advisory_xact_lock(highwater_run_lock(%(instance)s))"
+OUR_ACTIVE_RUN = "SELECT 1 WHERE NOT pg_try_advisory_xact_lock(highwater_run_lock(?))"
 # The table lock keeps a run from starting between this check and the commit.
 HOLD_REFERENCE_RUNS = "LOCK TABLE controller_active_runs IN SHARE MODE"
-REFERENCE_RUN_IS_ACTIVE = """
-    SELECT EXISTS (SELECT FROM controller_active_runs WHERE connector_instance_id = %(instance)s)
-"""
+REFERENCE_ACTIVE_RUN = "SELECT 1 FROM controller_active_runs WHERE connector_instance_id = ?"
 
 CREATE_BACKUPS = """
     CREATE TABLE IF NOT EXISTS highwater_cursor_backups (
@@ -62,13 +56,13 @@ SAVE = f"""
 """
 # Merged in SQL, so that keys we do not know are never decoded and written back.
 SEED = f"""
-    UPDATE connector_state SET updated_at = %(now)s, state_json = state_json || jsonb_build_object(
+    UPDATE connector_state SET updated_at = ?, state_json = state_json || jsonb_build_object(
         'channel_last_ts',
-        %(cursors)s::jsonb || coalesce(nullif(state_json -> 'channel_last_ts', 'null'), '{{}}'),
+        ?::jsonb || coalesce(nullif(state_json -> 'channel_last_ts', 'null'), '{{}}'),
         'observed_channel_ids', (
             SELECT jsonb_agg(DISTINCT id COLLATE "C" ORDER BY id COLLATE "C")
             FROM jsonb_array_elements_text(
-                %(observed)s::jsonb
+                ?::jsonb
                 || coalesce(nullif(state_json -> 'observed_channel_ids', 'null'), '[]')
             ) AS id
         )

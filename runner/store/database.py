@@ -40,17 +40,6 @@ class Database(ABC):
         """One that is not durable may be lost in a power cut, but never out of order."""
 
     @abstractmethod
-    def tables(self) -> set[str]: ...
-
-    @abstractmethod
-    def lock_schema(self) -> None:
-        """Inside a transaction, wait for anyone else who is changing the schema."""
-
-    @abstractmethod
-    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
-        """Run `statement` after `event` on each row."""
-
-    @abstractmethod
     def try_lock(self, connection: str) -> bool:
         """The lock is freed by `unlock`, by closing, or by the death of this process."""
 
@@ -64,12 +53,28 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def tables(self) -> set[str]:
+        return {name for (name,) in self.query(self.dialect["tables"])}
+
+    def lock_schema(self) -> None:
+        """Inside a transaction, wait for anyone else who is changing the schema."""
+        self.query(self.dialect["lock_schema"])
+
+    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
+        """Run `statement` after `event` on each row."""
+        sql = self.dialect["create_trigger"]
+        self.query(sql.format(name=name, event=event, statement=statement, table=table))
+
     def keep_copy(self) -> str | None:
         """Copy what is committed, if it is a file, and return the path. An earlier copy stays."""
         return None
 
     def drop_copy(self) -> None:
         return None
+
+
+def encoded(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def decoded(

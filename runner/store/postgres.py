@@ -23,6 +23,7 @@ _SETTINGS = """
     SELECT set_config('idle_session_timeout', '0', false)
     WHERE current_setting('idle_session_timeout', true) IS NOT NULL
 """
+URL_FORM = "postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded"
 _CREATE_UTF8 = "Use a database made with `CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0`."
 # By SQLSTATE, or by its class.
 _REMEDIES = {
@@ -37,15 +38,6 @@ _REMEDIES = {
 }
 # With fewer rows, trying COPY is not worth a conflict.
 _MANY_ROWS = 500
-_ROUTINES = (
-    f"""CREATE FUNCTION keep_earlier_version() RETURNS trigger LANGUAGE plpgsql
-        AS $$ BEGIN {KEEP_EARLIER_VERSION}; RETURN NEW; END $$""",
-    """CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records
-        FOR EACH ROW EXECUTE FUNCTION keep_earlier_version()""",
-    # A function, so that the repair tool can take the same lock.
-    """CREATE FUNCTION highwater_run_lock(connection text) RETURNS bigint LANGUAGE sql
-        AS $$ SELECT hashtextextended(current_schema() || '/' || connection, 0) $$""",
-)
 
 
 class Postgres(Database):
@@ -61,11 +53,27 @@ class Postgres(Database):
         "bytes": "convert_to(CAST({} AS text), 'UTF8')",
         "differs": "records.record_json <> excluded.record_json",
         "is_not": "({}) IS DISTINCT FROM ({})",
+        "tables": """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE relkind IN ('r', 'p') AND nspname = ANY (current_schemas(false))""",
+        "lock_schema": "SELECT pg_advisory_xact_lock(hashtextextended('highwater schema', 0))",
+        "create_trigger": """CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql
+                AS $$ BEGIN {statement}; RETURN NULL; END $$;
+            CREATE TRIGGER {name} AFTER {event} ON {table}
+                FOR EACH ROW EXECUTE FUNCTION {name}()""",
         "drop_trigger": "DROP FUNCTION IF EXISTS {} CASCADE",
     }
-    routines = _ROUTINES
+    routines = (
+        f"""CREATE FUNCTION keep_earlier_version() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN {KEEP_EARLIER_VERSION}; RETURN NEW; END $$""",
+        """CREATE TRIGGER keep_earlier_version BEFORE UPDATE OF version ON records
+            FOR EACH ROW EXECUTE FUNCTION keep_earlier_version()""",
+        # A function, so that the repair tool can take the same lock.
+        """CREATE FUNCTION highwater_run_lock(connection text) RETURNS bigint LANGUAGE sql
+            AS $$ SELECT hashtextextended(current_schema() || '/' || connection, 0) $$""",
+    )
 
-    def __init__(self, url: str, access: Access) -> None:
+    def __init__(self, url: str, access: Access | None = None) -> None:
+        """Without `access` it is not used as a store, and keeps the server's own settings."""
         self.name, self._url = "The Postgres store", url
         self._had_conflicts: set[str] = set()
         self._db = self._connect(access)
@@ -86,23 +94,6 @@ class Postgres(Database):
             if not durable:
                 self._db.execute("SET LOCAL synchronous_commit = off")
             yield
-
-    def tables(self) -> set[str]:
-        sql = """
-            SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-            WHERE relkind IN ('r', 'p') AND nspname = ANY (current_schemas(false))
-        """
-        return {name for (name,) in self.query(sql)}
-
-    def lock_schema(self) -> None:
-        self.query("SELECT pg_advisory_xact_lock(hashtextextended('highwater schema', 0))")
-
-    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
-        body = f"$$ BEGIN {statement}; RETURN NULL; END $$"
-        self.query(f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}")
-        self.query(
-            f"CREATE TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}()"
-        )
 
     def insert(
         self,
@@ -141,16 +132,16 @@ class Postgres(Database):
     def close(self) -> None:
         self._db.close()
 
-    def _connect(self, access: Access) -> psycopg.Connection[Any]:
+    def _connect(self, access: Access | None) -> psycopg.Connection[Any]:
         try:
             given = conninfo_to_dict(self._url)
         except (psycopg.Error, UnicodeError):
-            form = "postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded"
-            raise StoreError(f"The store's URL cannot be read. Write it as {form}.") from None
+            raise StoreError(f"The store's URL cannot be read. Write it as {URL_FORM}.") from None
         options: Any = {"connect_timeout": 10, "keepalives_idle": 30, **given}
         with self._errors("Check the URL, and that the server is running.", StoreUnreachable):
             session = psycopg.connect(**options | {"client_encoding": "UTF8"}, autocommit=True)
-            session.execute(_SETTINGS)
+            if access:
+                session.execute(_SETTINGS)
             if access == "inspect":
                 session.execute("SET default_transaction_read_only = on")
         return session

@@ -44,6 +44,10 @@ class Sqlite(Database):
         "differs": """records.record_json <> excluded.record_json
             AND NOT same_json(records.record_json, excluded.record_json)""",
         "is_not": "({}) IS NOT ({})",
+        "tables": "SELECT name FROM sqlite_master",
+        # BEGIN IMMEDIATE has already waited. What a migration removes is also wiped.
+        "lock_schema": "PRAGMA secure_delete = ON",
+        "create_trigger": "CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {statement}; END",
         "drop_trigger": "DROP TRIGGER IF EXISTS {}",
     }
     routines = (
@@ -85,13 +89,6 @@ class Sqlite(Database):
         with self._errors(), self._db:
             yield
 
-    def tables(self) -> set[str]:
-        return {name for (name,) in self.query("SELECT name FROM sqlite_master")}
-
-    def lock_schema(self) -> None:
-        """BEGIN IMMEDIATE has already waited. What a migration removes is also wiped."""
-        self.query("PRAGMA secure_delete = ON")
-
     def keep_copy(self) -> str:
         unfinished = Path(f"{self._copy}.new")
         try:
@@ -114,9 +111,6 @@ class Sqlite(Database):
     def drop_copy(self) -> None:
         with suppress(OSError):
             self._copy.unlink()
-
-    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
-        self.query(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {statement}; END")
 
     def insert(
         self,

@@ -9,7 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from repair.database import STORE_VERSION
+from protocol.errors import Error
+from repair.database import apply
 from runner.errors import StoreError
 from runner.store import Store, connect, is_url
 from runner.store.migrations import MIGRATIONS, Migration, prepare
@@ -105,5 +106,10 @@ def test_a_reader_that_may_not_write_is_told_to_have_the_store_upgraded(location
     assert contents(location) == (NOW, [])
 
 
-def test_the_repair_knows_the_current_version():
-    assert STORE_VERSION == NOW
+@pytest.mark.parametrize("newer", [False, True])
+def test_the_repair_applies_only_to_a_version_that_it_knows(database, newer):
+    with Store(database) as store:
+        store.remember("slack", "c", {})
+        store.db.query("UPDATE highwater_schema SET version = ?", [NOW + newer])
+    with pytest.raises(Error, match="Upgrade Highwater" if newer else "no messages cursor"):
+        apply(database, "c")
