@@ -13,13 +13,9 @@ from protocol.run import Phase, RunChecker
 
 def check(run: RunChecker, transcript: IO[bytes], exit_status: int | None) -> tuple[bool, str]:
     """Whether the transcript is valid, and a line that says so."""
-    number, note = 0, ""
+    number, note = 1, ""
     try:
-        while True:
-            number += 1
-            line = lines.read_line(transcript)
-            if line is None:
-                break
+        for number, line in enumerate(lines.read_lines(transcript), 1):  # noqa: B007
             if not line:
                 continue
             message = lines.decode(line)
@@ -30,7 +26,6 @@ def check(run: RunChecker, transcript: IO[bytes], exit_status: int | None) -> tu
                 run.assume_start()
                 note = " (no START given, so the scope was not checked)"
             run.connector_sent(message)
-        number = max(number - 1, 1)
         ending = run.exited(exit_status)
     except ProtocolError as error:
         return False, f"line {number}: {error}"

@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import accumulate
 from typing import IO
@@ -9,12 +10,12 @@ from typing import IO
 import msgspec
 
 from protocol.errors import ProtocolError
-from protocol.messages import Message
+from protocol.messages import WireMessage
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 64
 
-_decode = msgspec.json.Decoder(Message).decode
+_decode = msgspec.json.Decoder(WireMessage).decode
 _encode = msgspec.json.Encoder().encode
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1), ord('"'): 0}
@@ -28,14 +29,14 @@ _ESCAPE = re.compile(
 )
 
 
-def decode(line: bytes) -> Message:
+def decode(line: bytes) -> WireMessage:
     """The message on one line, from either side."""
     if len(line) > MAX_LINE_BYTES:
         raise _too_long()
     if too_deep(line):
         raise ProtocolError("nesting", f"JSON is nested more than {MAX_DEPTH} levels deep")
     try:
-        message: Message = _decode(line)
+        message: WireMessage = _decode(line)
     except msgspec.ValidationError as error:
         raise ProtocolError("message_shape", ascii(str(error))[1:-1][:200]) from None
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -43,7 +44,7 @@ def decode(line: bytes) -> Message:
     return message
 
 
-def encode(message: Message) -> bytes:
+def encode(message: WireMessage) -> bytes:
     return escape_separators(_encode(message)) + b"\n"
 
 
@@ -71,20 +72,16 @@ def too_deep(json: bytes) -> bool:
     return MAX_DEPTH + 1 in accumulate(map(_STEP.__getitem__, brackets))
 
 
-def read_line(stream: IO[bytes] | BufferedIOBase) -> bytes | None:
-    """The next line without a BOM or surrounding space; None at the end of the stream."""
-    line = stream.readline(MAX_LINE_BYTES + 1)
-    if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
-        raise _too_long()
-    return line.removeprefix(BOM_UTF8).strip() if line else None
+def read_lines(stream: IO[bytes] | BufferedIOBase) -> Iterator[bytes]:
+    """Each without a BOM or surrounding space. One that is too long is left for `decode`."""
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        is_cut = len(line) > MAX_LINE_BYTES and not line.endswith(b"\n")
+        yield line if is_cut else line.removeprefix(BOM_UTF8).strip()
 
 
-def read_message(stream: IO[bytes] | BufferedIOBase) -> Message | None:
+def read_message(stream: IO[bytes] | BufferedIOBase) -> WireMessage | None:
     """The next message, without waiting for more; None if the stream ends first."""
-    while (line := read_line(stream)) is not None:
-        if line:
-            return decode(line)
-    return None
+    return next((decode(line) for line in read_lines(stream) if line), None)
 
 
 class LineBuffer:

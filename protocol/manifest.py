@@ -13,7 +13,7 @@ from protocol.lines import too_deep
 from protocol.messages import InteractionKind, Name
 
 
-class Selection(Struct, omit_defaults=True):
+class SelectableBy(Struct, omit_defaults=True):
     fields: bool = False
     resources: bool = False
     resource_field: str | None = None
@@ -28,7 +28,7 @@ class Stream(Struct, omit_defaults=True):
     required: bool | None = None
     cursor_field: str | None = None
     consent_time_field: str | None = None
-    selection: Selection = field(default_factory=Selection)
+    selection: SelectableBy = field(default_factory=SelectableBy)
     incremental: bool | None = None
     coverage_strategy: str | None = None
     freshness_strategy: str | None = None

@@ -169,4 +169,4 @@ ConnectorMessage = (
     | Interaction
     | Done
 )
-Message = RuntimeMessage | ConnectorMessage
+WireMessage = RuntimeMessage | ConnectorMessage

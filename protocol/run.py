@@ -61,7 +61,7 @@ class RunChecker:
         self._any_stream = not streams
         self.phase = Phase.COLLECTING
 
-    def runtime_sent(self, message: m.Message) -> None:
+    def runtime_sent(self, message: m.WireMessage) -> None:
         phase = _NEXT[self.phase].get(type(message))
         if phase is None or not isinstance(message, m.RuntimeMessage):
             raise RuntimeViolation("order", self._out_of_turn("runtime", message))
@@ -73,7 +73,7 @@ class RunChecker:
             raise RuntimeViolation("interaction", "only a successful response carries data")
         self.phase = phase
 
-    def connector_sent(self, message: m.Message) -> Row | None:
+    def connector_sent(self, message: m.WireMessage) -> Row | None:
         """Check one message; a RECORD comes back as the row to store."""
         if type(message) is m.Record and self.phase is Phase.COLLECTING:
             row = self._allowance(message.stream).admit(message)
@@ -139,5 +139,5 @@ class RunChecker:
             raise ConnectorViolation("done_error", "a failed DONE must say why in `error`")
         self._done = done
 
-    def _out_of_turn(self, sender: str, message: m.Message) -> str:
+    def _out_of_turn(self, sender: str, message: m.WireMessage) -> str:
         return f"the {sender} may not send {message.__struct_config__.tag} {self.phase.value}"

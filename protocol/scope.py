@@ -1,9 +1,7 @@
 """What a START allows, stream by stream, and the check of a record against it."""
 
-from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
-from typing import Any, TypedDict, cast
+from typing import Any
 
 import msgspec
 
@@ -12,6 +10,8 @@ from protocol.errors import ConnectorViolation, RuntimeViolation, quoted
 from protocol.lines import storable
 from protocol.manifest import Manifest, Stream
 from protocol.messages import Record, Scope, StreamScope, TimeRange
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class Row(msgspec.Struct, gc=False):
@@ -23,7 +23,6 @@ class Row(msgspec.Struct, gc=False):
     emitted_at: str
     deleted: bool
     resource: str
-    time: str
     recency: str = ""
 
 
@@ -39,19 +38,8 @@ class Allowance:
         if scope.fields is not None and declared:
             self.fields = frozenset([*scope.fields, *declared.required_fields])
         self._key_fields = declared.primary_key if declared else ["id"]
-        self._narrowed = bool(self.resources or self.since or self.until or self.fields)
         self._resource_field = declared.selection.resource_field if declared else None
         self._time_field = declared.consent_time_field if declared else None
-        self._emitted_at: str | None = None
-
-    @cached_property
-    def _decode(self) -> Callable[[bytes], dict[str, Any]]:
-        """Decodes only the fields that are checked, which is three times as fast as all."""
-        if not self.declared or self.fields:
-            return msgspec.json.Decoder(dict[str, Any]).decode
-        names = filter(None, [*self._key_fields, self._resource_field, self._time_field])
-        checked = cast(Any, TypedDict)("Checked", dict.fromkeys(names, Any), total=False)
-        return msgspec.json.Decoder(checked).decode
 
     def spans(self, moment: datetime) -> bool:
         return not ((self.since and moment < self.since) or (self.until and moment >= self.until))
@@ -59,32 +47,19 @@ class Allowance:
     def admit(self, record: Record) -> Row:
         raw = bytes(record.data)
         try:
-            data = self._decode(raw)
-            raw.decode()  # the decoder does not check the UTF-8 of fields that it skips
+            data = _decode(raw)
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self._refusal("record_data", "is not a JSON object of valid text") from None
         if storable(raw) != raw or (record.recency and "\0" in record.recency):
             raise self._refusal("record_data", "holds a NUL or half a surrogate pair")
-        if record.emitted_at != self._emitted_at:
-            try:
-                times.parse(record.emitted_at)
-            except ValueError:
-                raise self._refusal("emitted_at", "has an emitted_at that is no ISO time") from None
-            self._emitted_at = record.emitted_at
+        try:
+            times.parse(record.emitted_at)
+        except ValueError:
+            raise self._refusal("emitted_at", "has an emitted_at that is no ISO time") from None
         key, deleted = self._key(record, data), record.op == "delete"
-        resource, time = data.get(self._resource_field or ""), data.get(self._time_field or "")
-        row = Row(
-            self.name,
-            key,
-            raw,
-            record.emitted_at,
-            deleted,
-            resource if isinstance(resource, str) else "",
-            time if isinstance(time, str) else "",
-            record.recency or "",
-        )
-        if self._narrowed:
-            self._check_limits(row, data)
+        resource = _text(data, self._resource_field)
+        row = Row(self.name, key, raw, record.emitted_at, deleted, resource, record.recency or "")
+        self._check_limits(row, data)
         return row
 
     def _key(self, record: Record, data: dict[str, Any]) -> str:
@@ -109,9 +84,10 @@ class Allowance:
         if self.fields and not self.fields.issuperset(data):
             extra = quoted(min(data.keys() - self.fields))
             raise self._refusal("scope_fields", f"has the unrequested field {extra}")
-        if self.declared and (self.since or self.until) and (row.time or not row.deleted):
+        time = _text(data, self._time_field)
+        if self.declared and (self.since or self.until) and (time or not row.deleted):
             try:
-                inside = self.spans(times.parse(row.time))
+                inside = self.spans(times.parse(time))
             except ValueError:
                 inside = False
             if not inside:
@@ -136,6 +112,10 @@ def allowances(scope: Scope, manifest: Manifest | None) -> dict[str, Allowance]:
             raise RuntimeViolation("scope", f"unknown stream {name}; choose from {known}")
         found[stream.name] = Allowance(stream, declared.get(stream.name))
     return found
+
+
+def _text(data: dict[str, Any], field: str | None) -> str:
+    return value if field and isinstance(value := data.get(field), str) else ""
 
 
 def _window(stream: str, window: TimeRange) -> tuple[datetime | None, datetime | None]:

@@ -1,6 +1,6 @@
 """One run from end to end: lock, record, converse, commit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -92,7 +92,7 @@ async def collect(
             conversation.gaps += [_withheld(stream) for stream in ending.withheld]
             conversation.gaps += hooks.review(cursors)
     except* Error as group:
-        run.failure = _observed(next(_leaves(group)), conversation)
+        run.failure = _observed(group, conversation)
     finally:
         run.records, run.known_gaps = conversation.rules.records, conversation.gaps
         with anyio.CancelScope(shield=True):
@@ -130,6 +130,8 @@ def _reported(ending: Ending, conversation: Conversation) -> Failure | None:
 
 
 def _observed(error: BaseException, conversation: Conversation) -> Failure:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     code, text = getattr(error, "code", "protocol_violation"), str(error)
     if isinstance(error, ProtocolError):
         text = f"The connector broke the protocol: {text}. No cursor moved; run again."
@@ -139,11 +141,3 @@ def _observed(error: BaseException, conversation: Conversation) -> Failure:
 def _withheld(stream: str) -> dict[str, str]:
     message = "The connector did not account for everything, so this cursor did not move."
     return {"kind": "checkpoint", "stream": stream, "reason": "state_withheld", "message": message}
-
-
-def _leaves(error: BaseException) -> Iterator[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        for inner in error.exceptions:
-            yield from _leaves(inner)
-    else:
-        yield error

@@ -118,9 +118,7 @@ class Conversation:
 
     def _stalled(self) -> RunnerError:
         seconds = self._connector.stall_seconds
-        message = (
-            f"The connector said nothing for {seconds:g} seconds and was stopped. RunChecker again."
-        )
+        message = f"The connector said nothing for {seconds:g} seconds and was stopped. Run again."
         return RunnerError("connector_stalled", message)
 
     def _hear(self, buffer: lines.LineBuffer, chunk: bytes) -> None:
@@ -137,7 +135,7 @@ class Conversation:
         except ProtocolError as error:
             raise ProtocolError(error.rule, f"{error.detail} (line {self._line})") from None
 
-    def _note(self, message: m.Message) -> None:
+    def _note(self, message: m.WireMessage) -> None:
         match message:
             case m.Progress():
                 message.message = self.safe(message.message)

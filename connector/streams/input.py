@@ -6,14 +6,14 @@ from io import BufferedIOBase, UnsupportedOperation
 from connector.errors import ConnectorError
 from protocol import lines
 from protocol.errors import ProtocolError
-from protocol.messages import Message, Start
+from protocol.messages import Start, WireMessage
 
 
 class Input:
     def __init__(self, pipe: BufferedIOBase) -> None:
         self._pipe, self._unread = pipe, lines.LineBuffer()
 
-    def message(self) -> Message | None:
+    def message(self) -> WireMessage | None:
         """Waits for the next one. None if the input ends first."""
         return lines.read_message(self._pipe)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from runner.errors import StoreError
 from runner.store import migrations
-from runner.store.database import Access, Database, decoded
+from runner.store.database import Access, Database, decoded, encoded
 from runner.store.notes import Notes
 from runner.store.records import Records
 from runner.store.runs import Runs
@@ -91,7 +91,7 @@ class Store:
             VALUES (?, ?, ?) ON CONFLICT (connector_instance_id)
             DO UPDATE SET source_binding_json = excluded.source_binding_json
         """
-        self.db.query(sql, [connection, connector, msgspec.json.encode(source).decode()])
+        self.db.query(sql, [connection, connector, encoded(source)])
 
     def remove(self, connection: str) -> None:
         """All that the store has of it. Call it inside a transaction."""

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-import msgspec
-
 from runner.errors import DamagedRow
-from runner.store.database import Database, decoded
+from runner.store.database import Database, decoded, encoded
 
 T = TypeVar("T")
 _TABLE = "connection_notes"
@@ -24,7 +22,7 @@ class Notes:
     def put(self, connection: str, name: str, value: object) -> None:
         with self._db.transaction():
             self.forget(connection, name)
-            self._add(connection, name, value)
+            self._add(connection, name, [value])
 
     def forget(self, connection: str, name: str) -> None:
         sql = f"DELETE FROM {_TABLE} WHERE connector_instance_id = ? AND name = ?"
@@ -50,11 +48,8 @@ class Notes:
     def append(self, connection: str, name: str, values: Sequence[object]) -> None:
         if values:
             with self._db.transaction():
-                for value in values:
-                    self._add(connection, name, value)
+                self._add(connection, name, values)
 
-    def _add(self, connection: str, name: str, value: object) -> None:
-        sql = (
-            "INSERT INTO connection_notes (connector_instance_id, name, note_json) VALUES (?, ?, ?)"
-        )
-        self._db.query(sql, [connection, name, msgspec.json.encode(value).decode()])
+    def _add(self, connection: str, name: str, values: Sequence[object]) -> None:
+        rows = [(connection, name, encoded(value)) for value in values]
+        self._db.insert(_TABLE, ("connector_instance_id", "name", "note_json"), rows)

@@ -13,16 +13,17 @@ from runner.store.database import Database
 _OF_STREAM = "connector_instance_id = ? AND stream = ?"
 _LIVE = f"{_OF_STREAM} AND NOT deleted"
 _STORED = "record_key, CAST(record_json AS TEXT), emitted_at"
+_BELOW = "record_key > value || ':' AND record_key < value || ';'"
 _PAGE = 2_048
 _COLUMNS = (
     *("connector_id", "connector_instance_id", "stream", "record_key", "emitted_at"),
-    *("resource", "semantic_time", "recency", "record_json"),
+    *("resource", "recency", "record_json"),
 )
 # A trigger keeps the version that this replaces.
 _REPLACE = """
     ON CONFLICT (connector_instance_id, stream, record_key) DO UPDATE SET
         record_json = excluded.record_json, emitted_at = excluded.emitted_at,
-        resource = excluded.resource, semantic_time = excluded.semantic_time,
+        resource = excluded.resource,
         recency = CASE WHEN excluded.recency > '' THEN excluded.recency ELSE records.recency END,
         version = records.version + 1, deleted = FALSE, deleted_at = NULL
     WHERE records.deleted OR ({differs})
@@ -57,16 +58,7 @@ class Records:
         own = connector, connection
         for part in _with_distinct_keys(rows):
             values = [
-                (
-                    *own,
-                    r.stream,
-                    r.key,
-                    r.emitted_at,
-                    r.resource,
-                    r.time,
-                    r.recency,
-                    r.json.decode(),
-                )
+                (*own, r.stream, r.key, r.emitted_at, r.resource, r.recency, r.json.decode())
                 for r in part
                 if not r.deleted
             ]
@@ -105,15 +97,11 @@ class Records:
             after = page[-1].key
 
     def get(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
-        rows = self._for_each(keys, _STORED, f"{_LIVE} AND record_key = value", connection, stream)
-        return [Stored(*row) for row in rows]
+        return self._matching(connection, stream, keys, "record_key = value")
 
     def below(self, connection: str, stream: str, keys: Sequence[str]) -> list[Stored]:
         """The records whose keys are one of these, a colon and more."""
-        condition = f"{_LIVE} AND record_key > value || ':' AND record_key < value || ';'"
-        return [
-            Stored(*row) for row in self._for_each(keys, _STORED, condition, connection, stream)
-        ]
+        return self._matching(connection, stream, keys, _BELOW)
 
     def earlier_versions(self, connection: str, stream: str) -> list[Stored]:
         sql = f"SELECT {_STORED} FROM record_changes WHERE {_OF_STREAM} ORDER BY version"
@@ -141,10 +129,7 @@ class Records:
 
     def without_recency(self, connection: str, stream: str, resource: str) -> list[Stored]:
         """The records of a resource that no run has sent since the store began to keep it."""
-        sql = f"""SELECT {_STORED} FROM records
-            WHERE {_LIVE} AND record_key > ? AND record_key < ? AND recency = ''"""
-        rows = self._db.query(sql, [connection, stream, f"{resource}:", f"{resource};"])
-        return [Stored(*row) for row in rows]
+        return self._matching(connection, stream, [resource], f"{_BELOW} AND recency = ''")
 
     def removed(self, connection: str) -> list[tuple[str, str]]:
         """The stream and key of each row that something else removed, and that is not back."""
@@ -187,6 +172,12 @@ class Records:
         """Reads the payloads and no index of ours, so it works on a reference database too."""
         sql = f"SELECT {self._db.dialect['field']}, count(*) FROM records WHERE {_LIVE} GROUP BY 1"
         return dict(self._db.query(sql, [field, connection, stream]))
+
+    def _matching(
+        self, connection: str, stream: str, keys: Sequence[str], where: str
+    ) -> list[Stored]:
+        rows = self._for_each(keys, _STORED, f"{_LIVE} AND {where}", connection, stream)
+        return [Stored(*row) for row in rows]
 
     def _for_each(self, keys: Sequence[str], columns: str, where: str, *values: str) -> list[Any]:
         """The rows that meet `where` for each distinct key, which is `value` there."""

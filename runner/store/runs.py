@@ -7,13 +7,12 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from protocol import times
 from protocol.messages import Action, RecoveryHint, Scope
 from runner.errors import DamagedRow, RunActive, StoreError
-from runner.store.database import Database, decoded
+from runner.store.database import Database, decoded, encoded
 
 Json = dict[str, Any]
 NOTED = "run.progress_reported"
@@ -72,7 +71,7 @@ class Runs:
                 self._db.query(
                     """INSERT INTO runs (run_id, connector_instance_id, status, run_json)
                     VALUES (?, ?, ?, ?)""",
-                    [run_id, connection, run.status, _json(run)],
+                    [run_id, connection, run.status, encoded(run)],
                 )
                 self._event(run, "run.started", trigger=trigger, scope=scope, collection_mode=mode)
         except BaseException:
@@ -117,7 +116,7 @@ class Runs:
             )
             self._db.query(
                 "UPDATE runs SET status = ?, run_json = ? WHERE run_id = ?",
-                [run.status, _json(run), run.run_id],
+                [run.status, encoded(run), run.run_id],
             )
             then()
 
@@ -208,7 +207,7 @@ class Runs:
         self._db.query(
             """INSERT INTO run_events (run_id, event_type, occurred_at, data_json)
             VALUES (?, ?, ?, ?)""",
-            [run.run_id, event_type, times.now(), _json(data)],
+            [run.run_id, event_type, times.now(), encoded(data)],
         )
 
 
@@ -230,7 +229,3 @@ def _lost(table: str, key: str) -> str:
         f"The row {key} in the store's table `{table}` is damaged. It only told of a run, so "
         "nothing else is lost. Collect again."
     )
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -18,9 +18,9 @@ from runner.store import Store, is_url
 SCOPE = scopes.build(["notes"])
 
 
-def row(key, text="a", deleted=False, time="", raw=None):
+def row(key, text="a", deleted=False, raw=None):
     data = raw or json.dumps({"id": key, "text": text})
-    return Row("notes", key, data.encode(), "2026", deleted, "b1", time)
+    return Row("notes", key, data.encode(), "2026", deleted, "b1")
 
 
 @pytest.fixture
