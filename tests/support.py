@@ -142,7 +142,7 @@ class InProcess(Workspace):
 
     def exchange(self, sent):
         self.rows_read = self.messages_read = self.steps = 0
-        batches = Archive.batches
+        rows = Archive.rows
 
         def step():
             self.steps += 1
@@ -150,13 +150,13 @@ class InProcess(Workspace):
         def counted(archive, sql, parameters=()):
             if archive._db:
                 archive._db.set_progress_handler(step, 100)
-            for batch in batches(archive, sql, parameters):
-                self.rows_read += len(batch)
-                self.messages_read += len(batch) * (sql in (MESSAGES, MESSAGES_BY_ID))
-                yield batch
+            for row in rows(archive, sql, parameters):
+                self.rows_read += 1
+                self.messages_read += sql in (MESSAGES, MESSAGES_BY_ID)
+                yield row
 
         output = io.BytesIO()
-        with patch.object(Archive, "batches", counted):
+        with patch.object(Archive, "rows", counted):
             status = serve(io.BytesIO(sent), output, self.environment)
         return output.getvalue(), status
 

@@ -3,6 +3,7 @@
 import sqlite3
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cache, cached_property, lru_cache
 from operator import sub
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, Self
 
 from connector.archive import queries
 from connector.archive.layout import MAIN
-from connector.archive.opening import SharedConnection, connect, unreadable
+from connector.archive.opening import connect, file_state, unreadable
 from connector.errors import ConnectorError
 from connector.policy.receipts import Mark, tag
 from connector.policy.sessions import Session
@@ -19,24 +20,19 @@ from slackmodel.timestamps import END, SECOND, now
 
 Parameters = Sequence[object] | Mapping[str, object]
 _TABLES = {"SESSION", "CHUNK", "MESSAGE", "CHANNEL"}
-_BATCH = 512
 _CLOCK_TOLERANCE = 5 * 60 * SECOND
 
 
 class Archive:
     def __init__(
-        self,
-        name: str,
-        path: Path,
-        *,
-        at_rest: bool = False,
-        shared: SharedConnection | None = None,
+        self, name: str, path: Path, *, at_rest: bool = False, stays_open: bool = True
     ) -> None:
         """With `at_rest`, a backup is read without creating SQLite's side files next to it.
 
-        With a `shared` connection it does not stay open, and a statement's rows come in one go.
+        Unless it `stays_open`, it is opened anew for each statement.
         """
-        self._shared, self._at_rest = shared, at_rest
+        self._stays_open, self._at_rest = stays_open, at_rest
+        self._files: tuple[int, ...] = ()
         self.name, self.path = name, path
         # The archive cannot change while it is read, so each of these is looked up once.
         self.origin = lru_cache(maxsize=1 << 15)(self._origin)
@@ -55,22 +51,17 @@ class Archive:
         self.close()
 
     def close(self) -> None:
-        if opened := self._db or self._shared:
-            opened.close()
+        if self._db:
+            self._db.close()
 
     def rows(self, sql: str, parameters: Parameters = ()) -> Iterator[Any]:
-        for batch in self.batches(sql, parameters):
-            yield from batch
-
-    def batches(self, sql: str, parameters: Parameters = ()) -> Iterator[list[Any]]:
         try:
             if self._db:
-                cursor = self._db.execute(sql, parameters)
-                while batch := cursor.fetchmany(_BATCH):
-                    yield batch
-            elif self._shared:
-                db = self._shared.connection(self.path, self._at_rest)
-                yield from filter(None, [db.execute(sql, parameters).fetchall()])
+                # `yield from` would close the cursor, which fails once the archive is closed.
+                for row in self._db.execute(sql, parameters):  # noqa: UP028
+                    yield row
+            elif not self._stays_open:
+                yield from self._read_once(sql, parameters)
         except sqlite3.Error as error:
             raise unreadable(self.name, self.path, error) from None
 
@@ -131,10 +122,14 @@ class Archive:
         parameters = {"channel": channel, "first": first, "last": last, "until": until}
         return bool(self.value(queries.HAS_MESSAGE, parameters))
 
-    def prepare_to_sort(self) -> None:
-        """Enlarge the cache, in which SQLite also sorts. Scoped archives are too many for that."""
-        if self.name == MAIN:
-            self.row("PRAGMA cache_size = -24000")
+    def _read_once(self, sql: str, parameters: Parameters) -> list[Any]:
+        """No single transaction covers these reads, so the files must not change between them."""
+        with closing(connect(self.path, self._at_rest)) as db:
+            self._files = self._files or file_state(self.path)
+            if file_state(self.path) != self._files:
+                message = f"Another program is writing to the archive {self.path}. Run again later."
+                raise ConnectorError("archive_locked", message, "retry_by_runtime")
+            return db.execute(sql, parameters).fetchall()
 
     def _channels_after(self, mark: Mark | None) -> frozenset[str]:
         """Those with messages in chunks after a mark."""
@@ -191,7 +186,7 @@ class Archive:
         advice = "Name the folder that `slackdump archive` wrote."
         try:
             self.path.open("rb").close()
-            self._db = None if self._shared else connect(self.path, self._at_rest)
+            self._db = connect(self.path, self._at_rest) if self._stays_open else None
         except (FileNotFoundError, NotADirectoryError):
             message = f"No archive found at {self.path}. {advice}"
             raise ConnectorError("archive_not_found", message) from None

@@ -15,6 +15,7 @@ from connector.archive.layout import DATABASE, IMPORTED, Layout, scope_digest
 from connector.archive.opening import lock_archives
 from connector.archive.workspace import WorkspaceGuard
 from connector.errors import ConnectorError
+from protocol.batches import batches
 
 _CHANNELS = "(SELECT value FROM json_each(:channels))"
 _OWN_CHUNKS = f"""
@@ -129,7 +130,7 @@ def _copy(archive: Archive, channels: Collection[str], target: sqlite3.Connectio
         if kind == "table" and name in _ROWS:
             sql = f"WITH author(id, chunk) AS ({_AUTHOR_ROWS}) SELECT * FROM {name} WHERE "
             sql += f"{_ROWS[name]} ORDER BY rowid"
-            for batch in archive.batches(sql, parameters):
+            for batch in batches(archive.rows(sql, parameters), 512):
                 target.executemany(
                     f"INSERT INTO {name} VALUES ({','.join('?' * len(batch[0]))})", batch
                 )

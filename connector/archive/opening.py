@@ -65,31 +65,6 @@ def file_state(path: Path) -> tuple[int, ...]:
     return tuple(state)
 
 
-class SharedConnection:
-    """The archives that do not stay open take turns with one connection."""
-
-    def __init__(self) -> None:
-        self._path: Path | None = None
-        self._db: sqlite3.Connection | None = None
-        self._states: dict[Path, tuple[int, ...]] = {}
-
-    def connection(self, path: Path, at_rest: bool) -> sqlite3.Connection:
-        if self._db is None or path != self._path:
-            self.close()
-            self._db, self._path = connect(path, at_rest), path
-            # No single transaction covers these reads, so the files must not change between them.
-            if self._states.setdefault(path, file_state(path)) != file_state(path):
-                error = sqlite3.OperationalError("it is being written")
-                error.sqlite_errorcode = sqlite3.SQLITE_BUSY
-                raise error
-        return self._db
-
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-        self._db = None
-
-
 def connect(path: Path, at_rest: bool) -> sqlite3.Connection:
     """`immutable` misses what is still in the WAL, so it serves only when there is none."""
     wal = Path(f"{path.resolve()}-wal")

@@ -37,8 +37,6 @@ class MessageRows:
         self._archives = [archive for archive in sources if channel in archive.with_messages]
 
     def everything(self) -> Iterator[ArchiveRow]:
-        for archive in self._archives:
-            archive.prepare_to_sort()
         return self._rows(queries.MESSAGES)
 
     def of_messages(self, keys: Iterable[int]) -> Iterator[ArchiveRow]:
@@ -157,8 +155,7 @@ def _chunk(marks: Marks, archive: str) -> int:
 
 
 def _merged(sorted_rows: Iterable[Iterator[ArchiveRow]]) -> Iterator[ArchiveRow]:
-    each = list(sorted_rows)
-    return each[0] if len(each) == 1 else heapq.merge(*each, key=key_of)
+    return iter(heapq.merge(*sorted_rows, key=key_of))
 
 
 def _json(keys: Iterable[object]) -> str:

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 from connector.archive.copying import size
 from connector.archive.database import Archive
 from connector.archive.layout import MAIN, Layout
-from connector.archive.opening import SharedConnection, most_open
+from connector.archive.opening import most_open
 from connector.archive.workspace import WorkspaceGuard
 from connector.errors import ArchiveDamaged, ConnectorError
 from connector.policy.receipts import Basis, Mark, Slice
@@ -27,18 +27,16 @@ class Sources:
     ) -> None:
         self.layout, self.within = layout, within
         self.archives: dict[str, Archive] = {}
-        self._damaged: list[Archive] = []
-        self._holding: dict[tuple[str, str], bool] = {}
         if not (databases := layout.databases()):
             message = f"The imports are gone from {layout.home}. Restore them, or import again."
             raise ConnectorError("archive_not_found", message)
         databases = {MAIN: layout.database} if only_main else databases
         by_size = sorted(databases, key=lambda name: size(databases[name]), reverse=True)
-        staying_open, shared = {MAIN, *by_size[: most_open()]}, SharedConnection()
+        largest = {MAIN, *by_size[: most_open()]}
         for name, path in databases.items():
             try:
-                connection = None if name in staying_open else shared
-                self.archives[name] = Archive(name, path, at_rest=at_rest, shared=connection)
+                archive = Archive(name, path, at_rest=at_rest, stays_open=name in largest)
+                self.archives[name] = archive
             except ConnectorError:
                 if self._needs(name):
                     self.close()
@@ -54,7 +52,7 @@ class Sources:
         return iter(self.archives.values())
 
     def close(self) -> None:
-        for archive in (*self, *self._damaged):
+        for archive in self:
             archive.close()
 
     @property
@@ -77,8 +75,7 @@ class Sources:
             except ArchiveDamaged as error:
                 if self._needs(error.archive):
                     raise
-                self._damaged.append(self.archives.pop(error.archive))
-                self._holding.clear()
+                self.archives.pop(error.archive).close()
 
     def team(self, known: str | None) -> str | None:
         """The workspace's id. An archive of another workspace is refused."""
@@ -94,11 +91,9 @@ class Sources:
         return name in self.archives and self.archives[name].mark(table, mark.chunk) == mark
 
     def marks_hold(self, table: str, basis: Basis) -> bool:
-        if (key := (table, basis.id)) not in self._holding:
-            self._holding[key] = basis.marks is not None and all(
-                self.mark_holds(table, name, mark) for name, mark in basis.marks.items()
-            )
-        return self._holding[key]
+        return basis.marks is not None and all(
+            self.mark_holds(table, name, mark) for name, mark in basis.marks.items()
+        )
 
     def _needs(self, name: str) -> bool:
         return name.startswith(self.within or "")

@@ -180,14 +180,9 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is not None:
         return
     os.killpg(process.pid, signal.SIGINT)
-    deadline = time.monotonic() + STOP_SECONDS
     try:
-        while process.poll() is None and time.monotonic() < deadline:
-            for pipe in filter(None, (process.stdout, process.stderr)):
-                os.set_blocking(pipe.fileno(), False)
-                with suppress(BlockingIOError):
-                    os.read(pipe.fileno(), 1 << 20)
-            time.sleep(0.01)
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=STOP_SECONDS)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
