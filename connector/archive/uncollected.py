@@ -1,19 +1,16 @@
 """What the archives hold that no run has collected. It reads only the rows after the marks."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from functools import cache, partial
 
 from connector.archive import queries
 from connector.archive.layout import Layout
-from connector.archive.opening import file_state
+from connector.archive.rows import EntityRows
 from connector.archive.sources import Sources
 from connector.policy.cursor import Cursor, MessagesCursor
 from connector.policy.receipts import Basis, Slice
 
 # With more new rows than this, an answer does not wait to learn which times they are from.
 MAX_ROWS = 100_000
-# By main archive: what was found last, with the state of the files and the cursor that it is for.
-_last_found: dict[Path, tuple[object, dict[str, int]]] = {}
 
 
 class Uncollected:
@@ -24,18 +21,14 @@ class Uncollected:
 
     def messages(self, cursor: MessagesCursor) -> dict[str, int]:
         """Each channel with such messages, and the time of the oldest; zero if it is not known."""
-        bases = {
-            c: receipt.basis
-            for c, state in cursor.ledger.channels.items()
-            if (receipt := state.receipt_for("messages"))
-        }
-        files = [(path, file_state(path)) for path in self._layout.databases().values()]
-        # A server asks again for every answer, and counting an archive's rows takes a while.
-        key = self._layout.database
-        known = _last_found.get(key)
-        if not known or known[0] != (files, bases):
-            known = _last_found[key] = (files, bases), self._read_messages(bases)
-        return known[1]
+        with Sources(self._layout, at_rest=True) as sources:
+            oldest_after, found = cache(partial(_oldest_after, sources)), {}
+            for channel in sources.with_messages():
+                receipt = cursor.state(channel).receipt_for("messages")
+                oldest = oldest_after(receipt.basis if receipt else None)
+                if oldest is None or channel in oldest:
+                    found[channel] = oldest[channel] if oldest else 0
+            return found
 
     def channels(self, cursor: MessagesCursor) -> list[str]:
         """Those that no run has read since the archives last changed in any way."""
@@ -45,29 +38,14 @@ class Uncollected:
         read = {channel: cursor.state(channel).history_basis for channel in present}
         return [channel for channel, basis in read.items() if basis is None or basis.marks != now]
 
-    def _read_messages(self, bases: Mapping[str, Basis]) -> dict[str, int]:
-        with Sources(self._layout, at_rest=True) as sources:
-            news: dict[Basis | None, dict[str, int] | None] = {}
-            found = {}
-            for channel in sources.with_messages():
-                basis = bases.get(channel)
-                if basis not in news:
-                    news[basis] = _oldest_after(sources, basis)
-                if (oldest := news[basis]) is None or channel in oldest:
-                    found[channel] = oldest[channel] if oldest else 0
-            return found
-
     def has_rows(self, cursor: Cursor) -> bool:
         """For a stream that is not kept by channel."""
-        where, receipts = queries.ENTITIES.get(cursor.stream), cursor.ledger.receipts
-        if not where or not receipts:
+        if cursor.stream not in queries.ENTITIES or not cursor.ledger.receipts:
             return False
-        marks = receipts[0].basis.marks or {}
         with Sources(self._layout, at_rest=True) as sources:
-            return not sources.marks_hold(where.table, receipts[0].basis) or any(
-                archive.row(where.keys_above, [marks[name].chunk if name in marks else -1])
-                for name, archive in sources.archives.items()
-            )
+            rows, basis = EntityRows(sources, cursor.stream), cursor.ledger.receipts[0].basis
+            holds = sources.marks_hold(rows.table, basis)
+            return not holds or rows.has_any_after(basis.marks or {})
 
 
 def _oldest_after(sources: Sources, basis: Basis | None) -> dict[str, int] | None:

@@ -107,8 +107,7 @@ def resolve(
 
 def _decoded(decode: Decode, row: ArchiveRow) -> Copy:
     try:
-        # Most rows have one column, and unpacking it would slow a first pass.
-        return decode(row[KEY], row[-1]) if len(row) == 4 else decode(row[KEY], *row[CONTENT:])
+        return decode(row[KEY], *row[CONTENT:])
     except Unreadable:
         return UNREADABLE
 
