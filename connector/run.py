@@ -55,12 +55,12 @@ def collect(request: Request, settings: Settings, input: Input, output: Output) 
             _import_export(request, settings, layout, output)
         request.messages.ledger.imports = str(layout.imports) if layout.imports else None
         sources = stack.enter_context(Sources(layout, _within(request, settings, layout)))
-        team = sources.surviving(lambda: sources.team(request.team))
+        team = sources.skipping_damaged(lambda: sources.team(request.team))
         for cursor in (request.messages, *request.cursors.values()):
             cursor.ledger.team = team
         entities.collect(request, sources, output)
         if request.scope.keys() & MESSAGE_STREAMS:
-            sources.surviving(lambda: MessagesRun(request, sources, output, live).collect())
+            sources.skipping_damaged(lambda: MessagesRun(request, sources, output, live).collect())
         if request.scope.keys() & WEB_STREAMS:
             from connector.live import web_streams
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from protocol.errors import ConnectorViolation, quoted
 from protocol.lines import storable
 from protocol.manifest import Stream
-from protocol.messages import DetailCoverage, DetailGap, Done, Key, SkipResult, State
+from protocol.messages import DetailCoverage, DetailGap, Done, Key, SkipResult, State, WireMessage
 
 STREAM_FAILED = "stream_collection_failed"
 
@@ -22,7 +22,22 @@ class Checkpoints:
         self._reports: dict[tuple[str, str], DetailCoverage] = {}
         self._gaps: dict[tuple[str, str], set[Key | None]] = {}
 
-    def stage(self, state: State) -> None:
+    def note(self, message: WireMessage) -> None:
+        match message:
+            case State():
+                self._stage(message)
+            case SkipResult(stream=stream) if stream and message.reason == STREAM_FAILED:
+                self._failed.add(stream)
+            case DetailGap(stream=stream, parent_stream=parent):
+                parents = [parent] if parent else self._parents(stream)
+                if len(parents) == 1:
+                    self._gaps.setdefault((stream, parents[0]), set()).add(message.record_key)
+            case DetailCoverage(stream=stream):
+                if fault := self._fault(message):
+                    raise ConnectorViolation("coverage", f"the report on {quoted(stream)} {fault}")
+                self._reports[stream, message.state_stream] = message
+
+    def _stage(self, state: State) -> None:
         name = quoted(state.stream)
         if self._parents(state.stream) != [state.stream]:
             raise ConnectorViolation("state_stream", f"{name} rides another stream's cursor")
@@ -33,36 +48,22 @@ class Checkpoints:
             raise ConnectorViolation("state_cursor", detail)
         self.staged[state.stream] = text
 
-    def skipped(self, skip: SkipResult) -> None:
-        if skip.reason == STREAM_FAILED and skip.stream:
-            self._failed.add(skip.stream)
-
-    def gap(self, gap: DetailGap) -> None:
-        parents = [gap.parent_stream] if gap.parent_stream else self._parents(gap.stream)
-        if len(parents) == 1:
-            self._gaps.setdefault((gap.stream, parents[0]), set()).add(gap.record_key)
-
-    def coverage(self, report: DetailCoverage) -> None:
-        if fault := self._fault(report):
-            raise ConnectorViolation("coverage", f"the report on {quoted(report.stream)} {fault}")
-        self._reports[report.stream, report.state_stream] = report
-
     def eligible(self, done: Done) -> dict[str, str]:
         """The cursors to commit, as JSON by stream."""
         code = done.error.code if done.error else None
-        certified = done.status == "failed" and code == STREAM_FAILED and self._failed
-        if done.status != "succeeded" and not certified:
+        only_streams_failed = done.status == "failed" and code == STREAM_FAILED and self._failed
+        if done.status != "succeeded" and not only_streams_failed:
             return {}
-        withheld = {parent for stream in self._failed for parent in self._parents(stream)}
+        held_back = {parent for stream in self._failed for parent in self._parents(stream)}
         for boundary, report in self._reports.items():
             # A gap accounts for a key only if it is both listed and sent as a DETAIL_GAP.
             gaps = self._gaps.get(boundary, set()).intersection(report.gap_keys or ())
             if set(report.required_keys).difference(report.hydrated_keys, gaps):
-                withheld.add(report.state_stream)
+                held_back.add(report.state_stream)
         for name, stream in self._in_scope.items():
             parents = stream.parent_streams or [] if stream else []
-            withheld.update(parent for parent in parents if (name, parent) not in self._reports)
-        return {stream: json for stream, json in self.staged.items() if stream not in withheld}
+            held_back.update(parent for parent in parents if (name, parent) not in self._reports)
+        return {stream: json for stream, json in self.staged.items() if stream not in held_back}
 
     def _parents(self, name: str) -> list[str]:
         stream = self._in_scope.get(name)

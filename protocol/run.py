@@ -40,7 +40,7 @@ class Ending(Struct):
 
     done: m.Done
     cursors: dict[str, str]
-    withheld: list[str]
+    held_back: list[str]
 
 
 class RunChecker:
@@ -85,19 +85,11 @@ class RunChecker:
         for field in ("stream", "state_stream", "parent_stream"):
             if (stream := getattr(message, field, None)) is not None:
                 self._allowance(stream)
-        match message:
-            case m.State():
-                self._checkpoints.stage(message)
-            case m.SkipResult():
-                self._checkpoints.skipped(message)
-            case m.DetailGap():
-                self._checkpoints.gap(message)
-            case m.DetailCoverage():
-                self._checkpoints.coverage(message)
-            case m.Interaction():
-                self._interaction(message)
-            case m.Done():
-                self._finish(message)
+        self._checkpoints.note(message)
+        if isinstance(message, m.Interaction):
+            self._interaction(message)
+        elif isinstance(message, m.Done):
+            self._finish(message)
         self.phase = phase
         return None
 

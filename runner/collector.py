@@ -86,13 +86,13 @@ async def collect(
             {stream: msgspec.Raw(json) for stream, json in state.items()} or None,
             {name: {} for name in bindings},
         )
-        ending = await conversation.hold(start)
-        cursors, run.failure = ending.cursors, _reported(ending, conversation)
+        ending = await conversation.run(start)
+        cursors, run.failure = ending.cursors, _failure_in_done(ending, conversation)
         if not run.failure:
-            conversation.gaps += [_withheld(stream) for stream in ending.withheld]
+            conversation.gaps += [_held_back(stream) for stream in ending.held_back]
             conversation.gaps += hooks.review(cursors)
     except* Error as group:
-        run.failure = _observed(group, conversation)
+        run.failure = _failure_from(group, conversation)
     finally:
         run.records, run.known_gaps = conversation.rules.records, conversation.gaps
         with anyio.CancelScope(shield=True):
@@ -115,7 +115,7 @@ def _finish(
         store.runs.release(run)
 
 
-def _reported(ending: Ending, conversation: Conversation) -> Failure | None:
+def _failure_in_done(ending: Ending, conversation: Conversation) -> Failure | None:
     done = ending.done
     if done.status == "succeeded":
         return None
@@ -129,7 +129,7 @@ def _reported(ending: Ending, conversation: Conversation) -> Failure | None:
     )
 
 
-def _observed(error: BaseException, conversation: Conversation) -> Failure:
+def _failure_from(error: BaseException, conversation: Conversation) -> Failure:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     code, text = getattr(error, "code", "protocol_violation"), str(error)
@@ -138,6 +138,6 @@ def _observed(error: BaseException, conversation: Conversation) -> Failure:
     return Failure(code, conversation.safe(text), stderr=conversation.stderr or None)
 
 
-def _withheld(stream: str) -> dict[str, str]:
+def _held_back(stream: str) -> dict[str, str]:
     message = "The connector did not account for everything, so this cursor did not move."
     return {"kind": "checkpoint", "stream": stream, "reason": "state_withheld", "message": message}

@@ -64,7 +64,7 @@ class Conversation:
     def safe(self, text: str) -> str:
         return redact(text, self._secrets)[:MAX_TEXT].replace("\0", "\ufffd")
 
-    async def hold(self, start: m.Start) -> Ending:
+    async def run(self, start: m.Start) -> Ending:
         """Returns once the connector has exited and all its records are written."""
         self.rules.runtime_sent(start)
         c = self._connector
@@ -89,10 +89,10 @@ class Conversation:
     async def _listen(self, child: Child, batches: MemoryObjectSendStream[list[Row]]) -> None:
         buffer, size = lines.LineBuffer(), 0
         while chunk := await self._read(child):
-            self._hear(buffer, chunk)
+            self._check_lines(buffer, chunk)
             size += len(chunk)
             if len(self._rows) >= BATCH_ROWS or size >= BATCH_BYTES:
-                await self._pass_on(batches)
+                await self._queue_batch(batches)
                 size = 0
             if self._question:
                 await self._respond(child, self._question, buffer)
@@ -100,10 +100,10 @@ class Conversation:
                 await child.close_input()
         # Output that ends in mid-line comes from a connector that died, as its status will say.
         if self.rules.phase is Phase.DONE or b'"DONE"' in buffer.pending:
-            self._hear(buffer, b"\n")
-        await self._pass_on(batches)
+            self._check_lines(buffer, b"\n")
+        await self._queue_batch(batches)
 
-    async def _pass_on(self, batches: MemoryObjectSendStream[list[Row]]) -> None:
+    async def _queue_batch(self, batches: MemoryObjectSendStream[list[Row]]) -> None:
         rows, self._rows = self._rows, []
         await batches.send(rows)
 
@@ -121,7 +121,7 @@ class Conversation:
         message = f"The connector said nothing for {seconds:g} seconds and was stopped. Run again."
         return RunnerError("connector_stalled", message)
 
-    def _hear(self, buffer: lines.LineBuffer, chunk: bytes) -> None:
+    def _check_lines(self, buffer: lines.LineBuffer, chunk: bytes) -> None:
         check, rows = self.rules.connector_sent, self._rows
         try:
             for line in buffer.feed(chunk):
@@ -171,7 +171,7 @@ class Conversation:
         async def listen() -> None:
             """Any line now is a violation, and the end of the output makes the question moot."""
             while chunk := await child.read():
-                self._hear(buffer, chunk)
+                self._check_lines(buffer, chunk)
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:

@@ -8,7 +8,7 @@ Json = dict[str, Any]
 
 
 class Operator:
-    """This one is absent: it sees nothing and answers nothing. Subclass it."""
+    """By default it shows no progress and cancels every question. Subclass it."""
 
     interactive = False
 

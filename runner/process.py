@@ -74,7 +74,7 @@ async def spawn(
         message = f"Cannot start the connector {command[0]}: {error.strerror}. Check its path."
         raise RunnerError("spawn_failed", message) from None
     child, stderr_ended = Child(process), anyio.Event()
-    # Shielded, so that a cancelled run still hears the connector's last words.
+    # Shielded, so that a cancelled run still gets the end of the connector's stderr.
     listening = anyio.CancelScope(shield=True)
 
     async def keep_stderr() -> None:
@@ -83,13 +83,13 @@ async def spawn(
                 stderr.add(chunk)
         stderr_ended.set()
 
-    async def clear_up_after_exit() -> None:
+    async def kill_leftovers() -> None:
         await child.exited()
         child.signal_group(signal.SIGKILL)
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(keep_stderr)
-        tasks.start_soon(clear_up_after_exit)
+        tasks.start_soon(kill_leftovers)
         try:
             yield child
         finally:

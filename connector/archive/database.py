@@ -98,7 +98,7 @@ class Archive:
     def last_fetch(self) -> int:
         if self.holds_exports:
             return int(self.value(queries.LAST_TAKEN))
-        return self.believable(*self.row(queries.LAST_FETCH_TIME) or (0, 0))
+        return self.corrected_time(*self.row(queries.LAST_FETCH_TIME) or (0, 0))
 
     @property
     def last_session(self) -> Session:
@@ -111,7 +111,7 @@ class Archive:
         time: int | None = self.value(queries.FIRST_FETCH_TIME, [chunks.start, chunks.stop])
         return time
 
-    def believable(self, time: int, session: int) -> int:
+    def corrected_time(self, time: int, session: int) -> int:
         """A chunk's time. For one in the future, the time of its session's newest message."""
         if time <= self._opened + _CLOCK_TOLERANCE:
             return min(time, self._opened)
@@ -176,7 +176,7 @@ class Archive:
             return CopyOrigin(self.name, chunk, taken, False, taken)
         is_dated = self.session(session).dated
         # What a merge or a conversion copied was fetched no earlier than its newest message.
-        fetched = self.believable(time, session) if is_dated else self.extremes(session)[1]
+        fetched = self.corrected_time(time, session) if is_dated else self.extremes(session)[1]
         # The main archive is what the owner has now. A guess at its age must not count against it.
         is_guess = not is_dated or time > self._opened + _CLOCK_TOLERANCE
         for_store = 0 if is_guess and self.name == MAIN else fetched

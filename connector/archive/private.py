@@ -25,7 +25,7 @@ def file(path: Path) -> Path:
 
 
 def close_archives(layout: Layout, *, is_live: bool) -> None:
-    """Those that Highwater copied or fetches into. The owner's own stay as they are."""
+    """Keep other users out of the archives that Highwater writes. The owner's own are left."""
     for name, database in layout.databases().items():
         if name == MAIN and is_live:
             close(layout.home, *database.parent.glob(f"{database.name}*"))
@@ -39,6 +39,7 @@ def copied(layout: Layout) -> list[Path]:
 
 
 def close(*paths: Path) -> None:
+    """Take away all permissions but the owner's."""
     for path in paths:
         # It may be gone or another user's, or on a file system without permissions.
         with suppress(OSError):

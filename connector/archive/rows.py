@@ -66,10 +66,10 @@ class MessageRows:
         if len(rows) >= MAX_NEW_ROWS:
             return None
         changed = {key for key, _, is_repeat in rows if not is_repeat}
-        changed |= self._contested({key for key, *_ in rows} - changed, marks)
+        changed |= self._with_rival_copy({key for key, *_ in rows} - changed, marks)
         return [(key, parent) for key, parent, _ in rows if key in changed]
 
-    def _contested(self, keys: set[int], marks: Marks) -> set[int]:
+    def _with_rival_copy(self, keys: set[int], marks: Marks) -> set[int]:
         """The messages where another copy may have won so far. A repeat can change those."""
         if not keys or (len(self._archives) == 1 and self._archives[0].is_all_fetched):
             return set()

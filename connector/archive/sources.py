@@ -67,7 +67,7 @@ class Sources:
     def with_messages(self) -> set[str]:
         return {channel for archive in self for channel in archive.with_messages}
 
-    def surviving(self, read: Callable[[], T]) -> T:
+    def skipping_damaged(self, read: Callable[[], T]) -> T:
         """Call `read`, and again without any optional archive that proves damaged."""
         while True:
             try:

@@ -53,7 +53,7 @@ class WorkspaceGuard:
         self.admit_general(archive.path, generals, names_team=names_team)
 
     def admit_archives(self, archives: Iterable[Archive]) -> None:
-        """Those that name their workspace go first. A converted export names only its users'."""
+        """Those that name their workspace go first. For the others, their users' is taken."""
         for archive in sorted(archives, key=lambda a: (not a.holds_exports, not a.teams)):
             if archive.holds_exports:
                 self.admit(archive.path, archive.teams)

@@ -15,7 +15,7 @@ from connector.archive.layout import DATABASE, Layout, is_imported
 from connector.archive.sources import Sources
 from connector.errors import ConnectorError
 from connector.live.slackdump import Slackdump
-from connector.live.slackdump_errors import SlackdumpFailed, said
+from connector.live.slackdump_errors import SlackdumpFailed, quotation
 from connector.policy.receipts import digest
 from connector.settings import Settings
 from connector.streams.feeds import MessageFeed
@@ -66,7 +66,7 @@ def _dedupe(folder: Path, settings: Settings, report: Report) -> None:
         raise ConnectorError(
             "compact_failed",
             f"slackdump tools dedupe failed with exit status {failure.status}. The archive is "
-            f"as it was. Check slackdump's version.{said(failure.error)}",
+            f"as it was. Check slackdump's version.{quotation(failure.error)}",
         ) from None
 
 

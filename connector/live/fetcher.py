@@ -26,7 +26,7 @@ from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
 from connector.live import slack_errors
 from connector.live.slackdump import STALLED, Slackdump
-from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStopped, said
+from connector.live.slackdump_errors import SlackdumpFailed, SlackdumpStopped, quotation
 from connector.live.web_api import CallFailed, WebApi
 from connector.policy.sessions import OWN_FOLDER, REFUSED_LIST
 from connector.settings import Settings
@@ -56,7 +56,7 @@ per_request = { conversations = 100, channels = 100, replies = 200 }
 
 
 class Fetcher:
-    """It signs slackdump in. `stack` gets the archives' lock and the credentials' folder."""
+    """Signs slackdump in at once. `stack` gets the archives' lock and the credentials' folder."""
 
     def __init__(
         self, settings: Settings, layout: Layout, output: Output, stack: ExitStack
@@ -331,7 +331,7 @@ class Fetcher:
             raise ConnectorError(
                 "slackdump_no_fetch",
                 f"slackdump {command[0]} exited with 0 but finished no fetch into {place}. "
-                f"Check that the folder is writable, and run again.{said(error)}",
+                f"Check that the folder is writable, and run again.{quotation(error)}",
                 "retry_by_runtime",
             )
 

@@ -90,7 +90,7 @@ class Slackdump:
                 env=inherited | self._secrets,
                 pass_fds=self._locks,
                 start_new_session=True,
-                preexec_fn=_follow_parent,
+                preexec_fn=_stop_with_parent,
             )
         except OSError as error:
             raise ConnectorError(
@@ -169,7 +169,7 @@ class _StallTimer:
         return f"{copying.size(self._database) / 1e6 if self._database else 0:,.1f} MB archived"
 
 
-def _follow_parent() -> None:
+def _stop_with_parent() -> None:
     """On Linux, have the kernel stop slackdump if the connector is killed outright."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGINT)

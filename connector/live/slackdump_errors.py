@@ -61,7 +61,7 @@ class SlackdumpFailed(ConnectorError):
         elif _OTHER_WORKSPACE in error:
             remedy = "The token is for another workspace than the archive. Check SLACK_TOKEN."
         ending = f"exited with {status}" if status else "failed"
-        super().__init__(code, f"slackdump {command} {ending}. {remedy}{said(error)}", action)
+        super().__init__(code, f"slackdump {command} {ending}. {remedy}{quotation(error)}", action)
 
 
 class SlackdumpStopped(ConnectorError):
@@ -72,7 +72,7 @@ class SlackdumpStopped(ConnectorError):
         super().__init__(code, message, "retry_by_runtime")
 
 
-def said(error: str) -> str:
+def quotation(error: str) -> str:
     """To end a message with. Go puts the cause last, so a long error loses its beginning."""
     cut = "…" if len(error) > MAX_QUOTE else ""
     return f" It said: {cut}{error[-MAX_QUOTE:]}" if error else ""

@@ -23,7 +23,7 @@ A run asks three questions about each channel.
    make the channel's *history*, which may have holes (`history`). A thread may have fewer replies
    than its parent counts (`threads`). slackdump may have set out for a channel and not reached
    it (`sessions`). `channels.next_state` puts this *observation* together with what the cursor
-   remembers, and `gaps` names what is wrong.
+   remembers, and gives the causes of its gaps.
 
 The second question keeps promises 1, 3 and 5, and the third keeps promise 2. The cursor remembers
 a hole until a fetch closes it, so a gap outlives the evidence for it. docs/architecture.md has a

@@ -83,7 +83,7 @@ class History(Struct, frozen=True, array_like=True, gc=False):
 
     def after(self, fetch: Fetch) -> "History":
         since = self.since if self.known and fetch.kind in ("resumed", "merge") else fetch.since
-        holes = [piece for hole in self.holes for piece in _rest(hole, fetch)]
+        holes = [piece for hole in self.holes for piece in _left_open_by(hole, fetch)]
         if fetch.ending == "interrupted":
             hole = Hole(since, fetch.oldest or fetch.until, fetch.fetched)
             holes += hole.without(self.since, self.newest)
@@ -122,7 +122,7 @@ class History(Struct, frozen=True, array_like=True, gc=False):
         if not fetch.bounds_known:
             spans += [*self.holes, *Hole(since, fetch.until).without(self.since, self.as_of)]
             fetch = replace(fetch, kind="resumed")  # which proves nothing below its oldest message
-        return joined(piece for span in spans for piece in _rest(span, fetch))
+        return joined(piece for span in spans for piece in _left_open_by(span, fetch))
 
 
 def joined(holes: Iterable[Hole]) -> tuple[Hole, ...]:
@@ -136,7 +136,7 @@ def joined(holes: Iterable[Hole]) -> tuple[Hole, ...]:
     return tuple(result)
 
 
-def _rest(hole: Hole, fetch: Fetch) -> Iterator[Hole]:
+def _left_open_by(hole: Hole, fetch: Fetch) -> Iterator[Hole]:
     # A fetch from before the hole was left vouches for nothing past its own newest message.
     until = fetch.until if fetch.fetched > hole.opened else fetch.newest or 0
     return hole.without(fetch.reach(), until)

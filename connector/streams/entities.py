@@ -28,7 +28,9 @@ def collect(request: Request, sources: Sources, output: Output) -> None:
             return Copy(found if isinstance(found, list) else [found])
 
         if stream in request.scope:
-            sources.surviving(lambda: _send(request, sources, output, stream, decode, *depends_on))
+            sources.skipping_damaged(
+                lambda: _send(request, sources, output, stream, decode, *depends_on)
+            )
 
     today = output.now[:10]
     run("workspace", entities.workspace)
@@ -41,7 +43,9 @@ def collect(request: Request, sources: Sources, output: Output) -> None:
     run("users", entities.user)
     run("files", entities.file)
     if "canvases" in request.scope:
-        pins = sources.surviving(lambda: list(latest_channels(sources, entities.pinned_canvas)))
+        pins = sources.skipping_damaged(
+            lambda: list(latest_channels(sources, entities.pinned_canvas))
+        )
         pinned = {pin.file_id: pin for pin in pins if pin.file_id}
         run("canvases", partial(entities.canvas, pinned), pinned)
 

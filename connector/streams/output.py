@@ -68,10 +68,10 @@ class Output:
 
     def send(self, changes: Sequence[Change], recencies: Mapping[str, str] = {}) -> None:
         """`recencies` are by item key."""
-        reworked, now = _STAMPED | self._only_fields.keys(), self.now
+        adjusted, now = _STAMPED | self._only_fields.keys(), self.now
         batch = [
-            self._reworked(change)
-            if isinstance(change, Deletion) or change.stream in reworked
+            self._adjusted_record(change)
+            if isinstance(change, Deletion) or change.stream in adjusted
             else _record(change.stream, change.id, change, now)
             for change in changes
         ]
@@ -87,7 +87,7 @@ class Output:
         """Delete a record of which only the key is known."""
         self._write(lines.encode(_record(stream, key, {"id": key}, self.now, "delete")), 1)
 
-    def _reworked(self, change: Change) -> Record:
+    def _adjusted_record(self, change: Change) -> Record:
         if isinstance(change, Deletion):
             data = {name: getattr(change.record, name) for name in change.record.required}
             return _record(change.stream, change.record.id, data, self.now, "delete")

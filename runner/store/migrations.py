@@ -113,7 +113,11 @@ def prepare(db: Database, access: Access, migrations: Sequence[Migration] = MIGR
         except StoreReadOnly:
             if not version:
                 raise
-            raise _needs_upgrade(db, version, len(migrations)) from None
+            raise StoreError(
+                f"{db.name} has schema version {version} and must be upgraded to "
+                f"{len(migrations)}, which needs write access. Have its owner run "
+                "`highwater runs` on it once."
+            ) from None
         version = _version(db, len(migrations))
     if access == "write" or found < version:
         db.drop_copy()
@@ -172,10 +176,3 @@ def _version(db: Database, newest: int) -> int:
             "Highwater knows. Upgrade Highwater."
         )
     return version
-
-
-def _needs_upgrade(db: Database, version: int, newest: int) -> StoreError:
-    return StoreError(
-        f"{db.name} has schema version {version} and must be upgraded to {newest}, which needs "
-        "write access. Have its owner run `highwater runs` on it once."
-    )

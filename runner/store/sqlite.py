@@ -73,7 +73,7 @@ class Sqlite(Database):
             )
             self._db.create_function("same_json", 2, _same_json, deterministic=True)
             if access == "write":
-                self._take_over()
+                self._prepare_to_write()
             # A reader seldom needs a page twice, and filling fresh memory costs it more.
             self._db.execute(f"PRAGMA cache_size = {-32_000 if access == 'write' else -3_000}")
             self._db.execute("PRAGMA wal_autocheckpoint = 4000")
@@ -162,15 +162,15 @@ class Sqlite(Database):
     def _lock_file(self, connection: str) -> Path:
         return Path(f"{self._path}-{sha256(connection.encode()).hexdigest()[:12]}.lock")
 
-    def _take_over(self) -> None:
+    def _prepare_to_write(self) -> None:
         """A new store is for its owner alone. Later the owner may let a group in, but not all."""
         if not (tables := self.tables()):
-            self._withhold(stat.S_IRWXG | stat.S_IRWXO)
-            self._format()
+            self._remove_permissions(stat.S_IRWXG | stat.S_IRWXO)
+            self._switch_to_wal()
         elif "highwater_schema" in tables:
-            self._withhold(stat.S_IRWXO)
+            self._remove_permissions(stat.S_IRWXO)
 
-    def _withhold(self, permissions: int) -> None:
+    def _remove_permissions(self, permissions: int) -> None:
         for file in (Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm")):
             # It may be absent or another user's, or on a file system without permissions.
             with suppress(OSError):
@@ -188,7 +188,7 @@ class Sqlite(Database):
                     return damaged
         return None
 
-    def _format(self) -> None:
+    def _switch_to_wal(self) -> None:
         """Switching to WAL does not wait for a rival's lock as other statements do."""
         self._db.execute("PRAGMA page_size = 16384")
         for _ in range(100):

@@ -83,7 +83,7 @@ class FetchLog:
             if session.fetches and self._is_sweep(session):
                 if (started := self.archive.started(number)) is None:
                     continue
-                started = max(self.archive.believable(started, number), 0)
+                started = max(self.archive.corrected_time(started, number), 0)
                 return Sweep(session, self.archive.chunks_of(number).start, started)
         return None
 
@@ -124,7 +124,7 @@ class FetchLog:
 
     def last_fetched_before(self, sweep: Sweep, channel: str) -> int:
         row = self.archive.row(queries.LAST_FETCHED_BEFORE, [channel, sweep.first_chunk])
-        return self.archive.believable(*row) if row else 0
+        return self.archive.corrected_time(*row) if row else 0
 
     @cached_property
     def _reached(self) -> frozenset[str]:
@@ -173,13 +173,13 @@ class FetchLog:
             at if isinstance(at, int) and 0 < at < END else None for at in (oldest, newest)
         )
         # A message from the future proves nothing about the time up to it.
-        newest = newest and self.archive.believable(newest, number)
+        newest = newest and self.archive.corrected_time(newest, number)
         if session.mode == "convert":
             first, last = self.archive.extremes(number)
             return Fetch("export", first, last and last + 1, END, 0, oldest, newest, "final")
         if not session.dated or ended <= 0:
             return Fetch("merge", 0, newest or 0, END, 0, oldest, newest, "final")
-        started, ended = (self.archive.believable(time, number) for time in (started, ended))
+        started, ended = (self.archive.corrected_time(time, number) for time in (started, ended))
         since, asked_to = session.named.get(channel) or (session.since, session.until)
         until = max(min(asked_to, started), newest or 0)
         # Only a fetch that finished can leave a reply for later; this one may have missed it.
