@@ -40,7 +40,7 @@ class Ending(Struct):
 
     done: m.Done
     cursors: dict[str, str]
-    withheld: list[str]
+    held_back: list[str]
 
 
 class RunChecker:
@@ -61,7 +61,7 @@ class RunChecker:
         self._any_stream = not streams
         self.phase = Phase.COLLECTING
 
-    def runtime_sent(self, message: m.Message) -> None:
+    def runtime_sent(self, message: m.WireMessage) -> None:
         phase = _NEXT[self.phase].get(type(message))
         if phase is None or not isinstance(message, m.RuntimeMessage):
             raise RuntimeViolation("order", self._out_of_turn("runtime", message))
@@ -73,7 +73,7 @@ class RunChecker:
             raise RuntimeViolation("interaction", "only a successful response carries data")
         self.phase = phase
 
-    def connector_sent(self, message: m.Message) -> Row | None:
+    def connector_sent(self, message: m.WireMessage) -> Row | None:
         """Check one message; a RECORD comes back as the row to store."""
         if type(message) is m.Record and self.phase is Phase.COLLECTING:
             row = self._allowance(message.stream).admit(message)
@@ -85,19 +85,11 @@ class RunChecker:
         for field in ("stream", "state_stream", "parent_stream"):
             if (stream := getattr(message, field, None)) is not None:
                 self._allowance(stream)
-        match message:
-            case m.State():
-                self._checkpoints.stage(message)
-            case m.SkipResult():
-                self._checkpoints.skipped(message)
-            case m.DetailGap():
-                self._checkpoints.gap(message)
-            case m.DetailCoverage():
-                self._checkpoints.coverage(message)
-            case m.Interaction():
-                self._interaction(message)
-            case m.Done():
-                self._finish(message)
+        self._checkpoints.note(message)
+        if isinstance(message, m.Interaction):
+            self._interaction(message)
+        elif isinstance(message, m.Done):
+            self._finish(message)
         self.phase = phase
         return None
 
@@ -139,5 +131,5 @@ class RunChecker:
             raise ConnectorViolation("done_error", "a failed DONE must say why in `error`")
         self._done = done
 
-    def _out_of_turn(self, sender: str, message: m.Message) -> str:
+    def _out_of_turn(self, sender: str, message: m.WireMessage) -> str:
         return f"the {sender} may not send {message.__struct_config__.tag} {self.phase.value}"

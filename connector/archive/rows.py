@@ -37,8 +37,6 @@ class MessageRows:
         self._archives = [archive for archive in sources if channel in archive.with_messages]
 
     def everything(self) -> Iterator[ArchiveRow]:
-        for archive in self._archives:
-            archive.prepare_to_sort()
         return self._rows(queries.MESSAGES)
 
     def of_messages(self, keys: Iterable[int]) -> Iterator[ArchiveRow]:
@@ -68,10 +66,10 @@ class MessageRows:
         if len(rows) >= MAX_NEW_ROWS:
             return None
         changed = {key for key, _, is_repeat in rows if not is_repeat}
-        changed |= self._contested({key for key, *_ in rows} - changed, marks)
+        changed |= self._with_rival_copy({key for key, *_ in rows} - changed, marks)
         return [(key, parent) for key, parent, _ in rows if key in changed]
 
-    def _contested(self, keys: set[int], marks: Marks) -> set[int]:
+    def _with_rival_copy(self, keys: set[int], marks: Marks) -> set[int]:
         """The messages where another copy may have won so far. A repeat can change those."""
         if not keys or (len(self._archives) == 1 and self._archives[0].is_all_fetched):
             return set()
@@ -170,8 +168,7 @@ def _chunk(marks: Marks, archive: str) -> int:
 
 
 def _merged(sorted_rows: Iterable[Iterator[ArchiveRow]]) -> Iterator[ArchiveRow]:
-    each = list(sorted_rows)
-    return each[0] if len(each) == 1 else heapq.merge(*each, key=key_of)
+    return iter(heapq.merge(*sorted_rows, key=key_of))
 
 
 def _json(keys: Iterable[object]) -> str:

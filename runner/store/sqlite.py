@@ -44,6 +44,10 @@ class Sqlite(Database):
         "differs": """records.record_json <> excluded.record_json
             AND NOT same_json(records.record_json, excluded.record_json)""",
         "is_not": "({}) IS NOT ({})",
+        "tables": "SELECT name FROM sqlite_master",
+        # BEGIN IMMEDIATE has already waited. What a migration removes is also wiped.
+        "lock_schema": "PRAGMA secure_delete = ON",
+        "create_trigger": "CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {statement}; END",
         "drop_trigger": "DROP TRIGGER IF EXISTS {}",
     }
     routines = (
@@ -69,7 +73,7 @@ class Sqlite(Database):
             )
             self._db.create_function("same_json", 2, _same_json, deterministic=True)
             if access == "write":
-                self._take_over()
+                self._prepare_to_write()
             # A reader seldom needs a page twice, and filling fresh memory costs it more.
             self._db.execute(f"PRAGMA cache_size = {-32_000 if access == 'write' else -3_000}")
             self._db.execute("PRAGMA wal_autocheckpoint = 4000")
@@ -84,13 +88,6 @@ class Sqlite(Database):
         self.query("BEGIN IMMEDIATE")
         with self._errors(), self._db:
             yield
-
-    def tables(self) -> set[str]:
-        return {name for (name,) in self.query("SELECT name FROM sqlite_master")}
-
-    def lock_schema(self) -> None:
-        """BEGIN IMMEDIATE has already waited. What a migration removes is also wiped."""
-        self.query("PRAGMA secure_delete = ON")
 
     def keep_copy(self) -> str:
         unfinished = Path(f"{self._copy}.new")
@@ -114,9 +111,6 @@ class Sqlite(Database):
     def drop_copy(self) -> None:
         with suppress(OSError):
             self._copy.unlink()
-
-    def create_trigger(self, name: str, event: str, statement: str, table: str = "records") -> None:
-        self.query(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {statement}; END")
 
     def insert(
         self,
@@ -168,15 +162,15 @@ class Sqlite(Database):
     def _lock_file(self, connection: str) -> Path:
         return Path(f"{self._path}-{sha256(connection.encode()).hexdigest()[:12]}.lock")
 
-    def _take_over(self) -> None:
+    def _prepare_to_write(self) -> None:
         """A new store is for its owner alone. Later the owner may let a group in, but not all."""
         if not (tables := self.tables()):
-            self._withhold(stat.S_IRWXG | stat.S_IRWXO)
-            self._format()
+            self._remove_permissions(stat.S_IRWXG | stat.S_IRWXO)
+            self._switch_to_wal()
         elif "highwater_schema" in tables:
-            self._withhold(stat.S_IRWXO)
+            self._remove_permissions(stat.S_IRWXO)
 
-    def _withhold(self, permissions: int) -> None:
+    def _remove_permissions(self, permissions: int) -> None:
         for file in (Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm")):
             # It may be absent or another user's, or on a file system without permissions.
             with suppress(OSError):
@@ -194,7 +188,7 @@ class Sqlite(Database):
                     return damaged
         return None
 
-    def _format(self) -> None:
+    def _switch_to_wal(self) -> None:
         """Switching to WAL does not wait for a rival's lock as other statements do."""
         self._db.execute("PRAGMA page_size = 16384")
         for _ in range(100):
