@@ -13,6 +13,7 @@ from connector.settings import VARIABLES
 from connector.streams.skips import SUMMARIES
 from protocol import __version__
 from protocol.manifest import Manifest
+from slackmodel.document.nodes import Document
 from slackmodel.records import CONNECTOR_KEY, MESSAGE_STREAMS, STREAMS
 
 Json = dict[str, Any]
@@ -114,6 +115,8 @@ def _relationships(stream: str) -> list[Json]:
 
 def _schema(annotation: Any) -> Json:
     """JSON Schema with nullable types as lists, the only form that PDPP servers read."""
+    if annotation == Document:
+        return {"type": "array", "items": {"type": "object"}}
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is None and issubclass(annotation, Struct):
         types = {k: v for base in annotation.__mro__ for k, v in get_annotations(base).items()}

@@ -28,7 +28,7 @@ from protocol import __version__
 from protocol.errors import Error
 from runner.operator import Operator
 from runner.store.runs import Run
-from slackmodel.records import SharedFile
+from slackmodel.document.nodes import SharedFile
 from slackmodel.sources import Source
 
 __all__ = [

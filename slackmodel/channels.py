@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from slackmodel import markup
+from slackmodel.document import markup
 from slackmodel.records import ChannelRecord
 
 Kind = Literal[

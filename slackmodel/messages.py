@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import astuple
 
 from slackmodel import payloads, records, timestamps
-from slackmodel.content import parts
 from slackmodel.copies import PLACEHOLDER, Copy
+from slackmodel.document.content import content
 from slackmodel.payloads import Unreadable
 from slackmodel.records import Data
 from slackmodel.timestamps import END, HOUR, HOURS, PAST_THE_HOUR, SECOND
@@ -79,8 +79,8 @@ def message_with_content(team: str | None, channel: str, at: int, data: bytes) -
     copy = message(channel, at, data)
     record: Any = copy.records and copy.records[0]
     unlisted = _unlisted_reactions(copy) if copy.cut_off else []
-    if record and (content := parts.content(record, data, team, unlisted)):
-        copy.records.append(content)
+    if record and (shown := content(record, data, team, unlisted)):
+        copy.records.append(shown)
     return copy
 
 

@@ -103,6 +103,7 @@ class Extras(Payload):
     file: Any = None
     comment: Any = None
     room: Any = None
+    mrkdwn: Any = None
     username: Any = None
     bot_profile: Any = None
     user_profile: Any = None

@@ -11,11 +11,13 @@ from typing import Annotated, ClassVar
 from msgspec import Struct, field
 
 from slackmodel import timestamps
+from slackmodel.document.nodes import Document, SharedFile
 
 CONNECTOR_KEY = "slack"
 CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{1,31}")
 # Of a file that is past the plan's limit, deleted or out of reach, Slack gives only the id.
 PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
+JOINS_AND_LEAVES = ("channel_join", "channel_leave", "group_join", "group_leave")
 
 Instant = Annotated[str, "date-time"]
 Day = Annotated[str, "date"]
@@ -243,18 +245,6 @@ class Rider(Data):
         return self.message_id
 
 
-class SharedFile(Struct, gc=False):
-    id: str | None
-    name: str | None
-    title: str | None
-    # The start of a snippet, an email's subject and text, or an image's description.
-    preview: str | None
-
-    def words(self) -> list[str]:
-        """Empty for a file that Slack hides."""
-        return list(dict.fromkeys(filter(None, [self.title, self.name, self.preview])))
-
-
 class ContentRecord(Rider):
     """What a message shows besides its text: blocks, attachments, files and its author's name."""
 
@@ -273,6 +263,8 @@ class ContentRecord(Rider):
     lost_blocks: list[str]
     # The emoji of reactions that Slack counts without listing anyone, and so have no records.
     unlisted_reactions: list[str] = field(default_factory=list)
+    # All that it shows, its text included. None in a record that 0.2.0 made.
+    document: Document | None = None
 
 
 class AttachmentRecord(Rider):

@@ -16,6 +16,7 @@ from connector import settings
 from highwater import causes
 from highwater.cli import commands
 from highwater.http import routes
+from slackmodel.document import nodes
 from tests.highwater.mcp.test_tools import call
 from tests.support import ROOT
 
@@ -75,6 +76,11 @@ def test_the_causes_of_a_kind_are_documented_as_the_code_has_them(kind):
     ]
     for name, *_, remedy in rows:
         assert REMEDIES[causes.CAUSES[name].action] in remedy, name
+
+
+def test_every_type_of_node_has_a_row():
+    types = {kind.__struct_config__.tag for kind in get_args(nodes.Part) if kind is not str}
+    assert defined(section("documents.md", "The JSON")) == types
 
 
 def test_every_route_has_a_row():

@@ -3,11 +3,14 @@
 from msgspec import Struct
 
 from highwater import paging
+from highwater.answers.messages import MessageReader
 from highwater.causes import Verdict
 from highwater.coverage.judge import Judge
 from highwater.coverage.reports import CoverageSummary
 from highwater.wording import fold
 from slackmodel.channels import Kind
+from slackmodel.document.nodes import Document
+from slackmodel.document.plain import PLAIN
 
 
 class ChannelInfo(Struct):
@@ -19,6 +22,9 @@ class ChannelInfo(Struct):
     purpose: str | None
     messages: int
     verdict: Verdict
+    # The topic and the purpose, with their links and mentions.
+    topic_document: Document
+    purpose_document: Document
 
 
 class ChannelsAnswer(Struct):
@@ -42,8 +48,9 @@ def channels(judge: Judge, containing: str, limit: int, cursor: str | None) -> C
 
 def info(judge: Judge, channel: str, verdict: Verdict) -> ChannelInfo:
     names, row = judge.names, judge.names.row(channel)
-    topic, purpose = (names.readable(text) if text else None for text in (row.topic, row.purpose))
+    topic, purpose = map(MessageReader(judge.tables, names).parsed, (row.topic, row.purpose))
     name, messages = names.channel(channel), names.tally(channel).messages
     return ChannelInfo(
-        channel, name, row.kind, bool(row.is_archived), topic, purpose, messages, verdict
+        *(channel, name, row.kind, bool(row.is_archived), PLAIN.of(topic) or None),
+        *(PLAIN.of(purpose) or None, messages, verdict, topic, purpose),
     )

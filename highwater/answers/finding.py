@@ -11,7 +11,7 @@ from highwater.answers import threads
 from highwater.answers.channels import ChannelInfo, info
 from highwater.answers.messages import Message, MessageReader
 from highwater.answers.stretches import AROUND, Stretches
-from highwater.answers.threads import Missing, Target
+from highwater.answers.threads import Missing
 from highwater.coverage.judge import Judge
 from highwater.coverage.reports import CoverageSummary
 from highwater.dates import exactly, spoken_span
@@ -22,6 +22,8 @@ from highwater.search.filters import Filters, Selection
 from highwater.search.finder import Finder, Match, Page, Sort
 from highwater.tables.messages import Entry
 from slackmodel import timestamps
+from slackmodel.document.plain import PLAIN, fallbacks
+from slackmodel.permalinks import Target
 from slackmodel.spans import ALL_TIME, Span
 
 
@@ -105,7 +107,11 @@ class Answers:
         for hit in hits:
             files = (words for file in hit.files for words in file.words())
             parts = [hit.display_text, *hit.attachment_texts, *files]
-            hit.snippet, ranges = snippets.snippet(parts, hit.links, page.phrases)
+            unseen = [
+                *hit.links,
+                PLAIN.of([*fallbacks(hit.document), *self._reader.parsed(hit.text)]),
+            ]
+            hit.snippet, ranges = snippets.snippet(parts, unseen, page.phrases)
             hit.highlights = tuple(ranges)
         has_more = page.next_cursor is not None
         return SearchAnswer(hits, page.total, page.match, has_more, page.next_cursor, coverage)

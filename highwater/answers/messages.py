@@ -1,24 +1,24 @@
 """Messages as answers give them: the record, with names, contents, reactions and a permalink."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from highwater.tables import Tables
 from highwater.tables.names import Names
 from highwater.tables.rows import Details, File, MessageRow, Person, Workspace
 from protocol.batches import batches
-from slackmodel import markup, timestamps
-from slackmodel.records import ContentRecord, MessageRecord, SharedFile
+from slackmodel import permalinks, timestamps
+from slackmodel.document import markup
+from slackmodel.document.nodes import ATTACHMENTS, Document, Link, Shared, SharedFile, Upload, walk
+from slackmodel.document.plain import MARKUP, PLAIN, hidden_addresses
+from slackmodel.records import JOINS_AND_LEAVES, MessageRecord
 
 _IN_NO_LIST = {"USLACKBOT": "Slackbot"}
-_SITE = re.compile(r"https://[a-z0-9.-]+\.slack(?:-gov)?\.com(?=/|$)")
-_NO_CONTENT = ContentRecord("", "", "", None, None, [], [], [], [])
 _RECORD_FIELDS = len(MessageRecord.__struct_fields__)
 
 
@@ -34,7 +34,7 @@ class Message(MessageRecord):
     channel_name: str | None = None
     # The name that it was posted under.
     user_name: str | None = None
-    # Its text, and then what its blocks add.
+    # Its document as plain text: what it says itself, and each of its attachments.
     display_text: str = ""
     attachment_texts: tuple[str, ...] = ()
     files: tuple[SharedFile, ...] = ()
@@ -45,6 +45,8 @@ class Message(MessageRecord):
     reactions: tuple[Reaction, ...] = ()
     # None if the workspace's address is not known.
     permalink: str | None = None
+    # All that it shows, with current names.
+    document: Document = field(default_factory=list)
 
     @property
     def author(self) -> str:
@@ -54,11 +56,15 @@ class Message(MessageRecord):
     def is_reply(self) -> bool:
         return self.thread_ts not in (None, self.ts)
 
+    @property
+    def is_join_or_leave(self) -> bool:
+        return self.subtype in JOINS_AND_LEAVES
+
 
 class MarkedUp(Message):
-    """For showing it as Slack does. Links, mentions and dates all have their labels."""
+    """With its document in Slack's markup too, in which mentions have their names."""
 
-    # In Slack's markup: its text and then its blocks, and each of its attachments.
+    # Each block of what it says itself, and each of its attachments.
     markup: tuple[str, ...] = ()
     attachment_markup: tuple[str, ...] = ()
 
@@ -75,32 +81,53 @@ class MessageReader:
             self._names.load_people(filter(None, chain.from_iterable(people)))
             yield from (self._message(row, record) for row, record in rows)
 
+    def parsed(self, text: str | None) -> Document:
+        """A text in Slack's markup, such as a channel's topic."""
+        return self._resolved(markup.parse(text or ""), ())
+
     def _message(self, row: MessageRow, record: Details) -> Message:
-        names, content = self._names, row.content() or _NO_CONTENT
+        names, shown = self._names, row.shown()
         message = (MarkedUp if self._with_markup else Message)(*astuple(record)[:_RECORD_FIELDS])
-        user = record.user_id or content.author_id
-        own_name = (names.person(user) or _IN_NO_LIST.get(user)) if user else None
+        own_name = row.author_id and (names.person(row.author_id) or _IN_NO_LIST.get(row.author_id))
         is_bot = bool(record.bot_id or record.subtype == "bot_message")
-        texts = list(filter(None, [row.text, *content.block_texts]))
-        links = (
-            a for text in (*texts, *content.attachment_texts) for a in markup.link_addresses(text)
-        )
         message.text = names.masked(row.text)
         message.channel_name = names.channel(row.channel_id)
-        message.user_name = (is_bot and content.author_name) or own_name or content.author_name
-        message.display_text = "\n".join(map(names.readable, texts))
-        message.attachment_texts = tuple(map(names.readable, content.attachment_texts))
-        message.files = tuple(map(self._masked, content.files))
-        message.lost_blocks, message.links = tuple(content.lost_blocks), tuple(dict.fromkeys(links))
+        message.user_name = (is_bot and shown.author_name) or own_name or shown.author_name
+        message.files = tuple(map(self._masked, shown.files))
+        message.document = document = self._resolved(shown.document, message.files)
+        body = [part for part in document if not isinstance(part, ATTACHMENTS)]
+        attached = [part for part in document if isinstance(part, ATTACHMENTS)]
+        message.display_text = PLAIN.of(body)
+        message.attachment_texts = tuple(map(PLAIN.part, attached))
+        message.lost_blocks, message.links = (
+            tuple(shown.lost_blocks),
+            tuple(hidden_addresses(document)),
+        )
         message.reactions = tuple(
             Reaction(emoji, [names.person(person) or person for person in people])
             for emoji, people in record.reactions.items()
         )
         message.permalink = self._permalink(message)
         if isinstance(message, MarkedUp):
-            message.markup = tuple(map(names.marked_up, texts))
-            message.attachment_markup = tuple(map(names.marked_up, content.attachment_texts))
+            message.markup = tuple(filter(None, map(MARKUP.part, body)))
+            message.attachment_markup = tuple(map(MARKUP.part, attached))
         return message
+
+    def _resolved(self, document: Document, files: Sequence[SharedFile]) -> Document:
+        """With what only the store knows: names, files, and the messages that links lead to."""
+        for part in walk(self._names.named(document)):
+            if isinstance(part, Upload):
+                part.file = files[part.index]
+            elif isinstance(part, Link):
+                part.message_id = self._stored(permalinks.target(part.url))
+            elif isinstance(part, Shared) and part.channel:
+                part.message_id = self._stored(permalinks.named_by(f"{part.channel.id}:{part.ts}"))
+        return document
+
+    def _stored(self, target: permalinks.Target | None) -> str | None:
+        if not (target and self._names.is_visible(target.channel)):
+            return None
+        return target.key if self._tables.messages.at(target.channel, target.sent) else None
 
     def _masked(self, file: SharedFile) -> SharedFile:
         title, preview = (text and self._names.masked(text) for text in (file.title, file.preview))
@@ -123,5 +150,5 @@ class MessageReader:
             people = self._tables.get(Person, filter(None, (file.uploader_id for file in files)))
             own = {person.id for person in people if not person.is_stranger}
             links = [file.permalink for file in files if file.permalink and file.uploader_id in own]
-        sites = Counter(site[0] for site in map(_SITE.match, links) if site)
+        sites = Counter(site[0] for site in map(permalinks.SITE.match, links) if site)
         return sites.most_common(1)[0][0] if sites else None

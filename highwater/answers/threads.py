@@ -1,6 +1,5 @@
 """Finding a message by its id or permalink, and marking what its thread lacks."""
 
-import re
 from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import unquote
@@ -13,14 +12,10 @@ from highwater.gaps import Gap
 from highwater.tables.messages import Entry
 from highwater.wording import count
 from protocol.errors import quoted
-from slackmodel import timestamps
+from slackmodel import permalinks, timestamps
+from slackmodel.permalinks import Target
 from slackmodel.spans import Span
 from slackmodel.timestamps import END
-
-_CHANNEL, _TS = r"([CDG][A-Z0-9]{1,31})", r"(\d{1,10})\.?(\d{6})(?!\d)"
-_ID = re.compile(rf"{_CHANNEL}:{_TS}", re.IGNORECASE)
-_PERMALINK = re.compile(rf"/(?:archives|thread)/{_CHANNEL}(?:/p|-){_TS}")
-_PARENT = re.compile(r"[?&;]thread_ts=(\d{1,10}\.\d{6})")
 
 
 class Missing(Struct):
@@ -33,28 +28,14 @@ class Missing(Struct):
     message: str
 
 
-class Target(Struct, frozen=True):
-    channel: str
-    sent: int
-    # Zero unless a permalink names it.
-    parent: int = 0
-
-    @property
-    def key(self) -> str:
-        return f"{self.channel}:{timestamps.text(self.sent)}"
-
-
 def target(text: str) -> Target:
     """From a message's id, or a permalink with whatever was copied around it."""
-    given = unquote(text).strip().strip("<>'\"`")
-    match = _ID.fullmatch(given) or _PERMALINK.search(given)
-    if not match or not (sent := timestamps.parse(f"{match[2]}.{match[3]}")):
+    if not (found := permalinks.named_by(unquote(text).strip().strip("<>'\"`"))):
         raise InvalidRequest(
             f"{quoted(text)} is no message. Give an id like C0123ABCD:1700000000.000100, as a "
             "search shows it, or a permalink."
         )
-    parent = _PARENT.search(given)
-    return Target(match[1].upper(), sent, timestamps.parse(parent and parent[1]) or 0)
+    return found
 
 
 def missing(parent: Message | None, replies: Sequence[Entry], gaps: Sequence[Gap]) -> list[Missing]:

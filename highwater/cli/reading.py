@@ -97,6 +97,7 @@ def messages(
     ] = None,
     limit: Annotated[int, limit_option(50)] = 50,
     cursor: CursorOption = None,
+    unfold: Annotated[bool, option("--unfold", None, "List each join and leave.")] = False,
 ) -> None:
     """Read the newest messages, or those with some literal text."""
     with call.highwater.stream_messages(
@@ -105,7 +106,7 @@ def messages(
         if call.json:
             terminal.stream_json(**asdict(answer))
         else:
-            views.messages(answer, call.highwater.command, searched=any(grep or ()))
+            views.messages(answer, call.highwater.command, searched=any(grep or ()), unfold=unfold)
     raise typer.Exit(CLEAN if answer.coverage.verdict == "complete" else GAPS)
 
 

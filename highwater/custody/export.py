@@ -1,19 +1,22 @@
 """Writing the messages of some channels, a few at a time."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TextIO, get_args
 
 import msgspec
 
+from highwater import dates
+from highwater.answers import threads
 from highwater.answers.messages import Message, MessageReader
 from highwater.coverage.judge import Judge
 from highwater.custody import formats, replacing
 from highwater.custody.formats import Exported, Format
 from highwater.errors import InvalidRequest
 from highwater.render import markdown
+from highwater.render.markdown import Markdown
 from highwater.tables.messages import Entry
 from protocol.errors import Error
 from protocol.messages import Progress
@@ -65,7 +68,7 @@ class Exporter:
     def _write_all(self, format: Format, file: TextIO) -> None:
         if format == "markdown":
             for channel, messages in self._by_thread():
-                markdown.write_channel(self._judge.names.label(channel), messages, file)
+                self._write_markdown(channel, messages, {}, file)
                 file.write("\n")
             return
         entries = (self._table.in_channel(channel, self._span) for channel in self._channels)
@@ -86,8 +89,30 @@ class Exporter:
         for channel, messages in self._by_thread():
             written.append(folder / names[channel])
             with new.writing(written[-1]) as file:
-                markdown.write_channel(known.label(channel), messages, file)
+                self._write_markdown(channel, messages, names, file)
         return written
+
+    def _write_markdown(
+        self, channel: str, messages: Iterable[Message], files: Mapping[str, str], file: TextIO
+    ) -> None:
+        """`files` has the name of each channel's, if they are in a folder."""
+
+        def place_of(message_id: str) -> str | None:
+            """The heading of the day on which its thread began."""
+            wanted = threads.target(message_id)
+            is_exported = wanted.channel in self._channels and wanted.channel in files
+            if not (is_exported and self._span.since <= wanted.sent < self._span.until):
+                return None
+            [entry] = self._table.at(wanted.channel, wanted.sent)
+            return f"{files[wanted.channel]}#{dates.day(entry.parent or entry.sent)}"
+
+        names, row = self._judge.names, self._judge.names.row(channel)
+        about = [
+            part
+            for text in dict.fromkeys([row.topic, row.purpose])
+            for part in self._reader.parsed(text)
+        ]
+        markdown.write_channel(names.label(channel), about, messages, Markdown(place_of), file)
 
     def _by_thread(self) -> Iterator[tuple[str, Iterator[Message]]]:
         """The channels that have messages."""

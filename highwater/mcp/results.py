@@ -10,7 +10,7 @@ from highwater.causes import Verdict
 from highwater.coverage.reports import in_few_lines
 from highwater.dates import spoken_span
 from highwater.mcp.budget import clipped, fitting
-from highwater.render.text import files, lost_blocks, reactions
+from highwater.render.text import Text, lost_blocks, reactions
 from highwater.search.finder import Match
 
 _NAME, _SENTENCE = 80, 400
@@ -139,7 +139,7 @@ def quote(message: Message, tokens: int, offset: int = 0) -> Quote:
 
 
 def channel(info: ChannelInfo) -> ListedChannel:
-    purpose = _sentence(info.purpose or info.topic or "") or None
+    purpose = _sentence(Text().of(info.purpose_document or info.topic_document)) or None
     return ListedChannel(info.id, _name(info.name), info.kind, info.messages, info.verdict, purpose)
 
 
@@ -183,10 +183,7 @@ def coverage(summary: CoverageSummary) -> Coverage:
 
 def _parts(message: Message) -> list[str]:
     return [
-        message.display_text,
-        *(f"[attachment] {text}" for text in message.attachment_texts),
-        *(f"[file] {file}" for file in files(message)),
-        *(f"[link] {address}" for address in message.links),
+        Text().of(message.document),
         *lost_blocks(message),
         *(f"[reaction] {reaction}" for reaction in reactions(message)),
     ]

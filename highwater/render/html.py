@@ -1,154 +1,143 @@
-"""Slack's markup as HTML. All text is escaped first, and only the tags made here are added."""
+"""A document as HTML. All text is escaped, and only the tags made here are added."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
 
 from markupsafe import Markup, escape
 
-from slackmodel import markup
+from highwater.render import emoji as emoji_characters
+from highwater.render.links import is_followable
+from slackmodel.document import markup, nodes
+from slackmodel.document.nodes import Part
+from slackmodel.document.plain import PLAIN, when
 from slackmodel.records import CHANNEL_ID
 
-_LINKABLE = re.compile(r"(?:https?://|mailto:|tel:)[^\s\0]+", re.IGNORECASE)
-_EMOJI = re.compile(r":([a-z0-9_+'-]{1,80}):(?::skin-tone-([2-6]):)?")
-_EMPHASIS = {"*": "strong", "_": "em", "~": "del"}
-_QUOTE = re.compile(r"(?:&gt;|>) ?")
-# What is already HTML stands aside under a number, so that no later step can reach into it.
-_HELD = re.compile(r"\0(\d+)\0")
-# Where Slack's name is neither Unicode's nor GitHub's.
-_OTHER_NAMES = {
-    "face_palm": "person_facepalming",
-    "mostly_sunny": "sun_behind_small_cloud",
-    "rain_cloud": "cloud_with_rain",
-    "simple_smile": "slightly_smiling_face",
-    "smiling_face_with_3_hearts": "smiling_face_with_hearts",
-    "snow_cloud": "cloud_with_snow",
-    "spock_hand": "vulcan_salute",
-    "the_horns": "sign_of_the_horns",
-}
-ChannelLink = Callable[[str], str]
+_STYLES = {"bold": "strong", "italic": "em", "strike": "del", "underline": "u", "code": "code"}
+_OUTWARD = '<a href="{0}" title="{0}" rel="noopener noreferrer nofollow">{1}</a>'
+# The content security policy allows no `style`, so a card's colour is the fill of a shape.
+_BAR = '<svg class="bar" aria-hidden="true"><rect width="100%" height="100%" fill="{}"/></svg>'
 
 
-def html(text: str, channel_link: ChannelLink) -> Markup:
-    """`text` has its labels, as in `MarkedUp`."""
-    held: list[Markup] = []
+class Html:
+    def __init__(self, to: Callable[[str, str], str]) -> None:
+        """`to` gives the address of one of the `channels` or `messages`, from its id."""
+        self._to = to
 
-    def hold(made: Markup) -> str:
-        held.append(made)
-        return f"\0{len(held) - 1}\0"
+    def of(self, parts: Iterable[Part]) -> Markup:
+        return Markup().join(map(self._part, parts))
 
-    def protected(match: re.Match[str]) -> str:
-        if block := match[1]:
-            return hold(Markup('<pre tabindex="0">{}</pre>').format(_code(block.strip("\n"))))
-        return hold(
-            Markup("<code>{}</code>").format(_code(match[2]))
-            if match[2]
-            else _token(match[0], channel_link)
+    def _part(self, part: Part) -> Markup:
+        if isinstance(part, str):
+            return escape(part)
+        match part:
+            case nodes.List():
+                items = self._each("<li>{}</li>", part)
+                numbered = _made('<ol start="{}">{}</ol>', part.start, items)
+                return _made("<ul>{}</ul>", items) if part.start is None else numbered
+            case nodes.Table():
+                return self._table(part)
+            case nodes.Fields():
+                return _made('<div class="fields">{}</div>', self._each("<div>{}</div>", part))
+            case nodes.Fallback():
+                return Markup()
+        return self._around(part, self.of(part.content if isinstance(part, nodes.Parent) else ()))
+
+    def _around(self, part: nodes.Node, inner: Markup) -> Markup:
+        match part:
+            case nodes.Styled():
+                return _made("<{0}>{1}</{0}>", _STYLES[part.style], inner)
+            case nodes.Link():
+                return self._link(part, inner or escape(PLAIN.part(part)))
+            case nodes.Mention() if part.sign == "#" and CHANNEL_ID.fullmatch(part.id):
+                address = self._to("channels", part.id)
+                return _made('<a class="mention" href="{}">{}</a>', address, PLAIN.part(part))
+            case nodes.Mention():
+                return _made('<span class="mention">{}</span>', PLAIN.part(part))
+            case nodes.Emoji():
+                return emoji(part.name, part.character)
+            case nodes.Date():
+                return _made('<span class="date">{}</span>', PLAIN.part(part))
+            case nodes.Button():
+                return _made('<span class="button">{}</span>', inner)
+            case nodes.Image():
+                # The page asks no other host for anything.
+                label = _made('<span class="image">{}</span>', part.description or "Image")
+                return _made(_OUTWARD, part.url, label) if is_followable(part.url) else label
+            case nodes.Paragraph():
+                return _made('<p class="{}" dir="auto">{}</p>', part.size, inner)
+            case nodes.Code():
+                # A browser drops the line break that comes first.
+                return _made('<pre tabindex="0">\n{}</pre>', inner)
+            case nodes.Quote():
+                return _made("<blockquote>{}</blockquote>", inner)
+            case nodes.Divider():
+                return Markup("<hr>")
+            case nodes.Card():
+                bar = _made(_BAR, part.colour) if part.colour else ""
+                return _made('<div class="attachment">{}{}</div>', bar, inner)
+            case nodes.Shared():
+                source = _made('<p class="source">{}</p>', self._source(part))
+                return _made('<blockquote class="shared">{}{}</blockquote>', source, inner)
+            case nodes.Upload() if part.file:
+                return _file(part.file)
+        return inner
+
+    def _link(self, link: nodes.Link, label: Markup) -> Markup:
+        if link.message_id:
+            return _made('<a href="{}">{}</a>', self._to("messages", link.message_id), label)
+        if is_followable(link.url):
+            return _made(_OUTWARD, link.url, label)
+        return _made("{} ({})", label, link.url) if link.content else label
+
+    def _table(self, table: nodes.Table) -> Markup:
+        rows = (
+            _made("<tr>{}</tr>", self._each("<td>{}</td>" if n else '<th scope="col">{}</th>', row))
+            for n, row in enumerate(table.content)
+            if isinstance(row, nodes.Row)
         )
+        return _made('<div class="table" tabindex="0"><table>{}</table></div>', Markup().join(rows))
 
-    def with_emoji(match: re.Match[str]) -> str:
-        return hold(emoji(match[0][1:-1])) if _character(match[1]) else match[0]
+    def _source(self, shared: nodes.Shared) -> Markup:
+        author = _made('<bdi class="author">{}</bdi>', self.of(shared.author))
+        where = _made("in {}", self._part(shared.channel)) if shared.channel else ""
+        time = when(shared)
+        if shared.message_id:
+            time = _made('<a href="{}">{}</a>', self._to("messages", shared.message_id), time)
+        return Markup(" ").join(filter(None, [author, where, time]))
 
-    text = markup.PROTECTED.sub(protected, text.replace("\0", "\ufffd"))
-    text = _EMOJI.sub(with_emoji, text)
-    made = "".join(_lines(text))
-    made = _HELD.sub(lambda match: held[int(match[1])], made)
-    # A block ends its line by itself.
-    return Markup(made.replace("</pre>\n", "</pre>").replace("\n<pre ", "<pre "))
+    def _each(self, form: str, parent: nodes.Parent) -> Markup:
+        return Markup().join(_made(form, self._part(child)) for child in parent.content)
 
 
-def emoji(name: str) -> Markup:
-    """Of a name like `wave::skin-tone-3`. A workspace's own emoji stays a name."""
-    base, _, tone = name.partition("::skin-tone-")
-    if not (character := _character(base)):
-        return Markup('<span class="own-emoji">:{}:</span>').format(name)
-    if tone in ("2", "3", "4", "5", "6"):
-        character = character[0] + chr(0x1F3F9 + int(tone)) + character[1:].removeprefix("\ufe0f")
-    return Markup('<span title=":{}:">{}</span>').format(name, character)
+def emoji(name: str, character: str | None = None) -> Markup:
+    """A workspace's own emoji stays a name."""
+    if character := character or emoji_characters.character(name):
+        return _made('<span title=":{}:">{}</span>', name, character)
+    return _made('<span class="own-emoji">:{}:</span>', name)
 
 
 def highlighted(text: str, ranges: Sequence[tuple[int, int]]) -> Markup:
     parts, at = list[Markup](), 0
     for start, end in ranges:
-        parts += _plain(text[at:start]), Markup("<mark>{}</mark>").format(text[start:end])
+        parts += _with_emoji(text[at:start]), _made("<mark>{}</mark>", text[start:end])
         at = end
-    return Markup().join([*parts, _plain(text[at:])])
+    return Markup().join([*parts, _with_emoji(text[at:])])
 
 
-def _plain(text: str) -> Markup:
-    return escape(_EMOJI.sub(lambda match: _character(match[1]) or match[0], text))
+def _with_emoji(text: str) -> Markup:
+    parts = markup.with_emoji(text)
+    return Markup().join(emoji(p.name) if isinstance(p, nodes.Emoji) else str(p) for p in parts)
 
 
-def _lines(text: str) -> Iterator[str]:
-    """`>` quotes a line, and `>>>` all the rest."""
-    lines = text.split("\n")
-    whole = next((n for n, line in enumerate(lines) if line.startswith("&gt;&gt;&gt;")), len(lines))
-    rest = [line.removeprefix("&gt;&gt;&gt;") for line in lines[whole : whole + 1]] + lines[
-        whole + 1 :
+def _file(file: nodes.SharedFile) -> Markup:
+    title = file.title or file.name or "A file that Slack hides"
+    parts = [
+        _made("<strong><bdi>{}</bdi></strong>", title),
+        _made(' <bdi class="quiet">{}</bdi>', file.name) if file.name not in (None, title) else "",
+        _made('<pre tabindex="0">\n{}</pre>', file.preview) if file.preview else "",
     ]
-    lines = [*lines[:whole], *(f"&gt;{line}" for line in rest)]
-    for is_quoted, group in groupby(lines, lambda line: bool(_QUOTE.match(line))):
-        inner = "\n".join(
-            _emphasised(_QUOTE.sub("", line, 1) if is_quoted else line) for line in group
-        )
-        yield f"<blockquote>{inner}</blockquote>" if is_quoted else inner
+    return _made('<div class="file">{}</div>', Markup().join(parts))
 
 
-def _emphasised(line: str, marks: str = "*_~") -> str:
-    """The leftmost mark is the outermost, so tags always nest."""
-    parts, at = list[str](), 0
-    ahead = {mark: markup.emphasis(mark).search(line) for mark in marks if mark in line}
-    while found := [(match.start(), mark, match) for mark, match in ahead.items() if match]:
-        start, mark, match = min(found)
-        tag, inner = _EMPHASIS[mark], _emphasised(match[1], marks.replace(mark, ""))
-        parts += _escaped(line[at:start]), f"<{tag}>{inner}</{tag}>"
-        at = match.end()
-        for other, its_match in ahead.items():
-            if its_match and its_match.start() < at:
-                ahead[other] = markup.emphasis(other).search(line, at)
-    return "".join([*parts, _escaped(line[at:])])
-
-
-def _escaped(text: str) -> str:
-    return str(escape(markup.unescaped(text)))
-
-
-def _code(text: str) -> str:
-    return markup.unescaped(markup.TOKENS.sub(lambda match: match[0][1:-1].partition("|")[2], text))
-
-
-def _token(token: str, channel_link: ChannelLink) -> Markup:
-    target, _, label = map(markup.unescaped, token[1:-1].partition("|"))
-    if _LINKABLE.fullmatch(target):
-        link = Markup('<a href="{0}" title="{0}" rel="noopener noreferrer nofollow">{1}</a>')
-        return link.format(target, label or target)
-    if target.startswith("#") and CHANNEL_ID.fullmatch(target[1:]):
-        return Markup('<a class="mention" href="{}">{}</a>').format(channel_link(target[1:]), label)
-    if target[0] in "@#!":
-        kind = "date" if target.startswith("!date") else "mention"
-        return Markup('<span class="{}">{}</span>').format(kind, label)
-    # Any other scheme could run something, so it is shown and not linked.
-    return escape(label if label in ("", target) else f"{label} ({target})")
-
-
-@cache
-def _characters() -> dict[str, str]:
-    from emoji import EMOJI_DATA, STATUS
-
-    return {
-        name.strip(":").lower().replace("-", "_"): character
-        for character, facts in EMOJI_DATA.items()
-        if facts["status"] <= STATUS["fully_qualified"]
-        for name in (facts["en"], *facts.get("alias", ()))
-    }
-
-
-def _character(name: str) -> str | None:
-    if country := re.fullmatch(r"flag-([a-z]{2})", name):
-        return "".join(chr(0x1F1E6 + ord(letter) - ord("a")) for letter in country[1])
-    name = name.replace("-", "_")
-    if found := _characters().get(_OTHER_NAMES.get(name, name)):
-        return found
-    usual = re.sub(r"^large_", "", re.sub(r"^male_", "man_", re.sub(r"^female_", "woman_", name)))
-    return _characters().get(usual)
+def _made(form: str, *values: object) -> Markup:
+    """Values that are not `Markup` are escaped."""
+    return Markup(form).format(*values)

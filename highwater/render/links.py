@@ -1,11 +1,18 @@
 """The addresses of the views."""
 
+import re
 from urllib.parse import quote, urlencode
 
 from highwater.dates import micros_of
 from slackmodel import timestamps
 
 OF_CONNECTION = "/ui/c/{connection_id:str}"
+_FOLLOWABLE = re.compile(r"(?:https?://|mailto:|tel:)[^\s\0]+", re.IGNORECASE)
+
+
+def is_followable(url: str | None) -> bool:
+    """Any other scheme could run something, so its address is shown and not linked."""
+    return bool(_FOLLOWABLE.fullmatch(url or ""))
 
 
 def to(connection: str, *parts: str, **parameters: object) -> str:

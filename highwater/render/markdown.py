@@ -1,59 +1,213 @@
-"""A channel as Markdown. Whatever people wrote stays text: no HTML, image, link or heading."""
+"""A channel as Markdown. Whatever people wrote stays text, and never becomes HTML or an image."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import chain, groupby
 from typing import TextIO
+from urllib.parse import quote
 
 from highwater.answers.messages import Message
-from highwater.render.text import files, reactions
+from highwater.render import emoji
+from highwater.render.links import is_followable
+from highwater.render.text import came_and_went, folded, reactions
 from highwater.wording import count
+from slackmodel.document import nodes
+from slackmodel.document.nodes import Document, Part
+from slackmodel.document.plain import PLAIN, PlainText, indented, markers, when
 
 # An underscore inside a word is no emphasis, so identifiers stay readable.
-_MARK = re.compile(r"[\\`*~\[<|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_MARK = re.compile(r"[\\`*~\[\]<|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=-]))")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_AUTOLINK = re.compile(r"https?://[\w%/:?#@!$&+,;=.~-]+", re.ASCII)
+_STYLES = {"bold": "**", "italic": "*", "strike": "~~"}
 
 
-def write_channel(label: str, messages: Iterable[Message], file: TextIO) -> None:
-    """Replies come straight after their parent, and are quoted below it."""
-    file.write(f"# {_inline(label)}\n")
-    day = None
-    for _, thread in groupby(messages, lambda message: message.thread_ts or message.ts):
-        first = next(thread)
+class Markdown(PlainText):
+    def __init__(self, place_of: Callable[[str], str | None] = lambda _: None) -> None:
+        """`place_of` gives the address of a message that is in the same export."""
+        super().__init__()
+        self._place_of = place_of
+
+    def of(self, blocks: Iterable[Part]) -> str:
+        return "\n\n".join(filter(None, map(self.part, blocks)))
+
+    def line(self, parts: Iterable[Part]) -> str:
+        parts = [part for part in parts if not isinstance(part, nodes.Fallback)]
+        texts = list(map(self.part, parts))
+        for n, part in enumerate(parts):
+            if isinstance(part, nodes.Styled) and part.style in _STYLES:
+                before, after = texts[n - 1][-1:] if n else "", "".join(texts[n + 1 : n + 2])[:1]
+                texts[n] = _emphasised(texts[n], _STYLES[part.style], before, after)
+            # Before a link, an exclamation mark would make an image of it.
+            if n and texts[n].startswith("[") and texts[n - 1].endswith("!"):
+                texts[n - 1] = f"{texts[n - 1][:-1]}\\!"
+        return "".join(texts)
+
+    def part(self, part: Part) -> str:
+        match part:
+            case str():
+                return _escaped(part)
+            case nodes.Styled(style="code"):
+                return "\n".join(map(_code_span, PLAIN.part(part).split("\n")))
+            case nodes.Link():
+                label = self.line(part.content) or _escaped(PLAIN.part(part))
+                if place := self._place(part.message_id):
+                    return _link(label, place)
+                if not part.content and _AUTOLINK.fullmatch(part.url):
+                    return f"<{part.url}>"
+                if is_followable(part.url):
+                    return _link(label, part.url)
+                return f"{label} ({_escaped(part.url)})" if part.content else label
+            case nodes.Emoji() if character := part.character or emoji.character(part.name):
+                return _escaped(character)
+            case nodes.Image() if part.url and is_followable(part.url):
+                return _link(_escaped(PLAIN.part(part)), part.url)
+            case nodes.Mention() | nodes.Emoji() | nodes.Date() | nodes.Image():
+                return _escaped(PLAIN.part(part))
+            case nodes.Button():
+                return f"\\[{self.line(part.content)}\\]"
+            case nodes.Paragraph():
+                text = self.line(part.content)
+                if part.size == "heading":
+                    return "### " + re.sub("#$", r"\\#", _one_line(text))
+                return "  \n".join(map(_kept_line, text.expandtabs(4).split("\n")))
+            case nodes.Code():
+                return _code_block(PLAIN.part(part))
+            case nodes.Card():
+                return super().part(nodes.Quote(part.content))
+            case nodes.List():
+                marks = [mark.replace("•", "-") for mark in markers(part)]
+                items = zip(marks, map(self.part, part.content), strict=True)
+                return "\n".join(indented(text, mark, " " * len(mark)) for mark, text in items)
+            case nodes.Table():
+                return self._table([row for row in part.content if isinstance(row, nodes.Row)])
+            case nodes.Divider():
+                return "***"
+            case nodes.Shared():
+                said = [self.part(nodes.Paragraph(self._source(part))), self.of(part.content)]
+                return indented("\n\n".join(filter(None, said)), "> ", "> ")
+            case nodes.Upload(file=nodes.SharedFile() as file):
+                names = " | ".join(dict.fromkeys(filter(None, [file.title, file.name])))
+                title = f"File: {_one_line(_escaped(names)) or 'hidden by Slack'}"
+                return f"{title}\n\n{_code_block(file.preview)}" if file.preview else title
+        return super().part(part)
+
+    def _source(self, shared: nodes.Shared) -> Document:
+        time = nodes.Link([when(shared)], "", shared.message_id)
+        pieces: list[Document] = [
+            [nodes.Styled(shared.author, "bold")] if shared.author else [],
+            ["in ", shared.channel] if shared.channel else [],
+            [time if self._place(shared.message_id) else when(shared)] if shared.ts else [],
+        ]
+        return nodes.separated(pieces)
+
+    def _table(self, rows: list[nodes.Row]) -> str:
+        """A cell holds one line, and the head sets the number of columns."""
+        cells = [[self._cell(cell) for cell in row.content] for row in rows]
+        columns = max(map(len, cells))
+        head = [*cells[0], *[""] * (columns - len(cells[0]))]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * columns, *cells[1:]))
+
+    def _cell(self, cell: Part) -> str:
+        text = _one_line(" ".join(map(self.line, nodes.lines([cell]))))
+        return re.sub(r"(?<!\\)\|", r"\\|", text)
+
+    def _place(self, message_id: str | None) -> str | None:
+        return self._place_of(message_id) if message_id else None
+
+
+def write_channel(
+    label: str, about: Document, messages: Iterable[Message], markdown: Markdown, file: TextIO
+) -> None:
+    """`about` is its topic and purpose. Replies are quoted below their parent."""
+    file.write(f"# {_one_line(_escaped(label))}\n")
+    file.write(f"\n{markdown.of(about)}\n" if about else "")
+    day = ""
+    for _, thread in groupby(folded(messages), lambda run: run[0].thread_ts or run[0].ts):
+        first, *others = next(thread)
         if first.sent_at[:10] != day:
             day = first.sent_at[:10]
             file.write(f"\n## {day}\n")
+        if others:
+            told = _one_line(_escaped(came_and_went([first, *others], len(others) + 1)))
+            file.write(f"\n{_time(first, day)} to {_time(others[-1], day)}: {told}\n")
+            continue
         if first.is_reply:
             file.write("\n*Replies to a message that is not in this file:*\n")
         absent = first.reply_count or 0
-        for message in chain([first], thread):
+        for message in chain([first], chain.from_iterable(thread)):
             mark = "> " if message.is_reply else ""
-            file.write("\n" + "  \n".join(mark + line for line in _lines(message, day)) + "\n")
+            file.write(f"\n{indented(_said(message, markdown, day), mark, mark)}\n")
             absent -= 1 if message.is_reply else 0
         if absent > 0:
-            file.write(
-                f"\n*{count(absent, 'more reply is', 'more replies are')} not in this file.*\n"
-            )
+            more = count(absent, "more reply is", "more replies are")
+            file.write(f"\n*{more} not in this file.*\n")
 
 
-def _lines(message: Message, day: str | None) -> Iterator[str]:
-    time = message.sent_at[:16].replace("T", " ").removeprefix(f"{day} ") + " UTC"
-    time = f"[{time}]({message.permalink})" if message.permalink else time
-    yield f"**{_inline(message.author)}** {time}{' (edited)' * bool(message.edited_ts)}"
-    texts = [
-        message.display_text,
-        *(f"Attachment: {text}" for text in message.attachment_texts),
-        *(f"File: {file}" for file in files(message)),
+def _said(message: Message, markdown: Markdown, day: str) -> str:
+    time = (
+        _link(_time(message, day), message.permalink) if message.permalink else _time(message, day)
+    )
+    author = _one_line(_escaped(message.author))
+    heading = f"**{author}** {time}{' (edited)' * bool(message.edited_ts)}"
+    notes = [
         *(f"Not in the archive: {kind}" for kind in message.lost_blocks),
-        *(f"Link: {address}" for address in message.links),
         *(f"Reaction: {reaction}" for reaction in reactions(message)),
     ]
-    for line in "\n".join(texts).strip().expandtabs(4).splitlines():
-        # Spaces that do not break keep an indent or an empty line from being Markdown's own.
-        indent = "\u00a0" * (len(line) - len(line.lstrip(" ")))
-        yield indent + _BLOCK_START.sub(r"\1\\", _inline(line)) or "\u00a0"
+    document = [*message.document, *nodes.paragraph(["\n".join(notes)])]
+    follows_on = document and isinstance(document[0], nodes.Paragraph)
+    return ("  \n" if follows_on else "\n\n").join(filter(None, [heading, markdown.of(document)]))
 
 
-def _inline(text: str) -> str:
-    return _MARK.sub(r"\\\g<0>", _CONTROL.sub(" ", text).strip())
+def _time(message: Message, day: str) -> str:
+    return message.sent_at[:16].replace("T", " ").removeprefix(f"{day} ") + " UTC"
+
+
+def _escaped(text: str) -> str:
+    return _MARK.sub(r"\\\g<0>", _CONTROL.sub(" ", text))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _kept_line(line: str) -> str:
+    """Spaces that do not break keep an indent or an empty line from being Markdown's own."""
+    indent = "\u00a0" * (len(line) - len(line.lstrip(" ")))
+    return indent + _BLOCK_START.sub(r"\1\\", line.strip()) or "\u00a0"
+
+
+def _emphasised(text: str, mark: str, before: str, after: str) -> str:
+    """Line by line. Markdown cannot begin or end emphasis between a letter and punctuation."""
+
+    def marked(line: str) -> str:
+        core, start = line.strip(), line[: len(line) - len(line.lstrip())]
+        end = line[len(start) + len(core) :]
+        edges = (start or before, core[:1]), (end or after, core[-1:])
+        is_blocked = any(
+            o.strip() and (o in "*~" or o.isalnum()) and not i.isalnum() for o, i in edges
+        )
+        return f"{start}{mark}{core}{mark}{end}" if core and not is_blocked else line
+
+    return "\n".join(map(marked, text.split("\n")))
+
+
+def _link(label: str, url: str) -> str:
+    address = quote(url, safe="%/:?#@!$&'+,;=", errors="replace")
+    return f"[{_one_line(label)}]({re.sub(r'&(?=#?[a-zA-Z0-9]+;)', '&amp;', address)})"
+
+
+def _code_span(text: str) -> str:
+    fence = "`" * (_most_backticks(text) + 1)
+    space = " " * (fence != "`" or text != text.strip())
+    return f"{fence}{space}{_CONTROL.sub(' ', text)}{space}{fence}" if text.strip() else text
+
+
+def _code_block(text: str) -> str:
+    fence = "`" * max(_most_backticks(text) + 1, 3)
+    return f"{fence}\n{_CONTROL.sub(' ', text.replace(chr(13), ''))}\n{fence}"
+
+
+def _most_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

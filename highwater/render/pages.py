@@ -15,7 +15,7 @@ import jinja2
 from highwater import dates, wording
 from highwater.answers.channels import ChannelInfo
 from highwater.coverage.reports import in_few_lines
-from highwater.render import html, links
+from highwater.render import html, links, text
 from protocol import __version__, times
 from slackmodel import timestamps
 
@@ -26,11 +26,10 @@ _GROUP_NAME = re.compile(r"mpdm-(.+)-\d+")
 def render(template: str, values: Mapping[str, Any]) -> str:
     """`values` have the `connection`, and who is looking: `visitor`, `is_owner` and `sees_runs`."""
     to = partial(links.to, values["connection"] or "")
-    as_html = partial(html.html, channel_link=partial(to, "channels"))
-    given = {"view": template, "to": to, "as_html": as_html, **values}
-    text = _environment.get_template(f"{template}.html").render(given)
+    given = {"view": template, "to": to, "as_html": html.Html(to).of, **values}
+    page = _environment.get_template(f"{template}.html").render(given)
     # A name in a query or a path may hold half a surrogate pair.
-    return text.encode(errors="replace").decode()
+    return page.encode(errors="replace").decode()
 
 
 def _ago(iso: str) -> str:
@@ -57,8 +56,8 @@ def _month(name: str) -> str:
     return f"{dates.MONTHS[int(name[5:]) - 1].title()} {name[:4]}"
 
 
-def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:].rstrip('.')}."
 
 
 def _static_version() -> str:
@@ -86,6 +85,7 @@ _environment.globals |= {
     "in_few_lines": in_few_lines,
     "spoken_span": dates.spoken_span,
     "highlighted": html.highlighted,
+    "came_and_went": text.came_and_went,
 }
 _environment.filters |= {
     "ago": _ago,

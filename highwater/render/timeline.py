@@ -1,6 +1,7 @@
 """The order of what a reader shows: days, messages, and gaps where their messages would be."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from highwater.answers.threads import Missing
 from highwater.coverage.reports import every_gap
 from highwater.dates import micros_of
 from highwater.gaps import Gap
+from highwater.render import text
 from slackmodel import timestamps
 
 # A message that comes this soon after another of the same author goes without its heading.
@@ -18,8 +20,8 @@ _SAME_BREATH = 5 * 60 * timestamps.SECOND
 
 
 class TimelineItem(Struct):
-    kind: Literal["day", "message", "gap", "missing"]
-    value: str | Message | Gap | Missing
+    kind: Literal["day", "message", "joins", "gap", "missing"]
+    value: str | Message | list[Message] | Gap | Missing
     continues: bool = False
     # How many replies its thread has, if the thread is not on this page.
     replies: int = 0
@@ -70,16 +72,25 @@ def _place(gap: Gap) -> tuple[str, int]:
 
 def _with_days(found: Sequence[Message | Gap | Missing]) -> Iterator[TimelineItem]:
     day, before = "", None
-    for value in found:
-        if not isinstance(value, Message):
+    for value in _folded(found):
+        if not isinstance(value, list):
             before = None
             yield TimelineItem("gap" if isinstance(value, Gap) else "missing", value)
             continue
-        if value.sent_at[:10] != day:
-            day, before = value.sent_at[:10], None
-            yield TimelineItem("day", value.sent_at)
-        yield TimelineItem("message", value, before is not None and _continues(before, value))
-        before = value
+        first, *others = value
+        if first.sent_at[:10] != day:
+            day, before = first.sent_at[:10], None
+            yield TimelineItem("day", first.sent_at)
+        continues = before is not None and _continues(before, first)
+        yield TimelineItem("joins", value) if others else TimelineItem("message", first, continues)
+        before = None if others else first
+
+
+def _folded(found: Sequence[Message | Gap | Missing]) -> Iterator[list[Message] | Gap | Missing]:
+    for _, run in groupby(found, lambda value: isinstance(value, Message)):
+        values = list(run)
+        yield from text.folded(value for value in values if isinstance(value, Message))
+        yield from (value for value in values if not isinstance(value, Message))
 
 
 def _continues(before: Message, message: Message) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from highwater.tables.names import Names
 from highwater.tables.rows import MessageRow
 from highwater.wording import fold
-from slackmodel import markup
+from slackmodel.document import markup, plain
+from slackmodel.document.nodes import lines
+from slackmodel.document.plain import PLAIN
 
 _SPACES = re.compile(r"\s+")
-_QUOTE_MARK = re.compile(r"^>+ ", re.MULTILINE)
-_DATE_FALLBACK = re.compile(r"(<!date[^<>|]+)\|[^<>]*>")
 
 
 class Literals:
@@ -20,35 +20,28 @@ class Literals:
     def are_in(self, message: MessageRow) -> bool:
         """Whether it has each of them, in whichever of its parts."""
         lacking = list(self.needles)
-        for part in _parts(message):
-            for form in self._forms(self._names.masked(part)):
-                if not (lacking := [needle for needle in lacking if needle not in form]):
-                    return True
+        for form in self._forms(message):
+            if not (lacking := [needle for needle in lacking if needle not in form]):
+                return True
         return False
 
-    def _forms(self, text: str) -> Iterator[str]:
-        """Of a text in Slack's markup."""
-        yield fold(text)
-        read = self._names.readable(text)
-        if read is not text or "  " in text or not text.isprintable():
-            yield _comparable(read)
-        if read is not text:
-            # In a snippet or a plain label, the marks are part of the text.
-            yield _comparable(markup.unescaped(text))
-            if "> " in read:
-                yield _comparable(_QUOTE_MARK.sub("", read))
-            if "<!date" in text:
-                yield _comparable(self._names.readable(_DATE_FALLBACK.sub(r"\1>", text)))
-
-
-def _parts(message: MessageRow) -> Iterator[str]:
-    yield message.text
-    if content := message.content():
-        yield from content.block_texts
-        yield from content.attachment_texts
-        plain = [content.author_name, *(words for file in content.files for words in file.words())]
-        yield from map(markup.escaped, filter(None, plain))
+    def _forms(self, message: MessageRow) -> Iterator[str]:
+        text = self._names.masked(message.text)
+        yield _comparable(text)
+        if markup.is_plain(text) and not message.contents:
+            return
+        yield _comparable(markup.unescaped(text))
+        shown = message.shown()
+        written = markup.parse(text) if message.contents else []
+        for document in (shown.document, plain.fallbacks(shown.document), written):
+            yield (read := _comparable(PLAIN.of(self._names.named(document))))
+            if "> " in read:  # so that a phrase can run over the lines of a quote
+                yield _comparable(" ".join(map(PLAIN.line, lines(document))))
+            yield from map(_comparable, plain.hidden_addresses(document))
+        names = [shown.author_name, *(words for file in shown.files for words in file.words())]
+        yield from (_comparable(self._names.masked(words)) for words in names if words)
 
 
 def _comparable(text: str) -> str:
-    return fold(_SPACES.sub(" ", markup.plain_spaces(text)))
+    is_tidy = text.isprintable() and text.isascii() and "  " not in text
+    return fold(text if is_tidy else _SPACES.sub(" ", markup.plain_spaces(text)))

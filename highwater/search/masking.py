@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from highwater.index import analyser, conditions, tags
 from highwater.index.analyser import Phrase
-from highwater.index.terms import Terms
 from highwater.tables import Tables
 from highwater.tables.names import Names
+from highwater.tables.terms import Terms
 
 
 def masked_terms(tables: Tables, names: Names, phrases: Sequence[Phrase]) -> dict[int, str]:
@@ -32,6 +32,5 @@ def masked_terms(tables: Tables, names: Names, phrases: Sequence[Phrase]) -> dic
     ids = {id for condition in mentions for id in tables.index.ids(condition)}
     terms, found = Terms(names.behind_mention), {}
     for id, row in tables.messages.rows(ids):
-        record = row.record()
-        found[id], _ = terms.of(record, row.content(), record.reactions)
+        found[id], _ = terms.of_message(row.record(), row.shown(), row.author_id)
     return found

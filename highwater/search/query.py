@@ -12,7 +12,7 @@ from highwater.errors import InvalidRequest
 from highwater.index import analyser
 from highwater.index.analyser import Phrase
 from protocol.errors import quoted
-from slackmodel import markup
+from slackmodel.document import markup
 
 MAX_LENGTH, MAX_WORDS = 4_000, 300
 DATE_FILTERS = ("before", "after", "on", "during")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from highwater.index import analyser
 from highwater.index.analyser import Phrase, Word
-from slackmodel import markup
+from slackmodel.document import markup
 
 LENGTH, _LEAD = 200, 40
 # A start and an end, in characters.
@@ -13,14 +13,14 @@ Range = tuple[int, int]
 
 
 def snippet(
-    parts: Sequence[str], links: Sequence[str], phrases: Sequence[Phrase]
+    parts: Sequence[str], unseen: Sequence[str], phrases: Sequence[Phrase]
 ) -> tuple[str, list[Range]]:
     """One line from the parts of a message, and where the phrases are in that."""
     text = _one_line(parts)
     hits = list(_hits(text, phrases))
-    # The address behind a link is shown only if it is what matched.
-    if links and len({phrase for phrase, _ in hits}) < len(set(phrases)):
-        longer = _one_line([*parts, *links])
+    # A fallback, or the address behind a link, is shown only if it is what matched.
+    if len({phrase for phrase, _ in hits}) < len(set(phrases)):
+        longer = _one_line([*parts, *unseen])
         found = list(_hits(longer, phrases))
         if {phrase for phrase, _ in found} != {phrase for phrase, _ in hits}:
             text, hits = longer, found

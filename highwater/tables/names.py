@@ -13,7 +13,8 @@ from highwater.tables import Tables
 from highwater.tables.rows import Account, Channel, ChannelAccount, Group, Person, Tally
 from highwater.wording import fold, label
 from protocol.errors import quoted
-from slackmodel import markup, timestamps
+from slackmodel import timestamps
+from slackmodel.document.nodes import Document, Mention, walk
 from slackmodel.records import CHANNEL_ID
 
 _CHANNEL_MENTION = re.compile(r"<#([^<>|]*)(?:\|[^<>]*)?>")
@@ -51,11 +52,13 @@ class Names:
             lambda m: m[0] if self.is_visible(m[1]) else f"#{_WITHHELD}", text
         )
 
-    def readable(self, text: str) -> str:
-        return markup.readable(text, self.behind_mention)
-
-    def marked_up(self, text: str) -> str:
-        return markup.with_names(self.masked(text), self.behind_mention)
+    def named(self, document: Document) -> Document:
+        """Gives its mentions their current names, and leaves nothing of a withheld channel's."""
+        for part in walk(document):
+            if isinstance(part, Mention) and part.sign != "!":
+                part.name = self.behind_mention(part.sign, part.id) or part.name
+                part.id = part.id if part.sign != "#" or self.is_visible(part.id) else ""
+        return document
 
     def row(self, channel: str) -> Channel:
         return self.channels.get(channel) or _unlisted(channel)
@@ -95,7 +98,6 @@ class Names:
         return label(channel, self.channel(channel))
 
     def behind_mention(self, sign: str, key: str) -> str | None:
-        """As the renderer of Slack's markup asks for it."""
         if sign == "#" and not self.is_visible(key):
             return _WITHHELD
         if sign != "^":

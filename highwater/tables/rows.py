@@ -10,7 +10,9 @@ from msgspec import Struct, field
 
 from slackmodel import timestamps
 from slackmodel.channels import Kind
-from slackmodel.records import ContentRecord, MessageRecord
+from slackmodel.document import markup
+from slackmodel.document.nodes import Document, SharedFile
+from slackmodel.records import MessageRecord
 
 
 class TableRow(Struct, gc=False):
@@ -22,6 +24,16 @@ class Details(MessageRecord, omit_defaults=True):
     """A message's record, less what has a column, and by emoji the people who reacted."""
 
     reactions: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Contents(Struct, omit_defaults=True, gc=False):
+    """What a message shows."""
+
+    document: Document
+    files: list[SharedFile] = field(default_factory=list)
+    # The name that it was posted under.
+    author_name: str | None = None
+    lost_blocks: list[str] = field(default_factory=list)
 
 
 class MessageRow(TableRow):
@@ -39,12 +51,14 @@ class MessageRow(TableRow):
     # Zero if it was never edited.
     edited: int
     text: str
-    # A `ContentRecord` if it shows more than its text, and its `Details`, as JSON.
+    # Its `Contents`, unless it shows just its text, and its `Details`, as JSON.
     contents: str | None
     details: str
 
-    def content(self) -> ContentRecord | None:
-        return _decode_content(self.contents) if self.contents else None
+    def shown(self) -> Contents:
+        return (
+            _decode_contents(self.contents) if self.contents else Contents(markup.parse(self.text))
+        )
 
     def record(self) -> Details:
         found = _decode_details(self.details)
@@ -192,5 +206,5 @@ KINDS: tuple[type[TableRow], ...] = (
     ChannelAccount,
     Account,
 )
-_decode_content = msgspec.json.Decoder(ContentRecord).decode
+_decode_contents = msgspec.json.Decoder(Contents).decode
 _decode_details = msgspec.json.Decoder(Details).decode

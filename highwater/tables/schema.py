@@ -12,7 +12,7 @@ from protocol import times
 from runner.store.database import Database
 
 # Raise the number whenever a table changes, or the same records would give other rows.
-VERSION = f"3 {Stemmer.version()}"
+VERSION = f"4 {Stemmer.version()}"
 TABLES = (*(kind.table for kind in KINDS), "gaps")
 
 _OTHER_STATEMENTS = (

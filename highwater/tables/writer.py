@@ -9,11 +9,11 @@ import msgspec
 
 from highwater.index import conditions, tags
 from highwater.index.engines import engine_of
-from highwater.index.terms import Terms
 from highwater.tables import Tables
 from highwater.tables.names import Names
 from highwater.tables.rows import (
     Channel,
+    Contents,
     Details,
     File,
     Group,
@@ -24,10 +24,13 @@ from highwater.tables.rows import (
     Version,
     Workspace,
 )
+from highwater.tables.terms import Terms
 from protocol.batches import batches
 from protocol.scope import Row
 from runner.errors import DamagedRow
-from slackmodel import channels, markup, timestamps
+from slackmodel import channels, timestamps
+from slackmodel.document import markup
+from slackmodel.document.content import document_of
 from slackmodel.records import (
     MESSAGE_STREAMS,
     AttachmentRecord,
@@ -177,7 +180,12 @@ class TableWriter:
 
 def _row(message: Details, riders: Sequence[_Record], terms: Terms) -> MessageRow:
     content = _take_in(message, riders) if riders else None
-    found, word_count = terms.of(message, content, message.reactions)
+    shown = None
+    if content:
+        document = document_of(message.text or "", content)
+        shown = Contents(document, content.files, content.author_name, content.lost_blocks)
+    author = message.user_id or (content.author_id if content else None) or message.bot_id
+    found, word_count = terms.of_message(message, shown, author)
     is_reply = message.thread_ts and message.thread_ts != message.ts
     row = MessageRow(
         message.channel_id,
@@ -185,10 +193,10 @@ def _row(message: Details, riders: Sequence[_Record], terms: Terms) -> MessageRo
         (timestamps.parse(message.thread_ts) or 0) if is_reply else 0,
         word_count,
         found,
-        message.user_id or (content.author_id if content else None) or message.bot_id,
+        author,
         message.last_edit(),
         message.text or "",
-        _encode(content).decode() if content else None,
+        _encode(shown).decode() if shown else None,
         "",
     )
     message.id = message.channel_id = message.ts = message.sent_at = ""

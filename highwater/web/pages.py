@@ -138,11 +138,11 @@ def message(request: AnyRequest, message: str) -> Redirect:
 @_view("threads/{message:str}")
 def thread(request: AnyRequest, message: str, cursor: str | None = None) -> Page:
     highwater = highwater_of(request)
-    answer = highwater.thread(message, limit=REPLIES, cursor=cursor, markup=True)
+    answer = highwater.thread(message, limit=REPLIES, cursor=cursor)
     is_first_page = cursor is None
     while cursor is None and answer.next_cursor and not _shows_what_was_asked(answer):
         is_first_page = False
-        answer = highwater.thread(message, limit=REPLIES, cursor=answer.next_cursor, markup=True)
+        answer = highwater.thread(message, limit=REPLIES, cursor=answer.next_cursor)
     items = timeline.of_thread(answer)
     return respond(request, "thread", answer=answer, items=items, is_first_page=is_first_page)
 

@@ -187,6 +187,7 @@ def test_the_read_token_sees_public_channels_unless_it_is_given_more(
         {"footer": "Posted in #layoffs", "channel_id": "G1", "channel_name": "layoffs"},
         {"footer": "From a thread in #layoffs", "channel_id": "G1"},
         {"footer": "#layoffs に投稿", "from_url": "https://acme.slack.com/archives/G1/p1"},
+        {"footer": "Posted in layoffs", "channel_id": "G1", "fallback": "Posted in #layoffs: hi"},
         {"footer": "Posted in <https://acme.slack.com/archives/G1|#layoffs>"},
     ],
 )

@@ -8,7 +8,7 @@ from connector.policy.channels import ChannelState
 from highwater.collect import account
 from highwater.coverage.judge import Judge
 from highwater.tables.writer import TableWriter
-from slackmodel import markup
+from slackmodel.document import markup
 from tests.model.answers import Answers
 from tests.support import FAMILY
 
@@ -29,7 +29,7 @@ def search_only_the_reference_streams(monkeypatch):
 
 
 def search_the_raw_markup(monkeypatch):
-    monkeypatch.setattr(markup, "readable", lambda text, *_: text)
+    monkeypatch.setattr(markup, "is_plain", lambda _: True)
 
 
 def vouch_for_what_rides_on_messages(monkeypatch):

@@ -13,17 +13,22 @@ from highwater import (
 )
 from highwater.cli.terminal import Piece, cell, say
 from highwater.cli.views.coverage import Command, badge, ending, say_command
-from highwater.render.text import lost_blocks, reactions
+from highwater.render.text import TerminalText, came_and_went, folded, lost_blocks, reactions
 from highwater.wording import count, label, minute
+from slackmodel.document.nodes import Paragraph
 
 _HIGHLIGHT = "bold yellow"
 
 
-def messages(answer: MessageStream, command: Command, *, searched: bool) -> None:
+def messages(answer: MessageStream, command: Command, *, searched: bool, unfold: bool) -> None:
     found = 0
-    for message in answer.data:
-        _message(message, f"{_channel(message)}  ")
-        found += 1
+    for first, *others in ([m] for m in answer.data) if searched or unfold else folded(answer.data):
+        if others:
+            told = f"{_channel(first)}  {came_and_went([first, *others])} (--unfold lists them)"
+            say((f"{minute(first.sent_at)}  {told}", "dim"), hang=4)
+        else:
+            _message(first, f"{_channel(first)}  ")
+        found += 1 + len(others)
     noun = ("match", "matches") if searched else ("message", "messages")
     lead = count(found, *noun) if found else f"no {noun[1]}"
     if answer.has_more:
@@ -94,7 +99,11 @@ def exported(result: Exported, command: Command) -> None:
 
 
 def _message(message: Message, before_author: str) -> None:
-    first, *rest = message.display_text.replace("\t", "    ").split("\n")
+    lines = TerminalText().of(message.document).replace("\t", "    ").split("\n")
+    # Only a paragraph can begin on the author's line.
+    first, *rest = (
+        lines if isinstance([*message.document, Paragraph([])][0], Paragraph) else ["", *lines]
+    )
     say(
         (minute(message.sent_at), "dim"),
         f"  {before_author}{'↳ ' * message.is_reply}",
@@ -104,13 +113,6 @@ def _message(message: Message, before_author: str) -> None:
     )
     for line in rest:
         say(f"    {line}", hang=4)
-    for line in "\n".join(message.attachment_texts).splitlines():
-        say(f"    | {line}", hang=6)
-    for file in message.files:
-        title, *more = "\n".join(file.words()).splitlines() or ["hidden by Slack"]
-        say(f"    [file] {title}", hang=6)
-        for line in more:
-            say(f"    | {line}", hang=6)
     for mark in lost_blocks(message):
         say((f"    {mark}", "dim"))
     if message.reactions:

@@ -21,7 +21,7 @@ def api(tmp_path):
         (msg(1, "", files=[EMAIL]), ["zelda", "bill.pdf"]),
         (msg(1, "", attachments=[{"actions": [MENU]}]), ["group", "choice"]),
         (msg(1, "", room={"name": "Standup"}), "standup"),
-        (msg(1, "due <!date^1700000000^{date_long}|soon>"), ["due november 14", "due soon"]),
+        (msg(1, "due <!date^1700000000^{date_long}|soon>"), ["due tuesday, november 14", "soon"]),
         (msg(1, "", blocks=[{"type": "markdown", "text": "a __b__ ***c***"}]), "a b c"),
         (msg(1, "&gt; one\n&gt; two"), "one two"),
     ],

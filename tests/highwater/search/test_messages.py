@@ -69,7 +69,7 @@ def test_every_word_that_a_person_sees_is_found_and_shown(highwater, slack):
         "    | OutOfMemory",
         "2023-11-14 22:13  #c1  B1:",
         "    | Price: USD39.99",
-        "2023-11-14 22:13  #c1  owner: @here read the runbook",
-        "    and use gf to jump",
+        "2023-11-14 22:13  #c1  owner: @here read the\u00a0runbook (https://example.com/r)",
+        "    and use `gf` to jump",
         "2023-11-14 22:13  #c1  deploybot: hm",
     ]

@@ -1,0 +1,84 @@
+"""The terms by which one message is found."""
+
+from functools import lru_cache
+
+from xxhash import xxh32_intdigest
+
+from highwater.index import analyser, tags
+from highwater.tables.rows import Contents, Details
+from slackmodel.document import markup, plain
+from slackmodel.document.nodes import Fallback, Image, Link, Mention, Part, Shared
+from slackmodel.document.plain import NameOf, PlainText
+from slackmodel.records import JOINS_AND_LEAVES
+
+_TAG_OF_SUBTYPE = {"thread_broadcast": tags.BROADCAST} | dict.fromkeys(
+    JOINS_AND_LEAVES, tags.NOTICE
+)
+_author_tag = lru_cache(maxsize=10_000)(tags.author)
+
+
+class Terms(PlainText):
+    """While it walks a document, it gathers tags, and the words that are not in plain sight."""
+
+    def __init__(self, name_of: NameOf) -> None:
+        super().__init__(name_of)
+        self._tags, self._hidden = list[str](), list[str]()
+
+    def of_message(
+        self, message: Details, contents: Contents | None, author: str | None
+    ) -> tuple[str, int]:
+        """The terms, and the count of its words."""
+        self._tags, self._hidden = found, hidden = list[str](), list[str]()
+        text = message.text or ""
+        written = Contents(markup.parse(text))
+        shown = contents or written
+        texts = [self.of(shown.document)]
+        if contents:
+            hidden.append(self.of(plain.adding_words(written.document, shown.document)))
+        for words in (words for file in shown.files for words in file.words()):
+            # They are plain text, but one that mentions a channel may have to be withheld.
+            texts.append(self.line(markup.unformatted(words)) if "<#" in words else words)
+        if "?" in text[-3:] or "? " in text or "\uff1f" in text:
+            found.append(tags.QUESTION)
+        if shown.author_name:
+            texts.append(shown.author_name)
+            found.append(tags.posted_as(shown.author_name))
+        if shown.lost_blocks:
+            found.append(tags.LOST_WORDS)
+        if author:
+            found.append(_author_tag(author))
+        if message.is_thread_parent or message.thread_ts not in (None, message.ts):
+            found.append(tags.THREAD)
+        if message.subtype in _TAG_OF_SUBTYPE:
+            found.append(_TAG_OF_SUBTYPE[message.subtype])
+        if message.file_count or shown.files:
+            found.append(tags.FILE)
+        if message.is_pinned:
+            found.append(tags.PIN)
+        if message.reaction_count:
+            with_and_without_tone = {
+                n for e in message.reactions for n in (e, e.partition("::")[0])
+            }
+            found += tags.REACTION, *map(tags.reaction, sorted(with_and_without_tone))
+        if not xxh32_intdigest(message.id.encode()) % tags.ONE_IN:
+            found.append(tags.SAMPLE)
+        return analyser.terms(map(markup.plain_spaces, [*texts, *hidden]), dict.fromkeys(found))
+
+    def part(self, part: Part) -> str:
+        match part:
+            case str():
+                return part
+            case Link():
+                self._tags.append(tags.LINK)
+                self._hidden += plain.hidden_addresses([part])
+            case Mention() if stream := markup.NAMED_IN.get(part.sign):
+                self._tags.append(tags.mention(stream, part.id))
+                self._tags += [tags.unnamed(stream)] * (not self._name_of(part.sign, part.id))
+            case Image():
+                return part.description
+            case Fallback():
+                self._hidden.append(self.of(part.content))
+        return super().part(part)
+
+    def source(self, shared: Shared) -> str:
+        return f"{self.line(shared.author)} {self.part(shared.channel or '')}"

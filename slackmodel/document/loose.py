@@ -1,0 +1,31 @@
+"""Reading JSON in which any value may have any shape. A wrong one counts as absent."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def text(node: Json, *keys: str) -> str:
+    """The first of those that is there. It may be a number."""
+    values = (node.get(key) for key in keys)
+    return next((str(v) for v in values if type(v) in (str, int, float) and v != ""), "")
+
+
+def number(node: Json, key: str) -> int:
+    return value if type(value := node.get(key)) is int and 0 < value < 2**31 else 0
+
+
+def object_of(node: Any) -> Json:
+    return node if isinstance(node, dict) else {}
+
+
+def items(node: Any) -> list[Any]:
+    return node if isinstance(node, list) else [] if node is None else [node]
+
+
+def objects(node: Any) -> list[Json]:
+    return [part for part in items(node) if isinstance(part, dict)]
+
+
+def kind(node: Any) -> str:
+    return text(object_of(node), "type")

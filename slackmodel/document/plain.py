@@ -1,0 +1,191 @@
+"""A document as plain text. The other walks that give text are subclasses of this one."""
+
+import re
+from collections.abc import Callable, Iterable
+from urllib.parse import unquote
+
+from slackmodel import timestamps
+from slackmodel.document import markup
+from slackmodel.document.nodes import (
+    Button,
+    Code,
+    Date,
+    Divider,
+    Document,
+    Emoji,
+    Fallback,
+    Fields,
+    Image,
+    Link,
+    List,
+    Mention,
+    Paragraph,
+    Parent,
+    Part,
+    Quote,
+    Row,
+    Shared,
+    Styled,
+    Upload,
+    walk,
+)
+
+# Gives the name behind a mention's sign and id, or None.
+NameOf = Callable[[str, str], str | None]
+_DATE_PARTS = {
+    "time": "{0:%H:%M} UTC",
+    "time_secs": "{0:%H:%M:%S} UTC",
+    "date_num": "{0:%Y-%m-%d}",
+    "date_short": "{0:%b} {0.day}, {0.year}",
+    "date_long": "{0:%A}, {0:%B} {0.day}, {0.year}",
+    "date": "{0:%B} {0.day}, {0.year}",
+}
+
+
+class PlainText:
+    """Names for mentions, labels for links, and no marks for styles or code."""
+
+    def __init__(self, name_of: NameOf = lambda sign, id: None) -> None:
+        self._name_of = name_of
+
+    def of(self, blocks: Iterable[Part]) -> str:
+        return "\n".join(filter(None, map(self.part, blocks)))
+
+    def line(self, parts: Iterable[Part]) -> str:
+        return "".join(map(self.part, parts))
+
+    def part(self, part: Part) -> str:
+        match part:
+            case str():
+                return part
+            case Paragraph() | Styled() | Code():
+                return self.line(part.content)
+            case Link():
+                return self.line(part.content) or re.sub("^(mailto|tel):", "", part.url)
+            case Mention():
+                name = self._name_of(part.sign, part.id) if part.sign != "!" else None
+                return ("#" if part.sign == "#" else "@") + (name or part.name or part.id)
+            case Emoji():
+                return f":{part.name}:"
+            case Date():
+                return date(part)
+            case Button():
+                return f"[{self.line(part.content)}]"
+            case Image():
+                return f"[image: {part.description}]" if part.description else "[image]"
+            case Quote():
+                return indented(self.of(part.content), "> ", "> ")
+            case List():
+                items = zip(markers(part), map(self.part, part.content), strict=True)
+                return "\n".join(indented(text, mark, " " * len(mark)) for mark, text in items)
+            case Row():
+                return " | ".join(self.part(cell).replace("\n", " ") for cell in part.content)
+            case Fields():
+                return self.of(map(self._field, part.content))
+            case Divider():
+                return "———"
+            case Shared():
+                said = self.of(part.content)
+                return self.of([self.source(part), said and indented(said, "> ", "> ")])
+            case Upload() | Fallback():
+                return ""
+            case Parent():
+                return self.of(part.content)
+
+    def source(self, shared: Shared) -> str:
+        """Who said it, where and when."""
+        where = f"in {self.part(shared.channel)}" if shared.channel else ""
+        who = " ".join(filter(None, [self.line(shared.author), where]))
+        return ", ".join(filter(None, [who, when(shared)]))
+
+    def _field(self, field: Part) -> str:
+        """A name and a short value share a line."""
+        text = self.part(field)
+        if len(rows := [row for row in map(str.strip, text.split("\n")) if row]) != 2:
+            return text
+        return (" " if rows[0].rstrip("*").endswith(":") else ": ").join(rows)
+
+
+class AsMarkup(PlainText):
+    """In Slack's markup, for the fields that have that. Links and mentions get their labels."""
+
+    def part(self, part: Part) -> str:
+        match part:
+            case str():
+                return markup.escaped(part)
+            case Styled():
+                mark = {"bold": "*", "italic": "_", "strike": "~", "code": "`"}.get(part.style, "")
+                return f"{mark}{self.line(part.content)}{mark}"
+            case Code():
+                return f"```{self.line(part.content)}```"
+            case Link():
+                label = markup.escaped(PLAIN.line(part.content))
+                return f"<{markup.escaped(part.url)}{label and '|'}{label}>"
+            case Mention():
+                label = f"|{markup.escaped(part.name)}" if part.name else ""
+                return f"<{'!subteam^' if part.sign == '^' else part.sign}{part.id}{label}>"
+            case Date():
+                return markup.escaped(date(part))
+            case Image():
+                return markup.escaped(part.description)
+            case Button():
+                return self.line(part.content)
+        return super().part(part)
+
+
+PLAIN, MARKUP = PlainText(), AsMarkup()
+
+
+def indented(text: str, first: str, others: str) -> str:
+    """With one prefix for its first line, and one for the others."""
+    head, *rest = text.split("\n")
+    return "\n".join([first + head, *(others + row if row else others.rstrip() for row in rest)])
+
+
+def markers(items: List) -> list[str]:
+    start, count = items.start, len(items.content)
+    return ["• "] * count if start is None else [f"{start + n}. " for n in range(count)]
+
+
+def when(shared: Shared) -> str:
+    sent = timestamps.parse(shared.ts)
+    return f"{timestamps.moment(sent):%Y-%m-%d %H:%M} UTC" if sent else ""
+
+
+def date(shown: Date) -> str:
+    """In UTC. `{date_pretty}` and the like say "today" in Slack, which would not stay true."""
+    moment = timestamps.moment(min(shown.seconds * timestamps.SECOND, timestamps.END))
+
+    def piece(match: re.Match[str]) -> str:
+        return _DATE_PARTS.get(match[1].removesuffix("_pretty"), _DATE_PARTS["date"]).format(moment)
+
+    return re.sub(r"\{(\w+)\}", piece, shown.format)
+
+
+def hidden_addresses(document: Document) -> list[str]:
+    """Those that a label or percent signs hide from a reader."""
+    found = []
+    for link in (part for part in walk(document) if isinstance(part, Link)):
+        found += [link.url] * bool(link.content)
+        if "%" in link.url:
+            found.append(unquote(link.url).replace("\0", " "))
+    return list(dict.fromkeys(found))
+
+
+def fallbacks(document: Document) -> Document:
+    return [
+        block for part in walk(document) if isinstance(part, Fallback) for block in part.content
+    ]
+
+
+def adding_words(other: Document, shown: Document) -> Document:
+    """The other, if it has a word, a mention or an address that is not shown. Else nothing."""
+    return other if other != shown and _words(other) - _words(shown) else []
+
+
+def _words(document: Document) -> set[str]:
+    found = set(re.findall(r"\w+", _WITH_IDS.of(document).casefold()))
+    return found | {part.url for part in walk(document) if isinstance(part, Link)}
+
+
+_WITH_IDS = PlainText(lambda sign, id: id)
