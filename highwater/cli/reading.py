@@ -89,6 +89,7 @@ def messages(
     ] = None,
     limit: LimitOption = 50,
     cursor: CursorOption = None,
+    unfold: Annotated[bool, option("--unfold", None, "List each join and leave.")] = False,
 ) -> None:
     """Read the newest messages, or those with some literal text."""
     with call.highwater.stream_messages(
@@ -97,7 +98,7 @@ def messages(
         if call.json:
             terminal.stream_json(**asdict(answer))
         else:
-            views.messages(answer, call.highwater.command, searched=any(grep or ()))
+            views.messages(answer, call.highwater.command, searched=any(grep or ()), unfold=unfold)
     raise typer.Exit(CLEAN if answer.coverage.verdict == "complete" else GAPS)
 
 
