@@ -82,6 +82,9 @@ _BY_KIND: Mapping[GapKind, Mapping[str, Cause]] = {
             "backfill",
             "is left out of the archive on purpose, or by SLACK_CHANNEL_ALLOWLIST",
         ),
+        "kind_absent": Cause(
+            "unknown", "import", "is about conversations that are not in the archive{detail}"
+        ),
         "never_observed": Cause("unknown", "collect", "has never been collected"),
         "not_offered": Cause("unknown", "none", "is not offered by Slack to this plan or token"),
     },
@@ -139,7 +142,7 @@ _BY_KIND: Mapping[GapKind, Mapping[str, Cause]] = {
         "words_lost": Cause(
             "unverified",
             "none",
-            f"has messages {_DAYS} with blocks whose text slackdump did not keep",
+            f"has messages {_DAYS} with parts whose text slackdump did not keep",
         ),
         "emoji_searched": Cause(
             "unverified", "none", "has an emoji, and Slack stores those by name, like :tada:"

@@ -2,6 +2,7 @@
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from highwater.causes import CAUSES, KINDS, Action, GapKind, Verdict
@@ -41,6 +42,9 @@ class Gap(Struct):
 
     # It stays the same while the gap is open, although a fetch may move its later end.
     id: str = ""
+    # The same for the gaps that have one cause and one remedy, whatever their channel.
+    group: str = ""
+    channel_name: str | None = None
     kind: GapKind | None = None
     reason: str = ""
     verdict: Verdict = "unknown"
@@ -57,7 +61,8 @@ class Gap(Struct):
         cause, (since, until) = CAUSES[self.cause], (self.span.since, self.span.until)
         # Each fetch that breaks off in a stale channel moves its beginning too.
         identity = [self.stream, self.channel_id, self.cause, 0 if self.cause == "stale" else since]
-        self.id = f"gap_{xxh3_64_hexdigest(msgspec.json.encode(identity))[:12]}"
+        self.id = _id("gap", identity)
+        self.group = _id("group", [self.stream, self.cause, replace(remedy, channel_id=None)])
         self.kind, self.verdict = KINDS[self.cause], cause.verdict
         self.reason = self.reason or cause.reason or self.cause
         self.since, self.until = timestamps.iso(since if since > 1 else 0), timestamps.iso(until)
@@ -104,3 +109,7 @@ class Gap(Struct):
             case "export_damaged" if self.span.until - self.span.since == 1:
                 return "lacks a message of {since} that its export refers to"
         return None
+
+
+def _id(prefix: str, identity: object) -> str:
+    return f"{prefix}_{xxh3_64_hexdigest(msgspec.json.encode(identity))[:12]}"

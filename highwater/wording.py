@@ -2,6 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+
+_KINDS = {
+    "public": "public channels",
+    "private": "private channels",
+    "direct_message": "direct messages",
+    "group_message": "group messages",
+}
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -32,3 +40,9 @@ def fold(text: str) -> str:
     folded = unicodedata.normalize("NFD", text).casefold()
     # Turkish pairs I with a dotless i, and i with a dotted I, so all four must be one letter.
     return unicodedata.normalize("NFC", folded.replace("i\u0307", "i").replace("\u0131", "i"))
+
+
+def kinds_in_words(kinds: Iterable[str]) -> str:
+    """Like `private channels or direct messages`."""
+    *others, last = (_KINDS[kind] for kind in dict.fromkeys(kinds))
+    return f"{', '.join(others)} or {last}" if others else last

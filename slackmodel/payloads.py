@@ -104,6 +104,8 @@ class Extras(Payload):
     comment: Any = None
     room: Any = None
     mrkdwn: Any = None
+    # slackdump's library writes this into every message, and Slack into none.
+    replace_original: Any = None
     username: Any = None
     bot_profile: Any = None
     user_profile: Any = None

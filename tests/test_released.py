@@ -10,7 +10,9 @@ import pytest
 from fixtures.archive import Archive, broadcast, fetch, msg, thread, ts
 from fixtures.export import export_files, write_zip
 from fixtures.released import VERSIONS, Release
+from highwater import Highwater
 from runner.store import Store, connect, is_url
+from tests.highwater.collect.test_misleading_errors import as_new_role
 from tests.support import FAMILY, INCOMPLETE
 
 KEPT = msg(1, "Lunch at one", edited={"user": "U0001", "ts": ts(9)})
@@ -42,6 +44,21 @@ def includes(new, old):
     return new == old
 
 
+def same_coverage(new, old):
+    """Earlier releases ended the span early, where a channel that ends early is now named."""
+
+    def facts(report):
+        return {
+            c["channel_id"]: (
+                c.get("messages"),
+                [g["reason"] for g in c["gaps"] if g["reason"] != "after_last_fetch"],
+            )
+            for c in report.get("channels", ())
+        }
+
+    return (new.get("verdict"), facts(new)) == (old.get("verdict"), facts(old))
+
+
 def rows(store):
     tables = ("records", "record_changes", "runs", "run_events", "connector_state")
     with closing(connect(store, "inspect")) as db:
@@ -61,7 +78,7 @@ def test_the_store_opens_whole(release, highwater):
     runs = highwater.json("runs")["data"]
     assert highwater.json("runs", runs[-1]["run_id"])["timeline"][0]["event_type"] == "run.started"
     highwater("collect", status=3)
-    assert includes(highwater.json("coverage", status=3), release.answers["coverage"])
+    assert same_coverage(highwater.json("coverage", status=3), release.answers["coverage"])
 
 
 def test_its_tokens_are_stripped_from_every_version(first, highwater):
@@ -141,7 +158,9 @@ def test_a_store_of_0_2_0_gives_its_answers_without_its_archives(second, highwat
     for command, answer in second.answers.items():
         verdict = answer.get("coverage", answer).get("verdict")
         status = 0 if verdict == "complete" else 3
-        assert includes(highwater.json(command, *asked.get(command, ()), status=status), answer)
+        new = highwater.json(command, *asked.get(command, ()), status=status)
+        assert same_coverage(new.get("coverage", new), answer.get("coverage", answer))
+        assert includes(new.get("data"), answer.get("data"))
 
 
 def test_a_store_of_0_2_0_takes_further_exports(second, highwater, tmp_path):
@@ -168,3 +187,28 @@ def test_an_upgrade_that_fails_leaves_a_private_copy(first, cli):
     for _ in range(2):
         assert str(copy) in cli("runs", status=1)
     assert (rows(str(copy)), copy.stat().st_mode & 0o777) == (before, 0o600)
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+def test_an_upgrade_leaves_the_owners_own_tables_alone(second, highwater, kind):
+    second.restore(highwater.store)
+    with closing(connect(highwater.store, "write")) as db:
+        db.query(f"CREATE {kind} people AS SELECT 1 AS mine")
+        assert "your own `people`" in highwater("search", "budget", status=1)
+        assert db.query("SELECT mine, version FROM people, highwater_schema") == [(1, 5)]
+        db.query(f"DROP {kind} people")
+    assert highwater.json("search", "budget", status=3)["total"]
+
+
+def test_an_upgrade_keeps_other_schemas_and_the_right_to_read(second, database):
+    with closing(connect(database, "write")) as db:
+        db.query("CREATE SCHEMA other; CREATE TABLE other.messages AS SELECT 1 AS mine")
+        second.restore(database)
+        reader = as_new_role(database, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+        for _ in range(2):
+            Highwater(
+                f"{database}{'&' if '?' in database else '?'}options=-csearch_path%3Dpublic,other"
+            ).set_up()
+            assert Highwater(reader).search("budget").total
+            db.query("DELETE FROM search_version")
+        assert db.query("SELECT mine FROM other.messages") == [(1,)]

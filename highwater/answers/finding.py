@@ -95,7 +95,7 @@ class Answers:
     def messages(
         self, given: Sequence[str], span: Span, grep: Sequence[str], limit: int, cursor: str | None
     ) -> MessageStream:
-        selection = Selection(self._judge.names.resolve_all(given), span, literals=grep)
+        selection = Selection(self._judge.names.resolve_all(given) or None, span, literals=grep)
         page, coverage = self._find(selection, "newest", repr([given, grep]), limit, cursor)
         data = self._reader.read(reversed(page.ids))
         return MessageStream(data, bool(page.next_cursor), coverage, page.next_cursor)
@@ -136,6 +136,7 @@ class Answers:
 
         # Other threads are not shown, and whether this one is whole can be seen directly.
         self._judge.disregard(channel, "replies_missing")
+        self._judge.consider_only(entries)
         missing = threads.missing(parent, replies, self._judge.gaps(channel, span))
         self._judge.add(
             [Gap(channel, "replies_missing", Span(began))] if missing or not own else []
@@ -170,8 +171,7 @@ class Answers:
         data, stored = self._read(entries), self._table.reply_counts(channel, span)
         sent_at = {message.id: timestamps.parse(message.ts) or 0 for message in data}
         counts = {m.id: max(m.reply_count or 0, stored.get(sent_at[m.id], 0)) for m in data}
-        if lost := [sent_at[message.id] for message in data if message.lost_blocks]:
-            self._judge.add([Gap(channel, "words_lost", Span(min(lost), max(lost) + 1))])
+        self._judge.consider_only(entries)
         coverage = self._judge.summary([channel], span)
         replies = {key: count for key, count in counts.items() if count}
         about = info(self._judge, channel, coverage.verdict)
@@ -192,9 +192,10 @@ class Answers:
         self._judge.add(finder.unsearched())
         for stream in finder.streams_without_names():
             self._judge.depend_on(stream)
-        channels = [
-            c for c in self._judge.channels(selection.channels) if c not in selection.left_out
-        ]
+        asked_for = (
+            self._judge.channels(selection.channels or ()) if selection.channels != [] else []
+        )
+        channels = [channel for channel in asked_for if channel not in selection.left_out]
         return page, self._judge.summary(channels, selection.span)
 
     def _read(self, entries: Iterable[Entry]) -> list[Message]:

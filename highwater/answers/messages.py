@@ -17,6 +17,7 @@ from slackmodel.document import markup
 from slackmodel.document.nodes import ATTACHMENTS, Document, Link, Shared, SharedFile, Upload, walk
 from slackmodel.document.plain import MARKUP, PLAIN, hidden_addresses
 from slackmodel.records import JOINS_AND_LEAVES, MessageRecord
+from slackmodel.spans import Span
 
 _IN_NO_LIST = {"USLACKBOT": "Slackbot"}
 _RECORD_FIELDS = len(MessageRecord.__struct_fields__)
@@ -99,10 +100,11 @@ class MessageReader:
         attached = [part for part in document if isinstance(part, ATTACHMENTS)]
         message.display_text = PLAIN.of(body)
         message.attachment_texts = tuple(map(PLAIN.part, attached))
-        message.lost_blocks, message.links = (
-            tuple(shown.lost_blocks),
-            tuple(hidden_addresses(document)),
-        )
+        message.links = tuple(hidden_addresses(document))
+        if row.may_lack_words and self._tables.words_lost(
+            row.channel_id, Span(row.sent, row.sent + 1)
+        ):
+            message.lost_blocks = tuple(shown.lost_blocks)
         message.reactions = tuple(
             Reaction(emoji, [names.person(person) or person for person in people])
             for emoji, people in record.reactions.items()

@@ -80,7 +80,7 @@ def coverage_map(
     def row(channel: ChannelReport) -> MapRow:
         counts = judge.tables.messages.monthly_counts(channel.channel_id, span)
         later = [counts[month] for month in months[1:]]
-        has_gaps = (any(cell.overlaps(gap.span) for gap in channel.gaps) for cell in cells)
+        has_gaps = (any(_is_in(judge, gap, cell) for gap in channel.gaps) for cell in cells)
         return MapRow(channel, list(map(Cell, [channel.messages - sum(later), *later], has_gaps)))
 
     why_empty = None if channels else judge.why_no_channels()
@@ -125,15 +125,22 @@ def _row(
     gaps.sort(key=lambda gap: -SEVERITY[gap.verdict])
     for month, span in spans.items():
         # The month that we are in is judged up to the channel's last fetch, like any open span.
-        is_unfinished = span.since < as_of and timestamps.now() < span.until
+        is_unfinished = span.since < as_of >= judge.horizon and timestamps.now() < span.until
         marks = (g for g in gaps if not (is_unfinished and g.cause == "after_last_fetch"))
-        worst = next((gap for gap in marks if span.overlaps(gap.span)), None)
+        worst = next((gap for gap in marks if _is_in(judge, gap, span)), None)
         if span.until <= began and month not in counts:
             yield Month(0, None)
         elif worst and worst.cause != "after_last_fetch":
             yield Month(counts[month], worst.verdict, worst.id, worst.since)
         else:
             yield Month(counts[month], "stale" if worst else "complete")
+
+
+def _is_in(judge: Judge, gap: Gap, month: Span) -> bool:
+    """Words are lost in single messages, and not in the time between them."""
+    if gap.cause == "words_lost" and gap.channel_id:
+        return bool(judge.tables.words_lost(gap.channel_id, month))
+    return month.overlaps(gap.span)
 
 
 def _months(first: int, last: int) -> list[str]:

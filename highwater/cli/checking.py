@@ -1,5 +1,6 @@
 """The commands that tell how far the store can be trusted, and that accept its gaps."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -54,22 +55,24 @@ def status(call: Call, max_age: MaxAgeOption = None) -> None:
 def gaps(
     call: Call,
     history: Annotated[bool, option("--history", None, "List the acknowledgements.")] = False,
+    each: Annotated[bool, option("--all", None, "List each gap of a group.")] = False,
 ) -> None:
     """List the gaps that make runs partial."""
     if history:
         call.show(call.highwater.acknowledgements(), status_views.history)
     found = call.highwater.gaps()
-    call.show(found, status_views.gaps, sound=not found)
+    call.show(found, partial(status_views.gaps, each=each), sound=not found)
 
 
 def ack(
     call: Call,
-    ids: Annotated[list[str], typer.Argument(metavar="GAP_ID...", help="As `gaps` lists them.")],
+    ids: Annotated[
+        list[str], typer.Argument(metavar="ID...", help="Of gaps or groups, as `gaps` has them.")
+    ],
     note: Annotated[str | None, option("--note", "TEXT", "Why you accept it.")] = None,
     undo: Annotated[bool, option("--undo", None, "Have it alarm again.")] = False,
 ) -> None:
     """Accept gaps. They stay named, and stop raising alarms."""
     call.show(
-        call.highwater.acknowledge(ids, note, undo=undo),
-        lambda gaps, _: status_views.gaps(gaps, None),
+        call.highwater.acknowledge(ids, note, undo=undo), partial(status_views.gaps, hints=False)
     )

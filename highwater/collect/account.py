@@ -89,7 +89,10 @@ def write(tables: Tables, connection: Connection) -> None:
     if layout:
         account.main_archive = str(layout.home) if layout.has_main else None
         roots = filter(None, [layout.scoped_root, layout.imports])
-        databases = [glob.escape(str(layout.database.resolve()))]
+        # Both, because a link may come to lead elsewhere, and the WAL lies beside its target.
+        databases = [
+            glob.escape(str(path)) for path in (layout.database, layout.database.resolve())
+        ]
         databases += (f"{glob.escape(str(root))}/*/{DATABASE}" for root in roots)
         account.watched = [pattern + suffix for pattern in databases for suffix in ("", "-wal")]
     # Before the archives are read, so that whatever is added meanwhile changes it.

@@ -121,7 +121,7 @@ class Job(collector.Hooks, Operator):
     def written(self, rows: Sequence[Row]) -> None:
         # Only now does this run have the lock, so that the names which it reads stay true.
         self._writer = self._writer or TableWriter(self._tables, is_first_load=self._is_first_load)
-        self._writer.follow(rows)
+        self._writer.write_rows(rows)
 
     def review(self, cursors: dict[str, str]) -> list[Json]:
         """Data that is older than the owner allows shows that fetching has died."""

@@ -1,5 +1,6 @@
 """The gaps that the owner has accepted. That quietens alarms, and changes no verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -48,31 +49,34 @@ class Acknowledgements:
         self._notes.drop_damaged(self._connection.id, _LOG, Acknowledgement)
 
     def open_gaps(self) -> list[OpenGap]:
-        standing, found = self._standing(), []
+        standing, found = defaultdict(list), []
+        for each in self._standing():
+            standing[each.gap.channel_id].append(each)
         for gap in self._judge.named_by_runs():
-            entry = next((entry for entry in standing if entry.gap.includes(gap)), None)
+            entry = next((e for e in standing[gap.channel_id] if e.gap.includes(gap)), None)
             found.append(OpenGap(**asdict(gap), acknowledged=entry is not None))
             # A note may name a channel that is withheld.
             found[-1].note = entry.note if entry and not self._connection.visibility else None
         return found
 
     def acknowledge(self, ids: Sequence[str], note: str | None, *, undo: bool) -> list[OpenGap]:
-        """All of them or none."""
+        """All of them or none. The id of a group stands for the gaps that it has now."""
         if note and len(note) > MAX_NOTE:
             raise InvalidRequest(f"A note can have {MAX_NOTE:,} characters. Shorten it.")
         note = note and note.encode(errors="replace").decode().replace("\0", " ")
-        gaps = {gap.id: gap for gap in self._judge.named_by_runs()}
-        if unknown := [id for id in ids if id not in gaps]:
+        gaps = self._judge.named_by_runs()
+        known, wanted = {id for gap in gaps for id in (gap.id, gap.group)}, set(ids)
+        if unknown := [id for id in ids if id not in known]:
             listing = self._connection.command("gaps")
             message = f"There is no open gap {quoted(unknown[0])}. `{listing}` lists them."
             raise Refused(404, "not_found", message)
-        named = [gaps[id] for id in dict.fromkeys(ids)]
+        named = [gap for gap in gaps if wanted & {gap.id, gap.group}]
         if undo:
             ended = (entry.gap for entry in self._standing() if any(map(entry.gap.includes, named)))
             self._record("undone", ended, note)
         else:
             self._record("acknowledged", named, note)
-        return [gap for gap in self.open_gaps() if gap.id in ids]
+        return [gap for gap in self.open_gaps() if wanted & {gap.id, gap.group}]
 
     def let_lapse(self) -> None:
         """After a run."""

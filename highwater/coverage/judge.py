@@ -7,12 +7,13 @@ A channel is `complete` over a span only if no gap touches it: none in the table
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from functools import cached_property
 from itertools import filterfalse
 from typing import Any
 
 from msgspec.structs import astuple
 
-from highwater.causes import CAUSES, NAMED_BY_RUNS, SEVERITY, Verdict, worst
+from highwater.causes import CAUSES, KINDS, NAMED_BY_RUNS, SEVERITY, Verdict, worst
 from highwater.connection import Connection
 from highwater.coverage import remedies
 from highwater.coverage.checks import Checks, stamp
@@ -28,6 +29,7 @@ from highwater.coverage.reports import (
 from highwater.dates import spoken_exactly, spoken_span
 from highwater.gaps import Gap
 from highwater.tables import Tables
+from highwater.tables.messages import Entry
 from highwater.tables.names import Names
 from highwater.tables.rows import Account, ChannelAccount
 from highwater.wording import count, subject
@@ -39,11 +41,13 @@ from slackmodel.timestamps import DAY, END, SECOND
 
 # These say nothing about messages, so the gaps of channels do not bear on them.
 _UNRELATED_STREAMS = ("workspace", "users", *WEB_STREAMS)
+# One fetch reaches its channels one after another, within this time.
+_ONE_FETCH = DAY
 _FROZEN_STREAMS = ("stars", "reminders")
 
 
 class Judge:
-    """Make it before any message is read. A run in progress can then only add to the answer."""
+    """Make it before any message is read, so that the verdict is never newer than they are."""
 
     def __init__(
         self,
@@ -62,16 +66,19 @@ class Judge:
         self._checks, settings = Checks(tables.store, connection), connection.settings(tables.store)
         self._is_live, self.max_age = not settings.archive, max_age or settings.max_age
         [self.account] = tables.all(Account) or [Account()]
-        self.names = Names(tables, connection.visibility)
-        stored = tables.gaps()
-        if self.account.stamp != stamp(self.account.watched, settings):
-            stored = [gap for gap in stored if gap.cause != "uncollected"] + uncollected()
+        # Before the gaps are read. A run that commits meanwhile then shows in one or the other.
+        is_unchanged = self.account.stamp == stamp(self.account.watched, settings)
+        unread = None if is_unchanged else uncollected()
+        self.names, stored = Names(tables, connection.visibility), tables.gaps()
+        if unread is not None:
+            stored = [gap for gap in stored if gap.cause != "uncollected"] + unread
         self._stored: dict[str | None, list[Gap]] = defaultdict(list)
         for gap in stored:
             self._stored[gap.channel_id].append(gap)
         self._of_channel: dict[str, list[Gap]] = {}
         self._of_answer: list[Gap] = []
         self._is_about_workspace, self._withheld = False, 0
+        self._considered: set[int] | None = None
 
     def channels(self, given: Iterable[str] = ()) -> list[str]:
         """The channels named, or else all but those that were always left out on purpose."""
@@ -98,14 +105,24 @@ class Judge:
     def disregard(self, channel: str, cause: str) -> None:
         self._of_channel[channel] = [gap for gap in self._all_gaps(channel) if gap.cause != cause]
 
+    def consider_only(self, entries: Iterable[Entry]) -> None:
+        """The answer is about these messages, and not about others of their time."""
+        self._considered = {entry.sent for entry in entries}
+
     def depend_on(self, stream: str) -> None:
         """The answer needed a record that the stream lacks, so the stream's gaps are its gaps."""
         self._of_answer += self._stream_gaps(stream)
 
     def gaps(self, channel: str, span: Span) -> list[Gap]:
         """Those that touch a span, worst first."""
+        found = [gap for gap in self._all_gaps(channel) if self._touches(gap, channel, span)]
+        lost = (
+            self.tables.words_lost(channel, span) if ContentRecord.stream in self._streams else []
+        )
+        if lost := [sent for sent in lost if self._considered is None or sent in self._considered]:
+            found.append(Gap(channel, "words_lost", Span(lost[0], lost[-1] + 1), size=len(lost)))
         about = subject(channel, self.names.channel(channel))
-        return [self._explained(gap, about) for gap in _within(span, self._all_gaps(channel))]
+        return [self._explained(gap, about) for gap in _worst_first(found)]
 
     def report(self, channels: Sequence[str], span: Span) -> CoverageReport:
         rows = []
@@ -116,7 +133,13 @@ class Judge:
             rows.append(ChannelReport(*fields))
         gaps = self._workspace_gaps(span)
         return CoverageReport(
-            _worst(rows, gaps), rows, self.warnings(), *_ends(rows), gaps, self._withheld
+            _worst(rows, gaps),
+            rows,
+            self.warnings(),
+            *_ends(rows),
+            gaps,
+            self._withheld,
+            sorted(self.names.kinds),
         )
 
     def summary(self, channels: Sequence[str], span: Span = ALL_TIME) -> CoverageSummary:
@@ -145,6 +168,7 @@ class Judge:
             *ends,
             gaps,
             self._withheld,
+            sorted(self.names.kinds),
         )
 
     def stream_summary(self, stream: str, channels: Sequence[str]) -> CoverageSummary:
@@ -156,7 +180,10 @@ class Judge:
         as_of = timestamps.iso(min(self.account.streams_as_of.get(stream, 0), timestamps.now()))
         verdict: Verdict = gaps[0].verdict if gaps else "complete"
         message = gaps[0].message if gaps else f"{stream} is complete {spoken_span(None, as_of)}"
-        return CoverageSummary(verdict, message, as_of, 0, [], self.warnings(), None, as_of, gaps)
+        kinds = sorted(self.names.kinds)
+        return CoverageSummary(
+            verdict, message, as_of, 0, [], self.warnings(), None, as_of, gaps, 0, kinds
+        )
 
     def open_gaps(self) -> OpenGaps:
         named = [c for c in self.names.channels if self._account_of(c).is_named_by_runs]
@@ -205,6 +232,30 @@ class Judge:
         """The day on which it was created, or of its first message if that is earlier."""
         return (self.names.created(channel) or self.names.tally(channel).first_sent) // DAY * DAY
 
+    @cached_property
+    def horizon(self) -> int:
+        """The newest data of the connection. A span without an end is judged up to here."""
+        accounts = self.names.accounts.values()
+        fetched = [account.as_of for account in accounts if account.source != "exports"]
+        newest = max(fetched, default=0)
+        latest_fetch = min((time for time in fetched if time > newest - _ONE_FETCH), default=0)
+        return max([latest_fetch, *(a.as_of for a in accounts if a.source == "exports")])
+
+    def _touches(self, gap: Gap, channel: str, span: Span) -> bool:
+        """Slack has nothing from before a channel was created, or after it was archived."""
+        if (
+            span.until <= self.names.created(channel) // DAY * DAY
+            and KINDS[gap.cause] != "store_behind"
+        ):
+            return False
+        if gap.cause != "after_last_fetch":
+            return span.overlaps(gap.span)
+        since = gap.span.since
+        since = max(since, self.horizon) if self.names.row(channel).is_archived else since
+        return since < (
+            self.horizon if span.until == END and span.since < self.horizon else span.until
+        )
+
     def _account_of(self, channel: str | None) -> ChannelAccount:
         return self.names.accounts.get(channel or "", _NO_ACCOUNT)
 
@@ -237,7 +288,7 @@ class Judge:
         gaps += self._checks.gaps(None, [stream])
         if stream in _FROZEN_STREAMS:
             gaps.append(Gap(None, "frozen", stream=stream))
-        return [self._explained(gap, stream) for gap in _within(ALL_TIME, gaps)]
+        return [self._explained(gap, stream) for gap in _worst_first(gaps)]
 
     def _workspace_gaps(self, span: Span = ALL_TIME) -> list[Gap]:
         subjects = {"unchecked": "an archive"}
@@ -264,14 +315,14 @@ class Judge:
         return sorted(judged, key=lambda j: (-SEVERITY[j.verdict], j.name or "", j.channel_id))
 
     def _judge(self, channel: str, span: Span) -> ChannelVerdict:
-        gaps, as_of = self.gaps(channel, span), self.as_of(channel)
+        gaps = self.gaps(channel, span)
         since = span.since or self.beginning(channel)
-        until = span.until if span.until < END else as_of if as_of > since else 0
+        until = span.until if span.until < END else self.horizon if self.horizon > since else 0
         return ChannelVerdict(
             channel_id=channel,
             name=self.names.channel(channel),
             verdict=gaps[0].verdict if gaps else "complete",
-            as_of=timestamps.iso(as_of),
+            as_of=timestamps.iso(self.as_of(channel)),
             gaps=gaps,
             fix=gaps[0].fix if gaps else None,
             since=timestamps.iso(since if since < span.until else 0),
@@ -280,10 +331,11 @@ class Judge:
 
     def _explained(self, gap: Gap, about: str) -> Gap:
         gap, channel = copy(gap), self._account_of(gap.channel_id)
-        if self.names.is_limited and not gap.channel_id:
+        if self.names.is_limited and not gap.channel_id and gap.cause != "kind_absent":
             gap.detail = ""  # it can name paths, and the folders of withheld channels
         causes = {other.cause for other in self._stored[gap.channel_id]}
         remedy = remedies.remedy(gap, self.account, channel, causes, is_live=self._is_live)
+        gap.channel_name = gap.channel_id and self.names.channel(gap.channel_id)
         return gap.explain(about, channel.as_of, remedy, remedies.command(remedy, self.connection))
 
 
@@ -298,16 +350,8 @@ def _with_cause(gaps: Iterable[Gap], cause: str) -> list[Gap]:
     return [gap for gap in gaps if gap.cause == cause]
 
 
-def _within(span: Span, gaps: Iterable[Gap]) -> list[Gap]:
-    """Worst first. A span without an end is judged only up to the channel's last fetch."""
-
-    def is_asked_about(gap: Gap) -> bool:
-        is_open_ended = span.until == END and span.since < gap.span.since
-        return span.overlaps(gap.span) and not (gap.cause == "after_last_fetch" and is_open_ended)
-
-    return sorted(
-        filter(is_asked_about, gaps), key=lambda gap: -SEVERITY[CAUSES[gap.cause].verdict]
-    )
+def _worst_first(gaps: Iterable[Gap]) -> list[Gap]:
+    return sorted(gaps, key=lambda gap: -SEVERITY[CAUSES[gap.cause].verdict])
 
 
 def _worst(channels: Sequence[ChannelVerdict], gaps: Sequence[Gap]) -> Verdict:
@@ -315,6 +359,5 @@ def _worst(channels: Sequence[ChannelVerdict], gaps: Sequence[Gap]) -> Verdict:
 
 
 def _ends(channels: Sequence[ChannelVerdict]) -> tuple[str | None, str | None]:
-    """From the earliest beginning to the earliest end, since each has to hold for all."""
     since = min((channel.since for channel in channels if channel.since), default=None)
-    return since, min((channel.until for channel in channels if channel.until), default=None)
+    return since, max((channel.until for channel in channels if channel.until), default=None)

@@ -1,7 +1,7 @@
 """What mends a gap. `Highwater.mend` acts on a remedy, and `command` writes it for the shell."""
 
 import shlex
-from collections.abc import Set
+from collections.abc import Callable, Sequence, Set
 
 from highwater.causes import CAUSES
 from highwater.connection import Connection
@@ -48,9 +48,12 @@ def command(remedy: Remedy, connection: Connection) -> str | None:
     if remedy.action == "import":
         return connection.command("import", remedy.archive or OTHER_EXPORT)
     if remedy.action == "backfill":
-        archive = remedy.archive or (OTHER_ARCHIVE if remedy.needs_archive else None)
-        source = ["--from", archive] if archive else []
-        return connection.command("backfill", remedy.channel_id or "", *source)
+        return backfill([remedy.channel_id or ""], remedy, connection.command)
     full = ["--full"] if remedy.action == "resend" else []
     source = ["--archive", remedy.archive] if remedy.archive else []
     return connection.command("collect", *full, *source)
+
+
+def backfill(channels: Sequence[str], remedy: Remedy, command: Callable[..., str]) -> str:
+    archive = remedy.archive or (OTHER_ARCHIVE if remedy.needs_archive else None)
+    return command("backfill", *channels, *(["--from", archive] if archive else []))

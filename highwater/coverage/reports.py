@@ -1,15 +1,12 @@
 """Coverage as answers carry it. These structs are also the JSON of the commands and routes."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
-from msgspec import Struct
+from msgspec import Struct, field
 
 from highwater.causes import Verdict
 from highwater.gaps import Gap
-from highwater.wording import count, label, subject
+from highwater.wording import kinds_in_words, label, subject
+from slackmodel.channels import Kind
 
-_NAMED = 3
 PARTLY_LISTED = (
     "slackdump was interrupted before it had listed the workspace, so whole channels may be "
     "absent; run `slackdump archive` again"
@@ -55,6 +52,8 @@ class CoverageReport(Struct):
     gaps: list[Gap]
     # How many channels the owner keeps from this server.
     withheld: int = 0
+    # The kinds of conversation that the archive has.
+    kinds: list[Kind] = field(default_factory=list)
 
 
 class CoverageSummary(Struct):
@@ -71,6 +70,8 @@ class CoverageSummary(Struct):
     # The gaps that belong to no channel.
     gaps: list[Gap]
     withheld: int = 0
+    # The kinds of conversation that the archive has.
+    kinds: list[Kind] = field(default_factory=list)
 
 
 class OpenGaps(Struct):
@@ -86,20 +87,10 @@ def every_gap(coverage: CoverageSummary | OpenGaps) -> list[Gap]:
     return [*coverage.gaps, *(gap for channel in coverage.channels for gap in channel.gaps)]
 
 
-def in_few_lines(channels: Sequence[ChannelVerdict]) -> list[tuple[str, Gap, int]]:
-    """Each channel's worst gap in words, and how many more it has. Where many channels share
-    those words, one line counts them."""
-    alike = defaultdict(list)
-    for channel in channels:
-        gap, *others = channel.gaps
-        more = f", and has {count(len(others), 'more gap')}" if others else ""
-        alike[gap.message.removeprefix(channel.subject) + more, gap.fix].append(channel)
-    lines = []
-    for (words, _), group in alike.items():
-        if len(group) <= _NAMED + 1:
-            lines += [(channel.subject + words, channel.gaps[0], 1) for channel in group]
-        else:
-            named = ", ".join(channel.subject for channel in group[:_NAMED])
-            text = f"each of {named} and {len(group) - _NAMED:,} more{words}"
-            lines.append((text, group[0].gaps[0], len(group)))
-    return lines
+def absent_kinds(coverage: CoverageSummary | CoverageReport) -> str | None:
+    """The sentence that an empty answer has. Where channels are withheld, a gap says so."""
+    kinds = set(coverage.kinds)
+    absent = [] if "unknown" in kinds else [k for k in ("public", "private") if k not in kinds]
+    absent += [kind for kind in ("direct_message", "group_message") if kind not in kinds][:1]
+    is_told = kinds and absent and not coverage.withheld
+    return f"the archive has no {kinds_in_words(absent)}" if is_told else None

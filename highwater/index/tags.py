@@ -6,8 +6,6 @@ LINK, FILE, PIN, REACTION, THREAD = "=link", "=file", "=pin", "=reaction", "=thr
 # Someone joined or left.
 NOTICE = "=notice"
 QUESTION, BROADCAST = "=question", "=broadcast"
-# It has a block whose text slackdump did not keep.
-LOST_WORDS = "=lost"
 # One message in so many, picked by its key. They show how common a word is, quickly.
 SAMPLE, ONE_IN = "=sample", 16
 

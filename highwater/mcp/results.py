@@ -7,11 +7,13 @@ from msgspec import Struct
 
 from highwater import ChannelInfo, ChannelVerdict, CoverageSummary, Gap, Message, Missing
 from highwater.causes import Verdict
-from highwater.coverage.reports import in_few_lines
+from highwater.coverage.groups import in_few_lines
+from highwater.coverage.reports import absent_kinds
 from highwater.dates import spoken_span
 from highwater.mcp.budget import clipped, fitting
 from highwater.render.text import Text, lost_blocks, reactions
 from highwater.search.finder import Match
+from slackmodel.channels import Kind
 
 _NAME, _SENTENCE = 80, 400
 # How many channels that are not complete come with an answer.
@@ -66,6 +68,8 @@ class Coverage(Struct):
     until: str | None = None
     channel_count: int = 0
     withheld: int = 0
+    # The kinds of conversation that the archive has. Nothing can be told of others.
+    kinds: list[Kind] = []
     # The first of the channels that are not complete, and how many others there are.
     channels: list[ChannelGaps] = []
     more_channels: int = 0
@@ -86,7 +90,9 @@ class Result(Struct):
         cls, summary: CoverageSummary, data: Iterable[object], cursor: str | None, **more: Any
     ) -> Self:
         """`cursor` leads to the next page."""
-        return cls(_coverage(summary), list(data), cursor is not None, cursor, **more)
+        data = list(data)
+        has_found = issubclass(cls, Messages) and bool(data) and more.get("match") != "some_words"
+        return cls(_coverage(summary, is_brief=has_found), data, cursor is not None, cursor, **more)
 
 
 class Messages(Result):
@@ -158,7 +164,8 @@ def channel_gaps(judged: ChannelVerdict, most: int) -> ChannelGaps:
     )
 
 
-def _coverage(summary: CoverageSummary) -> Coverage:
+def _coverage(summary: CoverageSummary, *, is_brief: bool) -> Coverage:
+    """A result that has found something gets one line."""
     lines = in_few_lines(summary.channels)
     shown: list[tuple[str, Gap]] = [(gap.message, gap) for gap in summary.gaps[:_LISTED]]
     shown += [(text, gap) for text, gap, _ in lines[:_LISTED]]
@@ -171,7 +178,11 @@ def _coverage(summary: CoverageSummary) -> Coverage:
     advice = f"No gap hides anything {span}. Other words, pages and times may hold more."
     if summary.verdict != "complete":
         advice = f"{_NOTHING_PROVEN} It looked {span}."
+    if absent := absent_kinds(summary):
+        advice += f" Note that {absent}, so nothing can be told of those."
     listed: Sequence[ChannelVerdict] = summary.channels[: _LISTED // 2]
+    if is_brief:
+        advice, shown, affected = "", [], []
     return Coverage(
         summary.verdict,
         _sentence(summary.message),
@@ -180,6 +191,7 @@ def _coverage(summary: CoverageSummary) -> Coverage:
         summary.until,
         summary.channel_count,
         summary.withheld,
+        summary.kinds,
         [channel_gaps(judged, 1) for judged in listed],
         len(summary.channels) - len(listed),
         affected,

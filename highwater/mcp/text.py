@@ -25,7 +25,7 @@ def of(result: Result) -> str:
 
 def _coverage(coverage: Coverage) -> Iterator[str]:
     yield f"Coverage: {coverage.verdict}: {coverage.message}."
-    yield coverage.advice
+    yield from filter(None, [coverage.advice])
     yield from (f"- {line}" for line in coverage.affected if line != coverage.message)
     yield from (f"The owner can run: {quoted(fix)}" for fix in coverage.fixes)
     yield from (f"Warning: {warning}" for warning in coverage.warnings)

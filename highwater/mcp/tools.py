@@ -53,9 +53,9 @@ class SearchMessages(Tool, kw_only=True):
     """Search Slack history. Give a few key words, or a whole question.
 
     Syntax: words (all must match, any ending), "a phrase", prefix*, -word, a OR b, in:#channel,
-    -in:#channel, from:@person, before:/after:/on:/during:DATE, is:thread, has:link, has:file,
-    has:pin, has::emoji:. If no message has all the words, the result says so (some_words) and has
-    only the nearest. The answer is often next to a hit: open it with read_thread.
+    -in:#channel, from:@person, before:/after:/on:/during:DATE, is:thread, is:dm, has:link,
+    has:file, has:pin, has::emoji:. If no message has all the words, the result says so (some_words)
+    and has only the nearest. The answer is often next to a hit: open it with read_thread.
 
     Read `coverage` first. complete: all was searched, for the dates it gives. Any other verdict
     (unverified, stale, incomplete, missing, unknown) means that messages may be absent, so finding

@@ -10,6 +10,10 @@ _OTHER_NAMES = {
     "face_with_open_mouth_vomiting": "face_vomiting",
     "hand_with_index_and_middle_fingers_crossed": "crossed_fingers",
     "i_love_you_hand_sign": "love_you_gesture",
+    "knife_fork_plate": "fork_and_knife_with_plate",
+    "ladybug": "lady_beetle",
+    "lightning": "cloud_with_lightning",
+    "medal": "sports_medal",
     "mostly_sunny": "sun_behind_small_cloud",
     "rain_cloud": "cloud_with_rain",
     "serious_face_with_symbols_covering_mouth": "face_with_symbols_on_mouth",
@@ -21,6 +25,14 @@ _OTHER_NAMES = {
     "spock_hand": "vulcan_salute",
     "the_horns": "sign_of_the_horns",
 }
+# And where a whole family of names differs in one way.
+_OTHER_SPELLINGS = (
+    ("^large_|^flag_", ""),
+    ("^male_", "man_"),
+    ("^female_", "woman_"),
+    ("_doctor$", "_health_worker"),
+    ("^(?=(wo)?man_.*(boy|girl)$)", "family_"),
+)
 
 
 def character(name: str) -> str | None:
@@ -50,5 +62,6 @@ def _without_tone(name: str) -> str | None:
     name = name.replace("-", "_")
     if found := _characters().get(_OTHER_NAMES.get(name, name)):
         return found
-    usual = re.sub(r"^large_", "", re.sub(r"^male_", "man_", re.sub(r"^female_", "woman_", name)))
-    return _characters().get(usual)
+    for slacks, usual in _OTHER_SPELLINGS:
+        name = re.sub(slacks, usual, name)
+    return _characters().get(name)

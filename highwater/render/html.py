@@ -6,6 +6,7 @@ from markupsafe import Markup, escape
 
 from highwater.render import emoji as emoji_characters
 from highwater.render.links import is_followable
+from highwater.render.text import GONE
 from slackmodel.document import markup, nodes
 from slackmodel.document.nodes import Part
 from slackmodel.document.plain import PLAIN, when
@@ -129,9 +130,9 @@ def _with_emoji(text: str) -> Markup:
 
 
 def _file(file: nodes.SharedFile) -> Markup:
-    title = file.title or file.name or "A file that Slack hides"
+    title = file.title or file.name or f"A file that was {GONE}"
     parts = [
-        _made("<strong><bdi>{}</bdi></strong>", title),
+        _made("<strong><bdi>{}</bdi></strong>", _with_emoji(title)),
         _made(' <bdi class="quiet">{}</bdi>', file.name) if file.name not in (None, title) else "",
         _made('<pre tabindex="0">\n{}</pre>', file.preview) if file.preview else "",
     ]

@@ -1,23 +1,23 @@
 """A channel as Markdown. Whatever people wrote stays text, and never becomes HTML or an image."""
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import chain, groupby
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, groupby, pairwise
 from typing import TextIO
 from urllib.parse import quote
 
 from highwater.answers.messages import Message
 from highwater.render import emoji
 from highwater.render.links import is_followable
-from highwater.render.text import came_and_went, folded, reactions
+from highwater.render.text import GONE, came_and_went, folded, reactions
 from highwater.wording import count
 from slackmodel.document import nodes
 from slackmodel.document.nodes import Document, Part
 from slackmodel.document.plain import PLAIN, PlainText, indented, markers, when
 
 # An underscore inside a word is no emphasis, so identifiers stay readable.
-_MARK = re.compile(r"[\\`*~\[\]<|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=-]))")
+_MARK = re.compile(r"[\\`*~\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=|-]|:-))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _AUTOLINK = re.compile(r"https?://[\w%/:?#@!$&+,;=.~-]+", re.ASCII)
 _STYLES = {"bold": "**", "italic": "*", "strike": "~~"}
@@ -30,18 +30,34 @@ class Markdown(PlainText):
         self._place_of = place_of
 
     def of(self, blocks: Iterable[Part]) -> str:
-        return "\n\n".join(filter(None, map(self.part, blocks)))
+        """Markdown would run two lists together, unless their markers differ."""
+        texts, is_second = [], False
+        for before, block in pairwise([None, *blocks]):
+            is_second = isinstance(before, nodes.List) and not is_second
+            texts.append(
+                self._list(block, is_second)
+                if isinstance(block, nodes.List)
+                else self.part(block or "")
+            )
+        return self.stacked(texts)
 
-    def line(self, parts: Iterable[Part]) -> str:
+    def stacked(self, texts: Iterable[str]) -> str:
+        return "\n\n".join(filter(None, texts))
+
+    def line(self, parts: Sequence[Part]) -> str:
         parts = [part for part in parts if not isinstance(part, nodes.Fallback)]
-        texts = list(map(self.part, parts))
-        for n, part in enumerate(parts):
+        texts = ["", *map(self.part, parts), ""]
+        for n, part in enumerate(parts, 1):
+            before = texts[n - 1]
             if isinstance(part, nodes.Styled) and part.style in _STYLES:
-                before, after = texts[n - 1][-1:] if n else "", "".join(texts[n + 1 : n + 2])[:1]
-                texts[n] = _emphasised(texts[n], _STYLES[part.style], before, after)
-            # Before a link, an exclamation mark would make an image of it.
-            if n and texts[n].startswith("[") and texts[n - 1].endswith("!"):
-                texts[n - 1] = f"{texts[n - 1][:-1]}\\!"
+                texts[n] = _emphasised(texts[n], _STYLES[part.style], before[-1:], texts[n + 1][:1])
+            # These two would make an image of a link, and one span of two.
+            if before.endswith("!") and texts[n].startswith("["):
+                texts[n - 1] = f"{before[:-1]}\\!"
+            elif before.endswith("`") and texts[n].startswith("`"):
+                texts[n - 1] += " "
+            if isinstance(part, nodes.Mention) and re.match("[A-Za-z0-9]", texts[n + 1]):
+                texts[n] += " "
         return "".join(texts)
 
     def part(self, part: Part) -> str:
@@ -76,10 +92,6 @@ class Markdown(PlainText):
                 return _code_block(PLAIN.part(part))
             case nodes.Card():
                 return super().part(nodes.Quote(part.content))
-            case nodes.List():
-                marks = [mark.replace("•", "-") for mark in markers(part)]
-                items = zip(marks, map(self.part, part.content), strict=True)
-                return "\n".join(indented(text, mark, " " * len(mark)) for mark, text in items)
             case nodes.Table():
                 return self._table([row for row in part.content if isinstance(row, nodes.Row)])
             case nodes.Divider():
@@ -89,7 +101,7 @@ class Markdown(PlainText):
                 return indented("\n\n".join(filter(None, said)), "> ", "> ")
             case nodes.Upload(file=nodes.SharedFile() as file):
                 names = " | ".join(dict.fromkeys(filter(None, [file.title, file.name])))
-                title = f"File: {_one_line(_escaped(names)) or 'hidden by Slack'}"
+                title = f"File: {_one_line(_escaped(names)) or GONE}"
                 return f"{title}\n\n{_code_block(file.preview)}" if file.preview else title
         return super().part(part)
 
@@ -102,6 +114,12 @@ class Markdown(PlainText):
         ]
         return nodes.separated(pieces)
 
+    def _list(self, items: nodes.List, is_second: bool) -> str:
+        usual = (mark.replace("•", "-") for mark in markers(items))
+        marks = [mark.replace("-", "+").replace(".", ")") if is_second else mark for mark in usual]
+        pairs = zip(marks, map(self.part, items.content), strict=True)
+        return "\n".join(indented(text, mark, " " * len(mark)) for mark, text in pairs)
+
     def _table(self, rows: list[nodes.Row]) -> str:
         """A cell holds one line, and the head sets the number of columns."""
         cells = [[self._cell(cell) for cell in row.content] for row in rows]
@@ -110,8 +128,10 @@ class Markdown(PlainText):
         return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * columns, *cells[1:]))
 
     def _cell(self, cell: Part) -> str:
-        text = _one_line(" ".join(map(self.line, nodes.lines([cell]))))
-        return re.sub(r"(?<!\\)\|", r"\\|", text)
+        """In a table every pipe takes a backslash, even in code."""
+        if any(isinstance(part, nodes.Code | nodes.Quote) for part in nodes.walk([cell])):
+            cell = nodes.Group([nodes.Paragraph(line) for line in nodes.lines([cell])])
+        return _one_line(self.part(cell)).replace("|", "\\|")
 
     def _place(self, message_id: str | None) -> str | None:
         return self._place_of(message_id) if message_id else None
@@ -179,15 +199,13 @@ def _kept_line(line: str) -> str:
 
 
 def _emphasised(text: str, mark: str, before: str, after: str) -> str:
-    """Line by line. Markdown cannot begin or end emphasis between a letter and punctuation."""
+    """Line by line. Emphasis cannot begin or end at other marks, or between a letter and a sign."""
 
     def marked(line: str) -> str:
         core, start = line.strip(), line[: len(line) - len(line.lstrip())]
         end = line[len(start) + len(core) :]
         edges = (start or before, core[:1]), (end or after, core[-1:])
-        is_blocked = any(
-            o.strip() and (o in "*~" or o.isalnum()) and not i.isalnum() for o, i in edges
-        )
+        is_blocked = any(o in ("*", "~") or (o.isalnum() and not i.isalnum()) for o, i in edges)
         return f"{start}{mark}{core}{mark}{end}" if core and not is_blocked else line
 
     return "\n".join(map(marked, text.split("\n")))

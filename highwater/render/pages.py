@@ -14,7 +14,8 @@ import jinja2
 
 from highwater import dates, wording
 from highwater.answers.channels import ChannelInfo
-from highwater.coverage.reports import in_few_lines
+from highwater.coverage.groups import grouped
+from highwater.coverage.reports import absent_kinds
 from highwater.render import html, links, text
 from protocol import __version__, times
 from slackmodel import timestamps
@@ -82,7 +83,8 @@ _environment.globals |= {
     "anchor": links.anchor,
     "label": _label,
     "shade": _shade,
-    "in_few_lines": in_few_lines,
+    "grouped": grouped,
+    "absent_kinds": absent_kinds,
     "spoken_span": dates.spoken_span,
     "highlighted": html.highlighted,
     "came_and_went": text.came_and_went,

@@ -1,8 +1,9 @@
 """Messages as text, for a terminal or an agent."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, zip_longest
+from itertools import groupby
 from unicodedata import east_asian_width
 
 from highwater.answers.messages import Message
@@ -15,6 +16,15 @@ from slackmodel.document.plain import PLAIN, PlainText, indented
 
 # A longer cell does not widen its column.
 _WIDEST_COLUMN = 40
+# Of a file that has nothing but its id.
+GONE = "deleted, or hidden by Slack"
+# By whether a person's first and last notices are of joining.
+_MOVES = {
+    (True, True): "joined",
+    (False, False): "left",
+    (True, False): "joined and left",
+    (False, True): "left and came back",
+}
 
 
 class Text(PlainText):
@@ -27,7 +37,7 @@ class Text(PlainText):
                 is_plain = not part.message_id and address.endswith((label, f"{label}/"))
                 return label if is_plain else f"{label} ({address})"
             case nodes.Styled(style="code"):
-                return f"`{self.line(part.content)}`"
+                return f"`{self.code(part.content)}`"
             case nodes.Styled(style="strike"):
                 return f"~{self.line(part.content)}~"
             case nodes.Code():
@@ -37,7 +47,7 @@ class Text(PlainText):
             case nodes.Upload() if part.file:
                 names = " | ".join(dict.fromkeys(filter(None, [part.file.title, part.file.name])))
                 preview = indented(part.file.preview, "| ", "| ") if part.file.preview else ""
-                return self.of([f"[file] {names or 'hidden by Slack' * (not preview)}", preview])
+                return self.stacked([f"[file] {names or GONE * (not preview)}", preview])
         return super().part(part)
 
     def source(self, shared: nodes.Shared) -> str:
@@ -62,7 +72,7 @@ def reactions(message: Message) -> list[str]:
 
 
 def files(message: Message) -> list[str]:
-    return [" | ".join(file.words()) or "hidden by Slack" for file in message.files]
+    return [" | ".join(file.words()) or GONE for file in message.files]
 
 
 def lost_blocks(message: Message) -> list[str]:
@@ -82,9 +92,11 @@ def folded(messages: Iterable[Message]) -> Iterator[list[Message]]:
 
 def came_and_went(notices: Sequence[Message], most_names: int = 3) -> str:
     """Like `ada, bob and 2 others joined; cy left`."""
-    told = []
-    for ending, verb in (("_join", "joined"), ("_leave", "left")):
-        names = list(dict.fromkeys(m.author for m in notices if str(m.subtype).endswith(ending)))
+    told, joins = [], defaultdict(list)
+    for notice in notices:
+        joins[notice.author].append(str(notice.subtype).endswith("_join"))
+    for move, verb in _MOVES.items():
+        names = [name for name, its in joins.items() if (its[0], its[-1]) == move]
         if len(names) > most_names:
             names[most_names - 1 :] = [count(len(names) - most_names + 1, "other")]
         if names:
@@ -93,10 +105,11 @@ def came_and_went(notices: Sequence[Message], most_names: int = 3) -> str:
 
 
 def _in_columns(rows: Sequence[Sequence[str]]) -> str:
-    widths = [min(max(map(_width, c)), _WIDEST_COLUMN) for c in zip_longest(*rows, fillvalue="")]
+    widths = defaultdict[int, int](int)
+    for column, cell in (pair for row in rows for pair in enumerate(row)):
+        widths[column] = max(widths[column], min(_width(cell), _WIDEST_COLUMN))
     padded = (
-        (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False))
-        for row in rows
+        (cell + " " * (widths[n] - _width(cell)) for n, cell in enumerate(row)) for row in rows
     )
     return "\n".join(" | ".join(row).rstrip() for row in padded)
 

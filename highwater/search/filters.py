@@ -16,10 +16,15 @@ from highwater.search.query import DATE_FILTERS, MENTION, Clause, Filter, Item, 
 from highwater.tables import Tables
 from highwater.tables.names import Names
 from protocol.errors import quoted
+from slackmodel.channels import Kind
 from slackmodel.spans import ALL_TIME, Span
 from slackmodel.timestamps import DAY, END
 
-_KINDS = {
+_CONVERSATIONS: dict[str, tuple[Kind, ...]] = {
+    "dm": ("direct_message", "group_message"),
+    "private": ("private",),
+}
+_TAGS = {
     "is": {"thread": tags.THREAD},
     "has": {"link": tags.LINK, "file": tags.FILE, "pin": tags.PIN, "reaction": tags.REACTION},
 }
@@ -30,13 +35,15 @@ _SAME_EMOJI = ({"+1", "thumbsup"}, {"-1", "thumbsdown"}, {"poop", "hankey", "shi
 class Selection(Struct, frozen=True):
     """What is asked for. Its channels and its span are also what the coverage is about."""
 
-    # Empty for all channels.
-    channels: Sequence[str] = ()
+    # None for all channels.
+    channels: Sequence[str] | None = None
     span: Span = ALL_TIME
     left_out: Sequence[str] = ()
     # A message must match every clause of a query, and have every literal text.
     clauses: Sequence[Clause] = ()
     literals: Sequence[str] = ()
+    # The kinds of conversation that it asks for, and that the archive does not have.
+    absent_kinds: Sequence[Kind] = ()
 
 
 class Filters:
@@ -49,31 +56,38 @@ class Filters:
 
     def selection(self, query: str) -> Selection:
         clauses = _merged(parse(query))
-        channels, left_out, since, until = list[str](), [], 0, END
+        channels: list[str] | None = None
+        left_out, absent, since, until = list[str](), list[Kind](), 0, END
         for clause in clauses:
-            if named := _only(clause, "in"):
-                channels += map(self._channel, named)
+            filters = [item for item in clause if isinstance(item, Filter)]
+            asked = (self._kinds(item) for item in filters if not item.is_negated)
+            absent += (kinds[0] for kinds in asked if kinds and self._names.kinds.isdisjoint(kinds))
+            each = [self._channels(item) for item in _only(clause, "in", "is")]
+            if each and None not in each:
+                named = dict.fromkeys(c for its in each for c in its or ())
+                channels = [c for c in named if channels is None or c in channels]
             elif spans := [_span_of(item) for item in _only(clause, *DATE_FILTERS)]:
                 since = max(since, min(span.since for span in spans))
                 until = min(until, max(span.until for span in spans))
-            elif isinstance(item := clause[0], Filter) and item.name == "in" and not clause[1:]:
-                left_out.append(self._channel(item))
+            elif filters and filters[0].is_negated and not clause[1:]:
+                left_out += self._channels(filters[0]) or ()
         if since >= until:
             raise InvalidRequest(
                 "The dates leave no time to search. `after:` and `before:` leave out the day that "
                 "they name; for one day, use `on:`."
             )
-        if left_out and set(channels or self._names.channels) <= set(left_out):
-            raise InvalidRequest("`-in:` leaves no channel to search. Drop one.")
-        return Selection(list(dict.fromkeys(channels)), Span(since, until), left_out, clauses)
+        wanted = set(self._names.channels if channels is None else channels)
+        if (left_out or channels == []) and wanted <= set(left_out) and not absent:
+            raise InvalidRequest("The filters leave no channel to search. Drop one.")
+        return Selection(channels, Span(since, until), left_out, clauses, (), absent)
 
     def _of_item(self, item: Item) -> Condition:
         condition = conditions.phrase(item) if isinstance(item, Phrase) else self._of_filter(item)
         return conditions.negated(condition) if item.is_negated else condition
 
     def _of_filter(self, item: Filter) -> Condition:
-        if item.name == "in":
-            return conditions.one_of("channel_id", [self._channel(item)])
+        if (channels := self._channels(item)) is not None:
+            return conditions.one_of("channel_id", channels)
         if item.name == "from":
             return conditions.any_of(list(map(conditions.term, self.people.authors(_name(item)))))
         if item.name == "mentions":
@@ -82,20 +96,32 @@ class Filters:
             return conditions.term(tags.mention(*record))
         if item.name in DATE_FILTERS:
             return conditions.within(_span_of(item))
-        known, value = _KINDS[item.name], item.value.lower()
+        known, value = _TAGS[item.name], item.value.lower()
         if item.name == "has" and (emoji := _EMOJI.fullmatch(value)):
             names = next((names for names in _SAME_EMOJI if emoji[1] in names), {emoji[1]})
             wanted = (tags.reaction(name + (emoji[2] or "")) for name in sorted(names))
             return conditions.any_of(list(map(conditions.term, wanted)))
         if value in known:
             return conditions.term(known[value])
-        choices = get_close_matches(value, known) or (
-            [*known, ":emoji:"] if item.name == "has" else known
-        )
+        choices = [*known, *([":emoji:"] if item.name == "has" else _CONVERSATIONS)]
+        choices = get_close_matches(value, choices) or choices
         raise InvalidRequest(
             f"There is no filter {quoted(f'{item.name}:{item.value}')}. Did you mean "
             f"{' or '.join(f'{item.name}:{choice}' for choice in choices)}?"
         )
+
+    def _channels(self, item: Filter) -> list[str] | None:
+        """None unless it is a filter of channels."""
+        if kinds := self._kinds(item):
+            return [c for c, row in self._names.channels.items() if row.kind in kinds]
+        return [self._channel(item)] if item.name == "in" else None
+
+    def _kinds(self, item: Filter) -> tuple[Kind, ...]:
+        """Those of `is:dm`. Without any direct message in the archive, `in:@ada` is the same."""
+        direct = _CONVERSATIONS["dm"]
+        if item.name == "in" and item.value.startswith(("@", "<@")):
+            return direct if self._names.kinds.isdisjoint(direct) else ()
+        return _CONVERSATIONS.get(item.value.lower(), ()) if item.name == "is" else ()
 
     def _channel(self, item: Filter) -> str:
         return self._names.resolve(_name(item), may_be_new=False)
@@ -108,13 +134,6 @@ def _merged(clauses: Sequence[Clause]) -> list[Clause]:
         if items := tuple(item for clause in clauses for item in _only(clause, name)):
             kept.append(items)
     return kept
-
-
-def reads_text(item: Item) -> bool:
-    """Whether it asks for something that a block can hold: words, a mention or a link."""
-    if isinstance(item, Phrase):
-        return True
-    return item.name == "mentions" or (item.name, item.value.lower()) == ("has", "link")
 
 
 def _only(clause: Clause, *names: str) -> list[Filter]:

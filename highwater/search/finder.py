@@ -18,7 +18,7 @@ from highwater.index import analyser, conditions, tags
 from highwater.index.analyser import Phrase
 from highwater.index.conditions import Condition
 from highwater.index.reader import Place
-from highwater.search import filters, keywords, masking, order, ranking
+from highwater.search import keywords, masking, order, ranking
 from highwater.search.filters import Filters, Selection
 from highwater.search.literals import Literals
 from highwater.search.order import Bookmark, Found, Number
@@ -26,6 +26,7 @@ from highwater.search.query import Clause, Item
 from highwater.tables import Tables
 from highwater.tables.messages import Entry
 from highwater.tables.names import Names
+from highwater.wording import kinds_in_words
 from protocol.batches import batches
 from slackmodel.spans import Span
 
@@ -94,24 +95,13 @@ class Finder:
         return Page(ids, total, "some_words", next_cursor, self._keywords)
 
     def unsearched(self) -> list[Gap]:
-        """What may match without being found: emoji, and blocks whose text was lost."""
+        """Why something may match without being found."""
         words = [word.term for phrase in self._all_phrases for word in phrase.words]
         has_emoji = any(map(analyser.has_emoji, [*words, *self._literals.needles]))
-        items = (item for clause in self._selection.clauses for item in clause)
-        lost = []
-        if self._literals.needles or any(map(filters.reads_text, items)):
-            wanted = conditions.all_of([*map(self._filters.condition, self._wanted), *self._limits])
-            others = [conditions.negated(wanted)] if self._selection.clauses else []
-            ids = self._index.ids(self._in_scope(conditions.term(tags.LOST_WORDS), *others))
-            rows = (row for _, row in self._tables.messages.rows(ids))
-            lost = [row for row in rows if others or not self._literals.are_in(row)]
-        spans: dict[str, Span] = {}
-        for row in sorted(lost, key=lambda row: row.sent):
-            spans[row.channel_id] = Span(
-                spans.get(row.channel_id, Span(row.sent)).since, row.sent + 1
-            )
-        gaps = [Gap(channel, "words_lost", span) for channel, span in spans.items()]
-        return [Gap(None, "emoji_searched"), *gaps] if has_emoji else gaps
+        gaps = [Gap(None, "emoji_searched")] if has_emoji else []
+        if absent := self._selection.absent_kinds:
+            gaps.append(Gap(None, "kind_absent", detail=kinds_in_words(absent)))
+        return gaps
 
     def streams_without_names(self) -> list[str]:
         """Those that lack the name behind a mention, which the words might have matched."""
@@ -125,7 +115,11 @@ class Finder:
     def _in_scope(self, *more: Condition) -> Condition:
         selection = self._selection
         others = conditions.negated(conditions.one_of("channel_id", selection.left_out))
-        named = [conditions.one_of("channel_id", selection.channels)] if selection.channels else []
+        named = (
+            []
+            if selection.channels is None
+            else [conditions.one_of("channel_id", selection.channels)]
+        )
         span = conditions.within(selection.span)
         return conditions.all_of([*more, span, *named, others, *self._filters.visible])
 

@@ -11,6 +11,7 @@ from slackmodel.document.nodes import lines
 from slackmodel.document.plain import PLAIN
 
 _SPACES = re.compile(r"\s+")
+_BUTTONS = re.compile(r"[\[\]]")
 
 
 class Literals:
@@ -34,9 +35,9 @@ class Literals:
         shown = message.shown()
         written = markup.parse(text) if message.contents else []
         for document in (shown.document, plain.fallbacks(shown.document), written):
-            yield (read := _comparable(PLAIN.of(self._names.named(document))))
-            if "> " in read:  # so that a phrase can run over the lines of a quote
-                yield _comparable(" ".join(map(PLAIN.line, lines(document))))
+            yield _comparable(PLAIN.of(self._names.named(document)))
+            # Without the marks of quotes, lists and tables, so that a phrase can run over them.
+            yield _comparable(_BUTTONS.sub("", " ".join(map(PLAIN.line, lines(document)))))
             yield from map(_comparable, plain.hidden_addresses(document))
         names = [shown.author_name, *(words for file in shown.files for words in file.words())]
         yield from (_comparable(self._names.masked(words)) for words in names if words)

@@ -1,7 +1,8 @@
 """The typed tables, which are all that answers read. `rows.py` declares them."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import TypeVar, get_origin
 
 import msgspec
@@ -28,6 +29,11 @@ class Tables:
     def __init__(self, store: Store, connection: str) -> None:
         self.store, self.connection, self._db = store, connection, store.db
         self.messages, self.index = MessageTable(store.db, connection), Index(store.db, connection)
+
+    def words_lost(self, channel: str, span: Span) -> list[int]:
+        """The times of the messages of which the archive lacks words."""
+        times = self._lacking_words.get(channel, [])
+        return times[bisect_left(times, span.since) : bisect_left(times, span.until)]
 
     def all(self, kind: type[R], limit: int = 2**62) -> list[R]:
         return self._select(kind, f"ORDER BY {_key(kind)} LIMIT {limit:d}")
@@ -71,6 +77,10 @@ class Tables:
         for table in reversed(schema.TABLES):
             self.clear(table)
         engine_of(self._db).wipe()
+
+    @cached_property
+    def _lacking_words(self) -> dict[str, list[int]]:
+        return self.messages.lacking_words()
 
     def _select(self, kind: type[R], ending: str, values: Sequence[str] = ()) -> list[R]:
         sql = f"SELECT {', '.join(kind.__struct_fields__)} FROM {kind.table} WHERE {_OWN} = ?"

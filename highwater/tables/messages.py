@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from msgspec.structs import astuple
@@ -90,6 +91,17 @@ class MessageTable:
         sql = f"""SELECT parent, count(*) FROM messages
             WHERE {_IN_CHANNEL} AND parent > 0 AND parent >= ? AND parent < ? GROUP BY parent"""
         return dict(self._db.query(sql, [self._connection, channel, *astuple(span)]))
+
+    def lacking_words(self) -> dict[str, list[int]]:
+        """By channel and in order, the times of the messages of which the archive lacks words."""
+        sql = f"""SELECT channel_id, sent FROM messages AS message
+            WHERE connector_instance_id = ? AND may_lack_words AND (
+                SELECT 1 FROM messages WHERE connector_instance_id = message.connector_instance_id
+                AND channel_id = message.shared_channel AND sent = message.shared_sent
+                AND replace(terms, ' {tags.FILE} ', '') = terms
+            ) IS NULL ORDER BY channel_id, sent"""
+        rows = groupby(self._db.query(sql, [self._connection]), itemgetter(0))
+        return {channel: [sent for _, sent in its] for channel, its in rows}
 
     def extent(self, channel: str, span: Span) -> tuple[int, int | None, int | None]:
         """The count of its messages, and the times of the first and the last."""

@@ -10,10 +10,11 @@ from functools import cached_property
 from highwater.connection import Visibility
 from highwater.errors import InvalidRequest
 from highwater.tables import Tables
-from highwater.tables.rows import Account, Channel, ChannelAccount, Group, Person, Tally
+from highwater.tables.rows import Account, Channel, ChannelAccount, Group, MessageCount, Person
 from highwater.wording import fold, label
 from protocol.errors import quoted
 from slackmodel import timestamps
+from slackmodel.channels import Kind
 from slackmodel.document.nodes import Document, Mention, walk
 from slackmodel.records import CHANNEL_ID
 
@@ -26,7 +27,7 @@ class Names:
         self._tables, self._visibility = tables, visibility
         self._people: dict[str, str | None] = {}
         self.accounts = {account.id: account for account in tables.all(ChannelAccount)}
-        self.tallies = {tally.id: tally for tally in tables.all(Tally) if tally.messages > 0}
+        self.tallies = {tally.id: tally for tally in tables.all(MessageCount) if tally.messages > 0}
         # Every channel that the store has heard of, and that is visible.
         self.channels = {id: _unlisted(id) for id in [*self.accounts, *self.tallies]}
         self.channels |= {channel.id: channel for channel in tables.all(Channel)}
@@ -38,6 +39,15 @@ class Names:
     @property
     def is_limited(self) -> bool:
         return self._visibility is not None
+
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        """Of the visible conversations that the archive has, and does not merely list."""
+        had = (c for c in self.channels if c in self.tallies or self.account(c).is_known)
+        return {self.row(channel).kind for channel in had}
+
+    def account(self, channel: str) -> ChannelAccount:
+        return self.accounts.get(channel) or ChannelAccount(channel)
 
     def is_visible(self, channel: str) -> bool:
         if not (shown := self._visibility) or channel in shown.channels:
@@ -56,15 +66,15 @@ class Names:
         """Gives its mentions their current names, and leaves nothing of a withheld channel's."""
         for part in walk(document):
             if isinstance(part, Mention) and part.sign != "!":
-                part.name = self.behind_mention(part.sign, part.id) or part.name
+                part.name = self.name_for_mention(part.sign, part.id) or part.name
                 part.id = part.id if part.sign != "#" or self.is_visible(part.id) else ""
         return document
 
     def row(self, channel: str) -> Channel:
         return self.channels.get(channel) or _unlisted(channel)
 
-    def tally(self, channel: str) -> Tally:
-        return self.tallies.get(channel) or Tally(channel)
+    def tally(self, channel: str) -> MessageCount:
+        return self.tallies.get(channel) or MessageCount(channel)
 
     def created(self, channel: str) -> int:
         """Zero if it is not known. History that was moved into a channel is older than it."""
@@ -97,7 +107,7 @@ class Names:
     def label(self, channel: str) -> str:
         return label(channel, self.channel(channel))
 
-    def behind_mention(self, sign: str, key: str) -> str | None:
+    def name_for_mention(self, sign: str, key: str) -> str | None:
         if sign == "#" and not self.is_visible(key):
             return _WITHHELD
         if sign != "^":
@@ -125,6 +135,11 @@ class Names:
             raise InvalidRequest(
                 f"An export has a folder named {quoted(text)} that its index does not list, so its "
                 "messages were not imported. `highwater gaps` says more."
+            )
+        if name.startswith("@") and not self.is_limited and "direct_message" not in self.kinds:
+            raise InvalidRequest(
+                f"The archive has no direct messages, so nothing can be told of {quoted(text)}. "
+                "Import an export of all conversations."
             )
         # Decomposed, a wrong accent costs one character and leaves the letter.
         spellings = {unicodedata.normalize("NFD", known): ids[0] for known, ids in current.items()}

@@ -54,6 +54,11 @@ class MessageRow(TableRow):
     # Its `Contents`, unless it shows just its text, and its `Details`, as JSON.
     contents: str | None
     details: str
+    # Whether the archive may lack some of its words. If those would be of the files of one message
+    # that it shares, then which: the store may have that one, and see that it has none.
+    may_lack_words: bool = False
+    shared_channel: str | None = None
+    shared_sent: int | None = None
 
     def shown(self) -> Contents:
         return (
@@ -82,7 +87,7 @@ class Version(TableRow):
     text: str
 
 
-class Tally(TableRow):
+class MessageCount(TableRow):
     """So that an answer need not count a channel's messages."""
 
     table = "message_counts"
@@ -175,7 +180,7 @@ class ChannelAccount(TableRow):
 
 
 class Account(TableRow):
-    """The same of the whole connection."""
+    """What the last run that committed knew of the whole connection."""
 
     table, key = "accounts", ()
 
@@ -197,7 +202,7 @@ class Account(TableRow):
 KINDS: tuple[type[TableRow], ...] = (
     MessageRow,
     Version,
-    Tally,
+    MessageCount,
     Channel,
     Person,
     Group,

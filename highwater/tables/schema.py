@@ -11,7 +11,8 @@ from highwater.tables.rows import KINDS, MessageRow, TableRow
 from protocol import times
 from runner.store.database import Database
 
-# Raise the number whenever a table changes, or the same records would give other rows.
+# Raise the number whenever a table changes, or the same records would give other rows. A new table
+# also needs a migration, which makes sure that the owner has none of that name.
 VERSION = f"4 {Stemmer.version()}"
 TABLES = (*(kind.table for kind in KINDS), "gaps")
 
@@ -24,6 +25,8 @@ _OTHER_STATEMENTS = (
     "CREATE INDEX gaps_by_connection ON gaps (connector_instance_id)",
     """CREATE INDEX replies ON messages (connector_instance_id, channel_id, parent, sent)
         WHERE parent > 0""",
+    """CREATE INDEX lacking_words ON messages (connector_instance_id, channel_id, sent)
+        WHERE may_lack_words""",
     "CREATE TABLE search_version (version TEXT NOT NULL, built_at TEXT NOT NULL)",
 )
 # By name: the event, the statement and the table. Highwater removes no message's record. When
@@ -61,13 +64,15 @@ def create(db: Database) -> None:
     """In place of any that are there. Call it in the transaction that fills them."""
     for name in _TRIGGERS:
         db.query(db.dialect["drop_trigger"].format(name))
-    for table in (*TABLES, "search_version"):
-        db.query(f"DROP TABLE IF EXISTS {table}")
+    if "search_version" in (present := db.own_names()):
+        for table in present & {*TABLES, "search_version"}:
+            db.query(f"DROP TABLE {table}")
     for statement in (*map(_table_of, KINDS), *_OTHER_STATEMENTS):
         db.query(statement.format(**db.dialect))
     for name, trigger in _TRIGGERS.items():
         db.create_trigger(name, *trigger)
     engine_of(db).create()
+    db.share_like_records([*TABLES, "search_version"])
     db.query("INSERT INTO search_version VALUES (?, ?)", [VERSION, times.now()])
 
 

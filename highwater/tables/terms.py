@@ -7,7 +7,7 @@ from xxhash import xxh32_intdigest
 from highwater.index import analyser, tags
 from highwater.tables.rows import Contents, Details
 from slackmodel.document import markup, plain
-from slackmodel.document.nodes import Fallback, Image, Link, Mention, Part, Shared
+from slackmodel.document.nodes import Fallback, Image, Link, List, Mention, Part, Shared
 from slackmodel.document.plain import NameOf, PlainText
 from slackmodel.records import JOINS_AND_LEAVES
 
@@ -43,8 +43,6 @@ class Terms(PlainText):
         if shown.author_name:
             texts.append(shown.author_name)
             found.append(tags.posted_as(shown.author_name))
-        if shown.lost_blocks:
-            found.append(tags.LOST_WORDS)
         if author:
             found.append(_author_tag(author))
         if message.is_thread_parent or message.thread_ts not in (None, message.ts):
@@ -75,10 +73,13 @@ class Terms(PlainText):
                 self._tags.append(tags.mention(stream, part.id))
                 self._tags += [tags.unnamed(stream)] * (not self._name_of(part.sign, part.id))
             case Image():
+                self._hidden.append(part.url or "")
                 return part.description
+            case List():
+                return self.of(part.content)
             case Fallback():
                 self._hidden.append(self.of(part.content))
         return super().part(part)
 
     def source(self, shared: Shared) -> str:
-        return f"{self.line(shared.author)} {self.part(shared.channel or '')}"
+        return f"{self.line(shared.author)} in {self.part(shared.channel or '')}"

@@ -17,10 +17,10 @@ from highwater.tables.rows import (
     Details,
     File,
     Group,
+    MessageCount,
     MessageRow,
     Person,
     TableRow,
-    Tally,
     Version,
     Workspace,
 )
@@ -30,7 +30,8 @@ from protocol.scope import Row
 from runner.errors import DamagedRow
 from slackmodel import channels, timestamps
 from slackmodel.document import markup
-from slackmodel.document.content import document_of
+from slackmodel.document.content import SHARED_FILES, document_of
+from slackmodel.document.nodes import Shared, walk
 from slackmodel.records import (
     MESSAGE_STREAMS,
     AttachmentRecord,
@@ -80,7 +81,7 @@ class TableWriter:
         self._engine, self._names = engine_of(tables.store.db), Names(tables)
         self._added = 0
 
-    def follow(self, rows: Sequence[Row]) -> None:
+    def write_rows(self, rows: Sequence[Row]) -> None:
         """Call it once the rows have been written as records."""
         self._write_entities(
             [(r.stream, r.key, r.json) for r in rows if r.stream in _ENTITIES and not r.deleted]
@@ -137,7 +138,7 @@ class TableWriter:
 
     def _names_behind(self, named: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str | None]:
         self._names.load_people(key for stream, key in named if stream == "users")
-        return {(s, key): self._names.behind_mention(_SIGNS[s], key) for s, key in named}
+        return {(s, key): self._names.name_for_mention(_SIGNS[s], key) for s, key in named}
 
     def _refresh(self, keys: Collection[str]) -> None:
         """Make these messages' rows what their stored records say."""
@@ -159,7 +160,7 @@ class TableWriter:
                 riders[_message_key(key)].append((stream, key, json))
         if not messages:
             return
-        terms = Terms(self._names.behind_mention)
+        terms = Terms(self._names.name_for_mention)
         rows = [_row(message, riders.get(key, ()), terms) for key, message in messages.items()]
         self._count(rows)
         with self._engine.adding():
@@ -169,17 +170,17 @@ class TableWriter:
         by_channel = defaultdict(list)
         for row in rows:
             by_channel[row.channel_id].append(row.sent)
-        tallies = {tally.id: tally for tally in self._tables.get(Tally, by_channel)}
+        tallies = {tally.id: tally for tally in self._tables.get(MessageCount, by_channel)}
         for channel, times in by_channel.items():
-            tally = tallies.setdefault(channel, Tally(channel, 0, timestamps.END))
+            tally = tallies.setdefault(channel, MessageCount(channel, 0, timestamps.END))
             added = len(times) - len(self._tables.messages.at(channel, *times))
             tally.messages, tally.first_sent = tally.messages + added, min(tally.first_sent, *times)
             self._added += added
-        self._tables.put(Tally, tallies.values())
+        self._tables.put(MessageCount, tallies.values())
 
 
 def _row(message: Details, riders: Sequence[_Record], terms: Terms) -> MessageRow:
-    content = _take_in(message, riders) if riders else None
+    content = _merge_riders(message, riders) if riders else None
     shown = None
     if content:
         document = document_of(message.text or "", content)
@@ -199,13 +200,23 @@ def _row(message: Details, riders: Sequence[_Record], terms: Terms) -> MessageRo
         _encode(shown).decode() if shown else None,
         "",
     )
+    if shown and shown.lost_blocks:
+        row.may_lack_words, shared = (
+            True,
+            [p for p in walk(shown.document) if isinstance(p, Shared)],
+        )
+        if shown.lost_blocks == [SHARED_FILES] and len(shared) == 1 and shared[0].channel:
+            row.shared_channel, row.shared_sent = (
+                shared[0].channel.id,
+                timestamps.parse(shared[0].ts),
+            )
     message.id = message.channel_id = message.ts = message.sent_at = ""
     message.text = None
     row.details = _encode(message).decode()
     return row
 
 
-def _take_in(message: Details, riders: Sequence[_Record]) -> ContentRecord | None:
+def _merge_riders(message: Details, riders: Sequence[_Record]) -> ContentRecord | None:
     """Adds the reactions to the message, and returns its contents."""
     content, attachments = None, list[str]()
     for stream, key, json in sorted(riders):

@@ -36,9 +36,9 @@ async def start_run(request: AnyRequest) -> Redirect:
 async def acknowledge(request: AnyRequest) -> Redirect:
     highwater, fields = await _admitted(request)
     note, undo = fields["note"].strip() or None, bool(fields["undo"])
-    [gap] = await to_thread.run_sync(lambda: highwater.acknowledge(fields["gap"], note, undo=undo))
-    place = links.to(highwater.connection, "gaps", page=fields["page"])
-    return Redirect(f"{place}#{gap.id}", status_code=303)
+    ids = fields["gap"].split(",")
+    gaps = await to_thread.run_sync(lambda: highwater.acknowledge(ids, note, undo=undo))
+    return Redirect(f"{links.to(highwater.connection, 'gaps')}#{gaps[0].id}", status_code=303)
 
 
 async def _admitted(request: AnyRequest) -> tuple[Highwater, Mapping[str, str]]:
@@ -55,7 +55,7 @@ def _plan(highwater: Highwater, action: str, fields: Mapping[str, str]) -> RunPl
         raise InvalidRequest(f"The server has no file or folder {absolute(path)}. Check the path.")
     if action == "import":
         return highwater.plan_import(path)
-    return highwater.plan_backfill(fields["channel"], path or None)
+    return highwater.plan_backfill(fields["channel"].split(","), path or None)
 
 
 HANDLERS = [start_run, acknowledge]

@@ -9,6 +9,7 @@ from litestar.response import Redirect
 
 from highwater import InvalidRequest, ThreadAnswer
 from highwater.causes import SEVERITY
+from highwater.coverage.groups import grouped
 from highwater.coverage.reports import every_gap
 from highwater.errors import Denied, Refused
 from highwater.http.requests import AnyRequest, highwater_of, view
@@ -18,7 +19,7 @@ from highwater.search.finder import Sort
 
 Page = Response[str]
 _Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
-MAP_ROWS, GAPS, CHANNELS, REPLIES, RUNS = 50, 50, 150, 200, 50
+MAP_ROWS, CHANNELS, REPLIES, RUNS = 50, 150, 200, 50
 # The fields of the search form that stand for a filter of the query language.
 _FILTERS = ("in", "from", "after", "before", "has")
 
@@ -159,20 +160,18 @@ def thread(request: AnyRequest, message: str, cursor: str | None = None) -> Page
 
 
 @_view("gaps")
-def gaps(request: AnyRequest, page: _Number = 1) -> Page:
+def gaps(request: AnyRequest) -> Page:
     highwater = highwater_of(request)
     found, coverage = highwater.gaps(), highwater.coverage_summary()
-    named, shown = {gap.id for gap in found}, slice((page - 1) * GAPS, page * GAPS)
+    named = {gap.id for gap in found}
     quiet = [gap for gap in every_gap(coverage) if gap.id not in named]
     return respond(
         request,
         "gaps",
-        gaps=found[shown],
-        quiet=quiet[shown],
+        groups=grouped(found),
+        quiet=grouped(quiet),
         quiet_total=len(quiet),
         total=len(found),
-        number=page,
-        has_more=max(len(found), len(quiet)) > shown.stop,
         coverage=coverage,
         is_live=not highwater.settings().archive,
     )
@@ -192,7 +191,10 @@ def run(request: AnyRequest, run_id: str) -> Page:
     if (found := highwater.run(run_id)).connection_id != highwater.connection:
         raise Refused(404, "not_found", "That run is of another connection.")
     latest = request.app.state.background.progress.get(run_id)
-    return respond(request, "run", run=found, events=highwater.timeline(run_id), latest=latest)
+    is_last = found.status == "completed" and highwater.runs(1)[0].run_id == run_id
+    answers = highwater.coverage_summary() if is_last else None
+    events = highwater.timeline(run_id)
+    return respond(request, "run", run=found, events=events, latest=latest, answers=answers)
 
 
 def _shows_what_was_asked(answer: ThreadAnswer) -> bool:

@@ -1,7 +1,7 @@
 """What the store needs of a database. Statements use `?` for parameters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Literal
 
@@ -55,6 +55,13 @@ class Database(ABC):
 
     def tables(self) -> set[str]:
         return {name for (name,) in self.query(self.dialect["tables"])}
+
+    def own_names(self) -> set[str]:
+        """Of the tables, views and indexes in the schema where new ones go."""
+        return {name for (name,) in self.query(self.dialect["own_names"])}
+
+    def share_like_records(self, tables: Iterable[str]) -> None:  # noqa: B027 - SQLite has no roles
+        """Whoever may read `records` may read these too."""
 
     def lock_schema(self) -> None:
         """Inside a transaction, wait for anyone else who is changing the schema."""

@@ -73,16 +73,27 @@ def _add_notes(db: Database) -> None:
     )
 
 
+_NAMES_IN_SCHEMA_6 = {
+    *("messages", "versions", "message_counts", "channels", "people", "user_groups", "files"),
+    *("workspaces", "channel_accounts", "accounts", "gaps"),
+}
+
+
 def _prepare_for_tables(db: Database) -> None:
     """The program on top now keeps tables of its own, in place of these.
 
     A shared message's footer named its channel as plain text, which cannot be withheld.
     """
+    if taken := sorted(db.own_names() & _NAMES_IN_SCHEMA_6):
+        raise StoreError(
+            f"{db.name} has your own `{'`, `'.join(taken)}`, and this Highwater needs such names "
+            "for its tables. Rename them, and run again."
+        )
     db.query("DROP INDEX records_by_resource")
     for trigger in ("remove_document", "count_removed_document", "forget_search_version"):
         db.query(db.dialect["drop_trigger"].format(trigger))
-    for table in ("search_documents", "search_channels", "search_version"):
-        db.query(f"DROP TABLE IF EXISTS {table}")
+    for table in db.own_names() & {"search_documents", "search_channels", "search_version"}:
+        db.query(f"DROP TABLE {table}")
     footer = re.compile(r'\b((?:Posted|[Tt]hread) in) #([^\s"\\<>|]+)')
     _rewrite(db, " in #", lambda json: footer.sub(r"\1 <#|\2>", json), "message_contents")
 

@@ -1,6 +1,6 @@
 """The store in Postgres."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -29,6 +29,7 @@ _CREATE_UTF8 = "Use a database made with `CREATE DATABASE … ENCODING 'UTF8' TE
 _REMEDIES = {
     "22P05": f"Slack's text does not fit this database's encoding. {_CREATE_UTF8}",
     "25006": "The server or the role only allows reading. Write to the primary, as its owner.",
+    "2BP01": "Drop your own views of that table, run again, and then create them again.",
     "42501": "Grant the role that privilege, or use the store's owner.",
     "53100": "Free disk space on the server, and run again.",
     "53300": "Close other sessions or raise the limit, and run again.",
@@ -55,6 +56,8 @@ class Postgres(Database):
         "is_not": "({}) IS DISTINCT FROM ({})",
         "tables": """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
             WHERE relkind IN ('r', 'p') AND nspname = ANY (current_schemas(false))""",
+        "own_names": """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE nspname = current_schema()""",
         "lock_schema": "SELECT pg_advisory_xact_lock(hashtextextended('highwater schema', 0))",
         "create_trigger": """CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql
                 AS $$ BEGIN {statement}; RETURN NULL; END $$;
@@ -114,6 +117,15 @@ class Postgres(Database):
                 self._had_conflicts.add(table)
             values = ", ".join(["%s"] * len(columns))
             cursor.executemany(f"INSERT INTO {target} VALUES ({values}) {conflict}", rows)
+
+    def share_like_records(self, tables: Iterable[str]) -> None:
+        readers = """
+            SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END
+            FROM pg_class, aclexplode(relacl)
+            WHERE oid = CAST('records' AS regclass) AND privilege_type = 'SELECT'"""
+        if roles := ", ".join(role for (role,) in self.query(readers)):
+            with self._errors():
+                self._db.execute(f"GRANT SELECT ON {', '.join(tables)} TO {roles}")
 
     def try_lock(self, connection: str) -> bool:
         """Held by the session that writes, so a run that has lost its lock cannot commit."""

@@ -44,6 +44,7 @@ class Sqlite(Database):
         "differs": """records.record_json <> excluded.record_json
             AND NOT same_json(records.record_json, excluded.record_json)""",
         "is_not": "({}) IS NOT ({})",
+        "own_names": "SELECT lower(name) FROM sqlite_master",
         "tables": "SELECT name FROM sqlite_master",
         # BEGIN IMMEDIATE has already waited. What a migration removes is also wiped.
         "lock_schema": "PRAGMA secure_delete = ON",

@@ -58,7 +58,12 @@ class AttachmentReader(BlockReader):
         """Its footer and its fallback are Slack's own words for the author, channel and time."""
         link = permalinks.target(loose.text(node, "from_url"))
         is_marked = node.get("is_share") or node.get("is_msg_unfurl") or node.get("message_blocks")
-        if not (is_marked or node.get("channel_name") or (link and node.get("ts"))):
+        has_source = node.get("channel_id") or link or node.get("channel_name")
+        if not (
+            is_marked
+            or (has_source and node.get("ts"))
+            or (node.get("channel_id") and node.get("channel_name"))
+        ):
             return []
         originals = (
             loose.object_of(m.get("message")) for m in loose.objects(node.get("message_blocks"))
@@ -68,6 +73,7 @@ class AttachmentReader(BlockReader):
         ]
         text = markup.parse(loose.text(node, "text"))
         said = [*_title(node), *with_fallback(blocks, text), *self._below_text(node, depth)]
+        said += paragraph([Image("", image)] if (image := loose.text(node, "image_url")) else [])
         name, user = (
             loose.text(node, "author_name", "author_subname"),
             loose.text(node, "author_id"),
@@ -99,7 +105,7 @@ class AttachmentReader(BlockReader):
         ]
         if (image := loose.text(node, "image_url")) and not (is_preview and shown):
             shown += paragraph([Image("", image)])
-        if footer := markup.inline(loose.text(node, "footer")):
+        if (footer := markup.inline(loose.text(node, "footer"))) or (shown and not is_preview):
             seconds = loose.text(node, "ts").partition(".")[0]
             day = markup.date(seconds, "{date_short}", "", "") if seconds.strip("0") else []
             shown += paragraph(separated([footer, day], " · "), "small")

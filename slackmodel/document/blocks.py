@@ -21,6 +21,7 @@ from slackmodel.document.nodes import (
     Group,
     Image,
     Link,
+    Mention,
     Quote,
     Row,
     Table,
@@ -43,7 +44,7 @@ _KEPT_BY_SLACKDUMP = frozenset(
 _UNSEEN_KEYS = frozenset(
     {
         *("type", "Type", "subtype", "id", "url", "ts", "style", "color", "align", "format"),
-        *("source", "emoji", "filter", "filetypes", "slack_file", "workflow", "icon", "status"),
+        *("source", "emoji", "filter", "filetypes", "slack_file", "workflow", "icon"),
         *("team", "channel", "user", "created_by", "dispatch_action_config", "language"),
         *("initial_user", "initial_users", "initial_channel", "initial_channels"),
         *("initial_conversation", "initial_conversations", "initial_option", "initial_options"),
@@ -52,7 +53,9 @@ _UNSEEN_KEYS = frozenset(
 )
 _UNSEEN_ENDINGS = ("_id", "_ids", "_url", "_urls", "_ts", "_type", "_icon", "_color")
 # Slack shows these only in a notification, or after a click.
-_FALLBACK_KEYS = ("fallback", "confirm", "accessibility_label")
+_FALLBACK_KEYS = ("fallback", "confirm", "accessibility_label", "alt_text")
+_MAY_BE_QUOTED = ("rich_text_list", "rich_text_preformatted")
+_CHOSEN, _MAX_CHOSEN = ("initial_option", "initial_options"), 100
 # Where a button, a menu's option or a video's title leads.
 _ADDRESS_OF = {"text": "url", "title": "title_url"}
 
@@ -98,11 +101,14 @@ class BlockReader:
             return []
         if any(loose.kind(part) in rich_text.RUNS for part in node):
             return paragraph(self._runs(node, depth + 1))
-        found: Document = []
+        found, indents = Document(), dict[int, int]()
         for part in node:
+            is_quoted = loose.kind(part) in _MAY_BE_QUOTED and loose.number(part, "border")
+            to = rich_text.quote_at_end(found) if is_quoted else found
             if loose.kind(part) == "rich_text_list":
-                rich_text.add_list(found, part, self._groups(part.pop("elements", None), depth + 1))
-            found += self._read(part, depth + 1)
+                items = self._groups(part.pop("elements", None), depth + 1)
+                rich_text.add_list(to, part, items, indents)
+            to += self._read(part, depth + 1)
         return found
 
     def _known(self, node: Json, depth: int) -> Document:
@@ -114,6 +120,8 @@ class BlockReader:
             return self._kept_raw(take("Raw"), kind, depth)
         if kind in ("mrkdwn", "plain_text", "markdown") and isinstance(node.get("text"), str):
             return _text_object(kind, take("text"))
+        if person := loose.text(node, "slack_id"):  # in a call
+            return paragraph([Mention("@", person)])
         if kind == "button" or "action_id" in node or "options" in node:
             return self._control(node, depth)
         match kind:
@@ -133,7 +141,10 @@ class BlockReader:
                 fields = self._groups(take("fields"), depth)
                 return [*self._read(take("text"), depth), *[Fields(list(fields))] * bool(fields)]
             case "image":
-                image = Image(loose.text(node, "alt_text"), loose.text(node, "image_url") or None)
+                image = Image(
+                    markup.unescaped(loose.text(node, "alt_text")),
+                    loose.text(node, "image_url") or None,
+                )
                 title, _ = self._read(take("title"), depth), take("alt_text")
                 return [*title * (title != paragraph([image.description])), *paragraph([image])]
             case "table":
@@ -160,10 +171,22 @@ class BlockReader:
 
     def _control(self, node: Json, depth: int) -> Document:
         """Its label, and each of its options, as a button."""
+        groups = [node, *loose.objects(node.get("option_groups"))]
+        options = [o for group in groups for o in loose.objects(group.pop("options", None))]
+        chosen = [o for key in _CHOSEN for o in loose.objects(node.get(key))][:_MAX_CHOSEN]
+        options[:0] = [option for option in chosen if option not in options]
+        marks: list[Document] = [["✓"] * (option in chosen) for option in options]
         inner = self._rest(node, depth)
+        labels = [*lines(inner), *_chosen_values(node)]
+        labels += (
+            separated([m, self._line(o, depth)]) for m, o in zip(marks, options, strict=True)
+        )
         node.clear()
         hidden = [part for part in inner if isinstance(part, Fallback)]
-        return [*paragraph(separated([Button(line)] for line in lines(inner))), *hidden]
+        return [
+            *paragraph(separated([Button(joined(label))] for label in labels if label)),
+            *hidden,
+        ]
 
     def _kept_raw(self, json: str, kind: str, depth: int) -> Document:
         """How slackdump keeps an element of rich text that it does not know."""
@@ -193,6 +216,16 @@ def _seen(node: Json) -> Iterator[tuple[str, Any]]:
         is_unseen = key in _UNSEEN_KEYS or key.endswith(_UNSEEN_ENDINGS)
         if not is_unseen and not (key == "value" and hides_value):
             yield key, value
+
+
+def _chosen_values(control: Json) -> Iterator[Document]:
+    for key, value in control.items():
+        ids = [id for id in loose.items(value) if isinstance(id, str)]
+        if key.startswith(("initial_user", "initial_channel", "initial_conversation")):
+            for id in ids:
+                yield ["✓ ", Mention("@" if id[:1] in "UW" else "#", id)]
+        elif key == "initial_date_time":
+            yield ["✓ ", *markup.date(value, "{date} {time}", "", "")]
 
 
 def _text_object(kind: str, text: str) -> Document:

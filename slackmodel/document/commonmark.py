@@ -26,14 +26,19 @@ from slackmodel.document.nodes import (
 _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
 # It drops what is nested more deeply.
 _MAX_NESTING = 50
-_PARSER = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING})
+# Without references, each of which could repeat a long address many times.
+_PARSER = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING}).disable("reference")
+# The parser fills up short rows, so a small table can stand for many cells.
+_MAX_CELLS = 10_000
 
 
 def parse(text: str) -> Document:
-    tokens = _PARSER.parse(text) if len(text) <= markup.MAX_FORMATTED else None
+    cells = (text.count("\n") + 1) * max(row.count("|") for row in text.split("\n"))
+    is_small = len(text) <= markup.MAX_FORMATTED and cells <= _MAX_CELLS
+    tokens = _PARSER.parse(text) if is_small else None
     inner = (child for token in tokens or () for child in (token, *(token.children or ())))
     if tokens is None or any(token.level >= _MAX_NESTING - 1 for token in inner):
-        return paragraph([text])
+        return paragraph(markup.unformatted(text))
     return _parts(SyntaxTreeNode(tokens).children)
 
 
@@ -45,7 +50,9 @@ def _part(node: SyntaxTreeNode) -> Document:
     inner = _parts(node.children)
     match node.type:
         case "text":
-            return markup.with_emoji(node.content)
+            return markup.unformatted(node.content.replace("&", "&amp;"))
+        case "link" if node.markup == "autolink" and "|" in (written := node.children[0].content):
+            return markup.unformatted(f"<{written}>")
         case "softbreak" | "hardbreak":
             return ["\n"]
         case "strong" | "em" | "s":

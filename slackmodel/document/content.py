@@ -34,6 +34,8 @@ from slackmodel.records import ContentRecord, MessageRecord
 # A message past either limit is shown as plain text. A line of the protocol nests 64 deep at
 # most, and each node takes two of those.
 MAX_NESTING, MAX_BYTES = 28, 1 << 20
+SHARED_FILES = "shared_files"
+_HUDDLES = ("huddle_thread", "sh_room_created")
 
 
 class _TextRun(Struct, tag="text", forbid_unknown_fields=True, gc=False):
@@ -59,7 +61,8 @@ def content(
     extras, text = payloads.extras(data), record.text or ""
     has_blocks = record.has_blocks and not _only_repeat(extras.blocks, text)
     name, comment = _posted_under(extras, team), loose.object_of(extras.comment)
-    has_parts = record.has_attachments or extras.files or extras.file or comment or extras.room
+    is_huddle = extras.room or record.subtype in _HUDDLES
+    has_parts = record.has_attachments or extras.files or extras.file or comment or is_huddle
     if not (has_blocks or has_parts or name or unlisted_reactions or extras.mrkdwn is False):
         return None
     reader, written = AttachmentReader(), markup.parse(text)
@@ -72,6 +75,8 @@ def content(
     body += [*_huddle(loose.object_of(extras.room)), *_comments(comment, files, body)]
     attached = reader.attachments(_decoded(extras.attachments, reader))
     document = [*body, *attached, *reader.uploads(files)]
+    if extras.replace_original is not None:
+        reader.lost |= dict.fromkeys(_dropped_by_slackdump(record, extras, files, attached))
     if reader.is_too_deep or len(data) > MAX_BYTES or _nesting(document) > MAX_NESTING:
         document = list(_flattened(document))
     author = None if record.user_id else loose.text(comment, "user") or None
@@ -143,6 +148,21 @@ def _comments(comment: loose.Json, files: list[loose.Json], body: Document) -> I
         first = markup.parse(loose.text(loose.object_of(file.get("initial_comment")), "comment"))
         if more := plain.adding_words(first, body):
             yield from [Fallback(more)] if comment else more
+
+
+def _dropped_by_slackdump(
+    record: MessageRecord, extras: payloads.Extras, files: list[loose.Json], attached: Document
+) -> Iterator[str]:
+    """It leaves no trace of these, so each counts as lost wherever it could have been."""
+    if record.subtype in _HUDDLES and not extras.room:
+        yield "huddle"
+    for file in files:
+        is_recording = loose.text(file, "mimetype").startswith(("audio/", "video/"))
+        if is_recording and "transcription" not in file:
+            yield "transcript"
+    for shared in (part for part in walk(attached) if isinstance(part, Shared)):
+        if not any(isinstance(part, Upload) for part in shared.content):
+            yield SHARED_FILES
 
 
 def _block_texts(document: Document, written: Document) -> list[str]:

@@ -171,6 +171,8 @@ def _pieces(pattern: re.Pattern[str], text: str) -> Iterator[Part]:
 
 def _token(target: str, label: str) -> Document:
     """What `<target|label>` stands for."""
+    if target != target.rstrip():  # as apps write it: `<address | label>`
+        target, label = target.rstrip(), label.strip()
     sign, key = target[0], target[1:]
     if sign in "@#":
         return [Mention(cast(Literal["@", "#"], sign), key, label.removeprefix(sign) or None)]

@@ -1,7 +1,7 @@
 """A document as plain text. The other walks that give text are subclasses of this one."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from urllib.parse import unquote
 
 from slackmodel import timestamps
@@ -27,11 +27,14 @@ from slackmodel.document.nodes import (
     Shared,
     Styled,
     Upload,
+    lines,
     walk,
 )
 
 # Gives the name behind a mention's sign and id, or None.
 NameOf = Callable[[str, str], str | None]
+# Two of them, in scripts that put spaces between words.
+_LETTERS = re.compile(r"[^\W\u2e80-\U0010ffff]{2}")
 _DATE_PARTS = {
     "time": "{0:%H:%M} UTC",
     "time_secs": "{0:%H:%M:%S} UTC",
@@ -49,16 +52,30 @@ class PlainText:
         self._name_of = name_of
 
     def of(self, blocks: Iterable[Part]) -> str:
-        return "\n".join(filter(None, map(self.part, blocks)))
+        return self.stacked(map(self.part, blocks))
 
-    def line(self, parts: Iterable[Part]) -> str:
+    def stacked(self, texts: Iterable[str]) -> str:
+        return "\n".join(filter(None, texts))
+
+    def line(self, parts: Sequence[Part]) -> str:
+        """Slack sets a mention, a link or code off by its colour. Here it takes a space."""
+        texts = list(map(self.part, parts))
+        for n in range(1, len(texts)):
+            is_touching = _LETTERS.fullmatch(texts[n - 1][-1:] + texts[n][:1])
+            if is_touching and any(map(_is_set_off, walk(parts[n - 1 : n + 1]))):
+                texts[n - 1] += " "
+        return "".join(texts)
+
+    def code(self, parts: Iterable[Part]) -> str:
         return "".join(map(self.part, parts))
 
     def part(self, part: Part) -> str:
         match part:
             case str():
                 return part
-            case Paragraph() | Styled() | Code():
+            case Code() | Styled(style="code"):
+                return self.code(part.content)
+            case Paragraph() | Styled():
                 return self.line(part.content)
             case Link():
                 return self.line(part.content) or re.sub("^(mailto|tel):", "", part.url)
@@ -81,12 +98,12 @@ class PlainText:
             case Row():
                 return " | ".join(self.part(cell).replace("\n", " ") for cell in part.content)
             case Fields():
-                return self.of(map(self._field, part.content))
+                return self.stacked(map(self._field, part.content))
             case Divider():
                 return "———"
             case Shared():
                 said = self.of(part.content)
-                return self.of([self.source(part), said and indented(said, "> ", "> ")])
+                return self.stacked([self.source(part), said and indented(said, "> ", "> ")])
             case Upload() | Fallback():
                 return ""
             case Parent():
@@ -117,7 +134,7 @@ class AsMarkup(PlainText):
                 mark = {"bold": "*", "italic": "_", "strike": "~", "code": "`"}.get(part.style, "")
                 return f"{mark}{self.line(part.content)}{mark}"
             case Code():
-                return f"```{self.line(part.content)}```"
+                return f"```{self.code(part.content)}```"
             case Link():
                 label = markup.escaped(PLAIN.line(part.content))
                 return f"<{markup.escaped(part.url)}{label and '|'}{label}>"
@@ -183,8 +200,15 @@ def adding_words(other: Document, shown: Document) -> Document:
     return other if other != shown and _words(other) - _words(shown) else []
 
 
+def _is_set_off(part: Part) -> bool:
+    return isinstance(part, Mention | Link | Date) or (
+        isinstance(part, Styled) and part.style == "code"
+    )
+
+
 def _words(document: Document) -> set[str]:
-    found = set(re.findall(r"\w+", _WITH_IDS.of(document).casefold()))
+    text = " ".join(map(_WITH_IDS.line, lines(document)))
+    found = set(re.findall(r"\w+", text.casefold()))
     return found | {part.url for part in walk(document) if isinstance(part, Link)}
 
 

@@ -1,11 +1,21 @@
 """The inside of a `rich_text` block: runs of text, and lists that nest by their indent."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from slackmodel.document import loose, markup
 from slackmodel.document.loose import Json
-from slackmodel.document.nodes import Document, Emoji, Group, Link, List, Mention, Style, Styled
+from slackmodel.document.nodes import (
+    Document,
+    Emoji,
+    Group,
+    Link,
+    List,
+    Mention,
+    Quote,
+    Style,
+    Styled,
+)
 
 # From the inside out.
 _STYLES: Sequence[Style] = ("code", "underline", "strike", "italic", "bold")
@@ -41,21 +51,34 @@ def run(node: Any, unknown: Callable[[Any], Document], *, is_code: bool = False)
         found = unknown(node)
     styles = {} if is_code else loose.object_of(fields.get("style"))
     for style in filter(styles.get, _STYLES) if any(found) else ():
-        found = [Styled(found, style)]
+        if style == "code" and isinstance(link := found[0], Link) and link.content:
+            link.content = [Styled(link.content, style)]
+        else:
+            found = [Styled(found, style)]
     return found
 
 
-def add_list(to: Document, node: Json, items: list[Group]) -> None:
-    """Slack gives a nested list as the next block, with a greater indent."""
-    for _ in range(min(loose.number(node, "indent"), MAX_INDENT)):
-        if not (to and isinstance(outer := to[-1], List) and isinstance(outer.content[-1], Group)):
-            break
-        to = outer.content[-1].content
+def quote_at_end(blocks: Document) -> Document:
+    """Its content. Slack gives a list or code inside a quote as the next block, with a border."""
+    if not (blocks and isinstance(last := blocks[-1], Quote)):
+        blocks.append(last := Quote([]))
+    return last.content
+
+
+def add_list(to: Document, node: Json, items: list[Group], indents: dict[int, int]) -> None:
+    """Slack gives a nested list as the next block, with a greater indent.
+
+    `indents` has those of the lists so far, by their identity.
+    """
+    indent = min(loose.number(node, "indent"), MAX_INDENT)
+    while to and isinstance(outer := to[-1], List) and indents.get(id(outer), indent) < indent:
+        to = cast(Group, outer.content[-1]).content
     start = loose.number(node, "offset") + 1 if node.get("style") == "ordered" else None
     if to and isinstance(last := to[-1], List) and start == _next_number(last):
         last.content += items
     elif items:
         to.append(List(list(items), start))
+        indents[id(to[-1])] = indent
 
 
 def _next_number(items: List) -> int | None:

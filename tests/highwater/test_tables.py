@@ -1,5 +1,6 @@
 """The tables follow the records, and answers need nothing else."""
 
+import shutil
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from fixtures.archive import Archive, fetch, msg, thread, ts
 from highwater import Highwater
+from highwater.coverage import judge
 from highwater.tables import schema
 from runner.store import Store
 
@@ -87,3 +89,31 @@ def test_a_search_loads_the_connector_only_if_the_archive_has_changed(cli, slack
     assert loaded() == []
     fetch(slack.main, C1=[2])
     assert loaded()
+
+
+def test_an_answer_notices_that_a_link_leads_to_another_archive(cli, tmp_path):
+    fetch(tmp_path / "monday", C1=[1])
+    shutil.copytree(tmp_path / "monday", tmp_path / "tuesday")
+    fetch(tmp_path / "tuesday", C1=[2])
+    (link := tmp_path / "latest").symlink_to("monday")
+    (api := Highwater(cli.store)).collect(link)
+    link.unlink()
+    link.symlink_to("tuesday")
+    assert api.search("zebra").coverage.verdict == "unverified"
+
+
+@pytest.mark.parametrize("moment", ["stamp", "Names"])
+def test_a_run_that_commits_while_an_answer_is_made_hides_no_gap(
+    location, slack, monkeypatch, moment
+):
+    def commit_first(*arguments):
+        monkeypatch.setattr(judge, moment, usual)
+        api.collect()
+        return usual(*arguments)
+
+    fetch(slack.main, C1=[1])
+    (api := Highwater(location)).collect(slack.main)
+    fetch(slack.main, C1=thread(2, 3)[:1])
+    usual = getattr(judge, moment)
+    monkeypatch.setattr(judge, moment, commit_first)
+    assert api.search("message").coverage.verdict == "incomplete"

@@ -54,8 +54,8 @@ def lose_contents_in_a_first_load(monkeypatch):
             writer, [row for row in rows if row.stream == "messages" or not writer._is_first_load]
         )
 
-    follow = TableWriter.follow
-    monkeypatch.setattr(TableWriter, "follow", only_messages)
+    follow = TableWriter.write_rows
+    monkeypatch.setattr(TableWriter, "write_rows", only_messages)
 
 
 def play(history):

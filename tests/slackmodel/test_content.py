@@ -114,7 +114,7 @@ def test_every_text_part_of_an_attachment():
             *("its pretext", "its author_name", "*its title*", "its text", "in a block"),
             *("*Price*: 39.99", "Buy", "its footer"),
         ],
-        ["&gt; said", "&gt; more", "&gt; only a fallback"],
+        ["> said", "> more", "> only a fallback"],
     ]
 
 
@@ -133,7 +133,7 @@ def test_files_old_and_new():
         "preview": "a",
     }
     [file] = content(files=[email]).files
-    assert (file.id, file.words()) == ("F1", ["t", "n", "s\nab"])
+    assert (file.id, file.words()) == ("F1", ["t", "n", "Subject: s\nab"])
     old = content("commented", user="", file={"id": "F2"}, comment={"user": "U2", "comment": "hm"})
     assert (old.files[0].id, old.author_id, old.block_texts) == ("F2", "U2", ["hm"])
 

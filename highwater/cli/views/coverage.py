@@ -8,8 +8,9 @@ from highwater import ChannelVerdict, CoverageMap, CoverageSummary, Gap
 from highwater.answers.months import MAP_MONTHS, Cell, MapRow
 from highwater.cli import terminal
 from highwater.cli.terminal import cell, say
+from highwater.coverage.groups import grouped, in_few_lines
 from highwater.coverage.remedies import OTHER_ARCHIVE
-from highwater.coverage.reports import PARTLY_LISTED, in_few_lines
+from highwater.coverage.reports import PARTLY_LISTED, absent_kinds
 from highwater.dates import day, spoken_span
 from highwater.wording import count
 from slackmodel import timestamps
@@ -47,14 +48,19 @@ def table(table: CoverageMap, command: Command) -> None:
         if not report.gaps:
             say_command("  mend: ", command("collect"))
         return warn(report.warnings, report.gaps)
-    fixes = Counter(row.fix for row in rows)
+    groups = grouped(gap for row in rows for gap in row.gaps)
+    # A sentence that many channels share is told once, below the table.
+    shared = [line for group in groups for line in group.lines if line.gaps > 1]
+    own = {line.gap.id for group in groups for line in group.lines if line.gaps == 1}
+    mends = grouped(row.gaps[0] for row in rows if row.fix)
+    fixes = Counter(group.fix(command) for group in mends for _ in group.gaps)
     width = min(max(7, *(terminal.cells(row.label) for row in rows)), _CHANNEL)
     shown = " to ".join(dict.fromkeys(table.months[:1] + table.months[-1:]))
     heading = _columns("channel".ljust(width), "messages", "span", "fetched") + shown
     say((f"{'verdict':<{_VERDICT}}{heading}", "bold"), hang=_VERDICT)
     for row, map_row in zip(rows, table.rows, strict=True):
         say(badge(row.verdict, _VERDICT), _row(map_row, width), hang=None)
-        for text in dict.fromkeys(gap.message for gap in row.gaps):
+        for text in dict.fromkeys(gap.message for gap in row.gaps if gap.id in own):
             say(f"{'':<{_VERDICT}}{text}", hang=_VERDICT + 2)
         if row.fix and fixes[row.fix] == 1:
             say_command(f"{'':<{_VERDICT}}mend: ", row.fix)
@@ -64,6 +70,8 @@ def table(table: CoverageMap, command: Command) -> None:
     tally = Counter(row.verdict for row in report.channels)
     verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())
     say(badge(report.verdict), f": {verdicts}, {spoken_span(report.since, report.until)}")
+    for text in filter(None, [*(line.text for line in shared), absent_kinds(report)]):
+        say(f"  {text}", hang=4)
     mending([], report.gaps, command)
     for fix, channels in fixes.items():
         if fix and channels > 1:
@@ -73,31 +81,39 @@ def table(table: CoverageMap, command: Command) -> None:
     return warn(report.warnings, report.gaps)
 
 
-def ending(lead: str, summary: CoverageSummary, command: Command) -> None:
-    """An answer's last lines. `lead` says what was found."""
+def ending(lead: str, summary: CoverageSummary, command: Command, *, is_brief: bool) -> None:
+    """An answer's last lines. `lead` says what was found. One that found something is brief."""
     joint = "; " if summary.verdict == "complete" else ", but "
-    say((f"{lead}{joint}{summary.message}", badge(summary.verdict)[1]))
+    line, style = f"{lead}{joint}{summary.message}", badge(summary.verdict)[1]
+    if is_brief:
+        warnings = (f" (warning: {w})" for w in summary.warnings if w != PARTLY_LISTED)
+        return say((line + "".join(warnings), style.removeprefix("bold ")))
+    say((line, style))
     mending(summary.channels, summary.gaps, command, told=summary.message)
     if summary.verdict != "complete" and summary.channel_count:
         say((f"  looked {spoken_span(summary.since, summary.until)}", "dim"), hang=4)
-    warn(summary.warnings, summary.gaps)
+    if absent := absent_kinds(summary):
+        say(f"  {absent}", hang=4)
+    return warn(summary.warnings, summary.gaps)
 
 
 def mending(
     channels: Sequence[ChannelVerdict], others: Sequence[Gap], command: Command, told: str = ""
 ) -> None:
     """Each channel's worst gap, unless it was `told`. Gaps with one remedy stand together."""
-    lines = in_few_lines(channels)
-    by_fix = defaultdict(list)
+    lines, by_fix = in_few_lines(channels), defaultdict(list)
+    fixes = {
+        g.gaps[0].group: g.fix(command) for g in grouped(channel.gaps[0] for channel in channels)
+    }
     for text, gap, _ in (*((gap.message, gap, 0) for gap in others), *lines[:SHOWN]):
-        by_fix[gap.fix].append((text, gap.reason))
+        by_fix[fixes[gap.group] if gap.channel_id else gap.fix].append((text, gap.reason))
     for fix, its_lines in by_fix.items():
         for text, reason in its_lines:
             if not told.startswith(text):
                 say(f"  {text} ({reason})", hang=4)
         if fix:
             say_command("  mend: ", fix)
-    if more := sum(number for *_, number in lines[SHOWN:]):
+    if more := sum(line.gaps for line in lines[SHOWN:]):
         say_command(f"  … and {more:,} more: ", command("coverage"))
 
 

@@ -33,7 +33,7 @@ def messages(answer: MessageStream, command: Command, *, searched: bool, unfold:
     lead = count(found, *noun) if found else f"no {noun[1]}"
     if answer.has_more:
         lead = f"the newest {lead} (raise --limit for more)"
-    ending(lead, answer.coverage, command)
+    ending(lead, answer.coverage, command, is_brief=bool(found))
 
 
 def search(answer: SearchAnswer, command: Command, again: Sequence[str]) -> None:
@@ -55,7 +55,7 @@ def search(answer: SearchAnswer, command: Command, again: Sequence[str]) -> None
     noun = ("match", "matches") if is_exact else ("partial match", "partial matches")
     lead = count(answer.total, *noun) if answer.total else "no matches"
     shown = f"{len(answer.data):,} of " * (len(answer.data) < answer.total)
-    ending(shown + lead, answer.coverage, command)
+    ending(shown + lead, answer.coverage, command, is_brief=is_exact and bool(answer.data))
 
 
 def thread(answer: ThreadAnswer, command: Command) -> None:
@@ -79,7 +79,8 @@ def thread(answer: ThreadAnswer, command: Command) -> None:
         say((wanted.permalink, "dim"), hang=None)
     where = "of a thread" if answer.kind == "thread" else "around one that has no thread"
     channel = f", in {_channel(answer.data[0])}" if answer.data else ""
-    ending(f"{count(len(answer.data), 'message')} {where}{channel}", answer.coverage, command)
+    lead = f"{count(len(answer.data), 'message')} {where}{channel}"
+    ending(lead, answer.coverage, command, is_brief=not answer.missing)
 
 
 def channels(answer: ChannelsAnswer, command: Command) -> None:
@@ -87,7 +88,7 @@ def channels(answer: ChannelsAnswer, command: Command) -> None:
         facts = f"{c.id:<12} {c.kind.replace('_', ' '):<15}{c.messages:>10,}  "
         say(f"{cell(label(c.id, c.name), 28)} {facts}", badge(c.verdict), hang=None)
     lead = count(len(answer.data), "channel") + " (raise --limit for more)" * answer.has_more
-    ending(lead, answer.coverage, command)
+    ending(lead, answer.coverage, command, is_brief=bool(answer.data))
 
 
 def exported(result: Exported, command: Command) -> None:
@@ -95,7 +96,7 @@ def exported(result: Exported, command: Command) -> None:
         files = result.files[0] if len(result.files) == 1 else count(len(result.files), "file")
         say(f"Wrote {files}, and the coverage to {result.coverage_file}")
     lead = f"{count(result.messages, 'message')} of {count(result.channels, 'channel')}"
-    ending(lead, result.coverage, command)
+    ending(lead, result.coverage, command, is_brief=False)
 
 
 def _message(message: Message, before_author: str) -> None:

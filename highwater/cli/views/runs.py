@@ -19,15 +19,25 @@ def run(result: Run, highwater: Highwater) -> None:
     channels = open_gaps.channels
     gaps = f"gaps in {count(len(channels), 'channel')}" if channels else "with gaps"
     records = count(result.records, "record")
-    told = gaps if result.known_gaps else "no gaps"
+    answers = highwater.coverage_summary()
+    told = f", {gaps}" if result.known_gaps else ", no gaps" * (answers.verdict == "complete")
     accepted = f" ({acknowledged:,} acknowledged)" if acknowledged else ""
-    say(badge(result.outcome or result.status), f": {records}, {told}{accepted}")
+    say(badge(result.outcome or result.status), f": {records}{told}{accepted}")
     by_channel = {gap.reason for gap in every_gap(open_gaps)}
     _skips(
         s for s in result.known_gaps if s["stream"] != "messages" or s["reason"] not in by_channel
     )
     if result.known_gaps:
         mending(channels, open_gaps.gaps, highwater.command)
+    # The gaps that are no fault of a run limit its answers all the same.
+    named = {gap.id for gap in every_gap(open_gaps)} if result.known_gaps else set()
+    others = [channel for channel in answers.channels if channel.gaps[0].id not in named]
+    limits = [gap for gap in answers.gaps if gap.id not in named]
+    if others or limits:
+        say("answers will say ", badge(answers.verdict), ", also because:" if named else ":")
+        mending(others, limits, highwater.command)
+    elif not answers.channel_count:
+        say("answers will say ", badge(answers.verdict), f": {answers.message}")
     warn(open_gaps.warnings, open_gaps.gaps)
     for event in highwater.timeline(result.run_id):
         if event.event_type == NOTED:

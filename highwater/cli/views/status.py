@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from highwater import Acknowledgement, Compaction, ConnectionInfo, Highwater, OpenGap, Status
 from highwater.cli.terminal import say
 from highwater.cli.views.coverage import Command, badge, say_command
+from highwater.coverage.groups import GapGroup, grouped
 from highwater.dates import micros_of, spoken_age
 from highwater.wording import count, minute
 from slackmodel import timestamps
 
-_GAPS_SHOWN = 3
+_LINES_SHOWN = 5
 
 
 def status(result: Status, highwater: Highwater) -> None:
@@ -35,8 +36,8 @@ def status(result: Status, highwater: Highwater) -> None:
         loud = [gap for gap in c.gaps if not gap.acknowledged]
         accepted = f", {len(c.gaps) - len(loud):,} acknowledged" if len(loud) < len(c.gaps) else ""
         say(f"  {'gaps':<11}{len(c.gaps):,} open{accepted}")
-        for gap in loud[:_GAPS_SHOWN]:
-            say(f"{'':<13}{gap.message}", hang=15)
+        for line in [line for group in grouped(loud) for line in group.lines][:_LINES_SHOWN]:
+            say(f"{'':<13}{line.text}", hang=15)
         if any(gap.cause != "too_old" for gap in loud):
             say_command(f"{'':<13}see: ", highwater.existing(c.id).command("gaps"))
         elif loud and loud[0].fix:
@@ -49,19 +50,28 @@ def status(result: Status, highwater: Highwater) -> None:
         connections([])
 
 
-def gaps(found: Sequence[OpenGap], command: Command | None) -> None:
-    """With `command`, it also says how to acknowledge one."""
-    for gap in found:
-        state = ("acknowledged", "dim") if gap.acknowledged else badge(gap.verdict)
-        say((gap.id, "bold"), "  ", state, f"  {gap.message}", hang=4)
-        if gap.note:
-            say(f"    note: {gap.note}", hang=6)
-        if gap.fix and not gap.acknowledged:
-            say_command("    mend: ", gap.fix)
-    if command and not found:
+def gaps(
+    found: Sequence[OpenGap], command: Command, *, each: bool = False, hints: bool = True
+) -> None:
+    """`each` has them stand by themselves, also where many have one cause and one remedy."""
+    for group in [GapGroup([gap]) for gap in found] if each else grouped(found):
+        first, lines = group.gaps[0], group.lines
+        state = ("acknowledged", "dim") if first.acknowledged else badge(first.verdict)
+        told = f"{len(group.gaps):,} gaps with one cause" if group.gaps[1:] else first.message
+        say((group.id, "bold"), "  ", state, f"  {told}", hang=4)
+        for line in lines[:_LINES_SHOWN] if group.gaps[1:] else ():
+            say(f"    {line.text}", (f"  {line.gap.id}" * (line.gaps == 1), "dim"), hang=6)
+        if lines[_LINES_SHOWN:]:
+            more = sum(line.gaps for line in lines[_LINES_SHOWN:])
+            say_command(f"    … and {more:,} more: ", command("gaps", "--all"))
+        for note in dict.fromkeys(filter(None, (gap.note for gap in group.gaps))):
+            say(f"    note: {note}", hang=6)
+        if (fix := group.fix(command)) and not first.acknowledged:
+            say_command("    mend: ", fix)
+    if hints and not found:
         say_command("No run names a gap. For all that is vouched for: ", command("coverage"))
-    elif command and not all(gap.acknowledged for gap in found):
-        say_command("To accept one: ", command("ack", "GAP_ID", "--note", "WHY"))
+    elif hints and not all(gap.acknowledged for gap in found):
+        say_command("To accept one, or a group: ", command("ack", "ID", "--note", "WHY"))
 
 
 def history(entries: Sequence[Acknowledgement], _: Command) -> None:

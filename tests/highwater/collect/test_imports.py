@@ -56,7 +56,7 @@ def test_the_command(highwater, export):
     path.unlink()
     assert highwater.json("collect", "--full")["records"] == run["records"]
     assert highwater.json("audit")["channels"][0]["archived"] == 3
-    assert "mend: highwater import OTHER_EXPORT" in highwater("messages", status=3)
+    assert "mend: highwater import OTHER_EXPORT" in highwater("search", "zebra", status=3)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Each way in which an answer could say `complete` when it must not."""
 
-import io
 import shutil
 import time
 
@@ -184,7 +183,7 @@ def test_an_interrupted_listing(cli, slack):
     fetch(slack.main, C1=[1])
     [skip] = cli.json("collect", "--archive", slack.main, status=3)["known_gaps"]
     assert skip["diagnostics"]["partly_listed"]
-    told = cli("messages", status=3)
+    told = cli("search", "zebra", status=3)
     assert told.count("slackdump archive") == 1
     assert causes((api := Highwater(cli.store)).coverage()) == {"messages": "partly_listed"}
     assert causes(api.coverage("C1")) == {}
@@ -225,30 +224,15 @@ def test_a_future_that_the_cursor_remembers_is_not_believed(collected, location,
     assert collected.collect().known_gaps[0]["reason"] == STALE
 
 
-def test_a_search_admits_the_words_that_slackdump_did_not_keep(collected, slack):
-    fetch(slack.main, C1=[msg(20 * DAY, "a chart", blocks=[{"type": "novel"}])], C2=[])
-    collected.collect()
-    [gap] = collected.messages(grep="sales").coverage.channels[0].gaps
-    assert (gap.cause, gap.fix) == ("words_lost", None)
-    assert causes(collected.messages(grep="chart").coverage) == {}
-    assert causes(collected.messages(grep="sales", until="2023-12-01").coverage) == {}
-    for query in ("sales", "has:link", "<@U0001>", "<#C2>"):
-        [gap] = collected.search(query).coverage.channels[0].gaps
-        assert gap.cause == "words_lost", query
-    assert causes(collected.search("has:pin").coverage) == {}
-    collected.export("csv", file := io.StringIO())
-    assert '"a chart","[novel: not in the archive]"' in file.getvalue()
-
-
 def test_every_answer_states_its_span(cli, slack):
     with Archive(slack.main, at=T0 + 40) as archive:
         archive.channel("C1", [1], created=T0 - DAY)
     cli("collect", "--archive", slack.main)
     whole = "from 13 November 2023 to 14 November 2023 22:14 UTC"
     assert cli("messages").endswith(f"#c1 is complete {whole}\n")
-    assert cli("coverage").endswith(f"complete: 1 complete, {whole}\n")
+    assert f"complete: 1 complete, {whole}\n" in cli("coverage")
     window = ["--since", "2023-11-14T09:30:00Z", "--until", "2023-11-15"]
-    told = cli("messages", *window, status=3)
+    told = cli("messages", "--grep", "zebra", *window, status=3)
     assert "was last fetched on 14 November 2023 22:14 UTC" in told
     assert "from 14 November 2023 09:30 UTC to 15 November 2023\n" in told
     report = cli.json("coverage", *window, status=3)
@@ -263,9 +247,9 @@ def test_every_answer_states_its_span(cli, slack):
         )
 
 
-@pytest.mark.parametrize("command", ["messages", "coverage"])
+@pytest.mark.parametrize("command", ["search zebra", "coverage"])
 def test_identical_advice_is_printed_once(cli, slack, command):
     fetch(slack.main, C1=[1], C2=[2], C3=[3])
     cli("collect", "--archive", slack.main)
     fetch(slack.main, C1=[1], C2=[2], C3=[3])
-    assert cli(command, status=3).count("highwater collect") == 1
+    assert cli(*command.split(), status=3).count("highwater collect") == 1

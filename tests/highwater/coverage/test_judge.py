@@ -125,6 +125,7 @@ def test_nothing_collected_is_unknown_and_not_empty(cli):
         "since": None,
         "until": None,
         "withheld": 0,
+        "kinds": [],
     }
 
 
@@ -160,7 +161,11 @@ def test_every_gap_is_listed_but_not_every_healthy_channel(cli, slack):
             archive.channel(f"C{n}", [n], final=n >= 40)
     assert len(cli("collect", "--archive", slack.main, status=3).splitlines()) < 50
     table = cli("coverage", status=3)
-    assert table.count("mend: ") == 40
+    [mend] = [line for line in table.splitlines() if "mend" in line]
+    assert (table.count("lacks history"), set(mend.split()) > {f"C{n}" for n in range(40)}) == (
+        40,
+        True,
+    )
     assert len(table.splitlines()) < 150
 
 

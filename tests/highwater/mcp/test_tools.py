@@ -181,7 +181,9 @@ def test_with_several_connections_the_agent_chooses(cli, slack, tmp_path):
 def test_what_is_withheld_is_counted_and_does_not_leak(location, slack, shown):
     with Archive(slack.main) as archive:
         shared = [{"text": "Shared", "channel_id": "C2", "channel_name": "mergers"}]
-        mention = msg(1, "message in <#C2|mergers> <#G8|mergers>", attachments=shared)
+        mention = msg(
+            1, "message in <#C2|mergers> <#G8|mergers>", attachments=shared, replace_original=None
+        )
         archive.channel("C1", [mention], topic={"value": "<#C2|mergers>"})
         bot = msg(2, "message zebra", username="Zebrabot", bot_id="B1")
         archive.channel("C2", [bot], final=False, name="mergers", is_private=True)

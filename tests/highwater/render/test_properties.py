@@ -304,6 +304,14 @@ def nested(key, levels, **fields):
         {"blocks": [nested("elements", 200, type="rich_text_quote")]},
         {"blocks": [{"type": "markdown", "text": "> " * 30 + "w1x w2x"}]},
         {"blocks": [{"type": "markdown", "text": "> " * 300 + "w1x w2x"}]},
+        {
+            "blocks": [
+                {
+                    "type": "markdown",
+                    "text": "w1x w2x" + "|a" * 250 + "\n" + "|-" * 250 + "\nb" * 250,
+                }
+            ]
+        },
         {"attachments": [nested("attachments", 200, is_share=True)]},
         {"blocks": [{"type": "header", "text": "w1x w2x" + " a" * content.MAX_BYTES}]},
         {"text": "*w1x* <@U9|w2x>" + " a" * markup.MAX_FORMATTED},
@@ -311,6 +319,6 @@ def nested(key, levels, **fields):
     ids=lambda payload: json.dumps(payload)[:50],
 )
 def test_a_message_past_a_limit_is_plain_text(payload):
-    contents = shown({"text": ""} | payload)
+    contents = shown({"text": "", "replace_original": None} | payload)
     assert {(type(part), part.size) for part in contents.document} == {(Paragraph, "normal")}
     assert (WORD.findall(PLAIN.of(contents.document)), contents.lost_blocks) == (["w1x", "w2x"], [])

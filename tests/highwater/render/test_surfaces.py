@@ -46,7 +46,7 @@ def api(cli, slack):
 
 def test_the_terminal(api, cli):
     told = cli("messages", "--channel", "ops")
-    assert "#ops  ada, bob and 2 others joined; ada left (--unfold lists them)\n" in told
+    assert "#ops  bob, cy and di joined; ada joined and left (--unfold lists them)\n" in told
     assert "    Region | Hosts\n    east   | 40\n    west   | 40\n" in told
     assert (f"see that (C2:{ts(2 * DAY)})" in told, "zebra" in told, "8 messages" in told) == (
         True,
@@ -59,7 +59,7 @@ def test_the_terminal(api, cli):
 def test_the_page(api, cli):
     with served(cli.store) as client:
         page = client.get("/ui/c/default/channels/C1").text
-        assert "<summary><bdi>ada, bob and 2 others joined; ada left</bdi></summary>" in page
+        assert "<summary><bdi>bob, cy and di joined; ada joined and left</bdi></summary>" in page
         assert (page.count("has come or gone"), page.count(">40</p></td>")) == (5, 2)
         assert f'<a href="/ui/c/default/messages/C2:{ts(2 * DAY)}">that</a>' in page
         assert all(part in page for part in ('Ask <span class="mention">@ada', ">the runbook</a>"))
@@ -71,7 +71,7 @@ def test_markdown(api, tmp_path):
     api.export("markdown", tmp_path / "out")
     written = (tmp_path / "out/ops.md").read_text()
     assert written.startswith("# #ops\n\nAsk @ada, or read [the runbook](https://x.test)\n")
-    assert "22:13 UTC to 22:13 UTC: ada, bob, cy and di joined; ada left\n" in written
+    assert "22:13 UTC to 22:13 UTC: bob, cy and di joined; ada joined and left\n" in written
     assert "| Region | Hosts |\n| --- | --- |\n| east | 40 |\n| west | 40 |\n" in written
     assert "see [that](dev.md#2023-11-14)" in written
     assert "\n## 2023-11-14\n" in (tmp_path / "out/dev.md").read_text()

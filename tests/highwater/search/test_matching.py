@@ -60,3 +60,43 @@ def test_an_interrupted_listing_is_remembered_when_its_session_is_erased(api, sl
     assert (api.collect().outcome, causes(api.messages())[1]) == ("partial", ["partly_listed"])
     fetch(slack.main, "archive", C1=[1, 2])
     assert api.collect().outcome == "clean"
+
+
+def items(*texts):
+    sections = [
+        {"type": "rich_text_section", "elements": [{"type": "text", "text": t}]} for t in texts
+    ]
+    return [
+        {
+            "type": "rich_text",
+            "elements": [{"type": "rich_text_list", "style": "ordered", "elements": sections}],
+        }
+    ]
+
+
+@pytest.mark.parametrize(
+    ("message", "phrase"),
+    [
+        (msg(1, "ping<@U0002>tomorrow"), "deploybot tomorrow"),
+        (msg(1, "see<https://x.test|runbook>now"), "see runbook now"),
+        (msg(1, "run `kubectl`then wait"), "kubectl then"),
+        (msg(1, "", blocks=items("red fox", "blue jay")), "fox blue"),
+        (msg(1, "1. red fox", blocks=items("red fox")), "1. red"),
+        (
+            msg(1, "", attachments=[{"fields": [{"title": "Status", "value": "down"}]}]),
+            "status down",
+        ),
+        (
+            msg(1, "", attachments=[{"channel_name": "alerts", "footer": "sent by pager"}]),
+            "by pager",
+        ),
+        (
+            msg(1, "", blocks=[{"action_id": "a", "initial_option": {"text": "Red team"}}]),
+            "red team",
+        ),
+    ],
+)
+def test_what_reads_as_words_in_a_row_is_found_both_ways(api, slack, message, phrase):
+    fetch(slack.main, C1=[message])
+    api.collect(slack.main)
+    assert (api.search(f'"{phrase}"').total, len(api.messages(grep=phrase).data)) == (1, 1)

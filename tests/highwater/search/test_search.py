@@ -263,14 +263,6 @@ def test_channels_and_dates_narrow_the_coverage(load, slack):
     assert {query: api.search(query).coverage.verdict for query in verdicts} == verdicts
 
 
-def test_words_that_slackdump_lost_make_a_miss_unverified(load):
-    api = load(C1=[msg(1, "chart", blocks=[{"type": "novel"}])])
-    assert [api.search(q).coverage.verdict for q in ("chart", "zebra")] == [
-        "complete",
-        "unverified",
-    ]
-
-
 def test_a_whole_question_finds_its_answer(load, highwater):
     others = [msg(n * 2 * DAY, "the release of it", user="U0002") for n in range(1, 40)]
     talk = [msg(1, "Which database shall we take?"), msg(2, "Postgres, I think", user="U0002")]
@@ -343,8 +335,8 @@ def test_common_words_are_weighed_by_a_sample_and_counted_exactly(load, location
 
 
 def test_contents_that_arrive_after_their_message_are_indexed(load, monkeypatch):
-    follow = TableWriter.follow
-    monkeypatch.setattr(TableWriter, "follow", lambda it, rows: [follow(it, [r]) for r in rows])
+    follow = TableWriter.write_rows
+    monkeypatch.setattr(TableWriter, "write_rows", lambda it, rows: [follow(it, [r]) for r in rows])
     api = load(C1=[msg(1, "see", attachments=[{"title": "zebra"}]), msg(2, "see")])
     assert (found(api, "see zebra"), found(api, "see")) == ([1], [1, 2])
 
