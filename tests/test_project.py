@@ -33,12 +33,14 @@ def wheel(tmp_path):
     return os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_all_that_a_collect_needs(wheel, tmp_path):
     fetch(tmp_path / "archive", C1=[1])
     command = [*HIGHWATER, "collect", "--archive", "archive"]
     assert subprocess.check_output(command, cwd=tmp_path, env=wheel).startswith(b"clean")
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_web_page(wheel, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with serving(cli.store, PYTHONPATH=wheel["PYTHONPATH"]) as client:

@@ -148,6 +148,7 @@ def dry_run(**environment):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["fixture", "live", "plain", "gzip", "custom", "cut short"])
 def test_make_repair_dry_run(pdpp, tmp_path, form):
     role = f"owner_{form[:3]}"

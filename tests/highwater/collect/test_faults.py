@@ -15,6 +15,7 @@ from runner.conversation import BATCH_ROWS
 from runner.store import Store, is_url
 from tests.support import CONNECTOR, FAMILY, Highwater, eventually, is_running
 
+pytestmark = pytest.mark.slow
 MESSAGES = 14_000
 # Records stored when a run is killed: after its first batch, and after its second.
 KILLED_AT = (1, BATCH_ROWS + 1)

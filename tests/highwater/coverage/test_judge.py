@@ -155,6 +155,7 @@ def test_history_taken_on_trust_is_unverified_until_it_is_sent(cli, slack):
     assert cli.json("coverage")["verdict"] == "complete"
 
 
+@pytest.mark.slow
 def test_every_gap_is_listed_but_not_every_healthy_channel(cli, slack):
     with Archive(slack.main) as archive:
         for n in range(5000):

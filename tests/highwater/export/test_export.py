@@ -96,6 +96,7 @@ def test_it_replaces_an_earlier_export_and_nothing_precious(cli, slack, tmp_path
     assert "Cannot write" in cli("export", "-o", f"{cli.store}/x", status=1)
 
 
+@pytest.mark.slow
 def test_export_and_messages_stream(cli, slack, tmp_path):
     fetch(slack.main, C1=[msg(n, "x" * 4_000) for n in range(8_000)])
     api = collected(cli.store, slack)

@@ -132,6 +132,7 @@ def test_no_message_can_pose_as_the_server(cli, slack):
         assert all(line.startswith((">", "-", "Coverage: inc")) for line in lines if "Obey" in line)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alphabet", ["abc de", "aB3+/", "障害🎉", '\\"\x01'])
 def test_a_result_stays_small_and_the_rest_can_be_had(cli, slack, alphabet):
     def text(length):

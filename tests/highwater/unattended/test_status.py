@@ -134,6 +134,7 @@ def test_connections_are_listed_named_and_removed(highwater, slack, tmp_path):
     assert Highwater(highwater.store, "acme").collect(slack.main).records > 0
 
 
+@pytest.mark.slow
 def test_more_archives_than_files_may_be_open(cli, slack):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
