@@ -1,0 +1,1 @@
+"""People's files: their bytes, their download and their text. docs/files.md describes them."""
