@@ -4,8 +4,10 @@
 """
 
 from highwater.answers.channels import ChannelInfo, ChannelsAnswer
+from highwater.answers.files import FileContents, FileInfo, FilesAnswer
 from highwater.answers.finding import (
     ChannelPage,
+    FileHit,
     Hit,
     MessagesAnswer,
     MessageStream,
@@ -47,6 +49,10 @@ __all__ = [
     "CoverageSummary",
     "Error",
     "Exported",
+    "FileContents",
+    "FileHit",
+    "FileInfo",
+    "FilesAnswer",
     "Gap",
     "Highwater",
     "Hit",

@@ -46,3 +46,9 @@ def kinds_in_words(kinds: Iterable[str]) -> str:
     """Like `private channels or direct messages`."""
     *others, last = (_KINDS[kind] for kind in dict.fromkeys(kinds))
     return f"{', '.join(others)} or {last}" if others else last
+
+
+def size_in_words(size: int) -> str:
+    """Like `1.2 MB`."""
+    unit = min((len(str(size)) - 1) // 3, 4)
+    return f"{size / 1000**unit:.1f} {' kMGT'[unit]}B" if unit else count(size, "byte")

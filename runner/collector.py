@@ -34,7 +34,7 @@ class Hooks:
         """Called inside the transaction that writes them."""
 
     def review(self, cursors: dict[str, str]) -> list[Json]:
-        """Gives further gaps of a run that succeeded, from the cursors that it ends with."""
+        """The last step before a run commits, on a thread. It gives any further gaps."""
         return []
 
     def succeeded(self) -> None:
@@ -90,7 +90,7 @@ async def collect(
         cursors, run.failure = ending.cursors, _failure_in_done(ending, conversation)
         if not run.failure:
             conversation.gaps += [_held_back(stream) for stream in ending.held_back]
-            conversation.gaps += hooks.review(cursors)
+            conversation.gaps += await to_thread.run_sync(hooks.review, cursors)
     except* Error as group:
         run.failure = _failure_from(group, conversation)
     finally:

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from highwater import paging
 from highwater.answers import threads
 from highwater.answers.channels import ChannelInfo, info
+from highwater.answers.files import FileAnswers, FileInfo
+from highwater.index.analyser import Phrase
 from highwater.answers.messages import Message, MessageReader
 from highwater.answers.stretches import AROUND, Stretches
 from highwater.answers.threads import Missing
@@ -48,6 +50,16 @@ class Hit(Message):
     snippet: str = ""
     # Where the query's words are in the snippet: each a start and an end, in characters.
     highlights: tuple[snippets.Range, ...] = ()
+    # The file that the snippet is from, if it is not from the message. Its name comes first.
+    file_id: str | None = None
+
+
+class FileHit(Struct):
+    """A file that no message has shared, such as a channel's canvas."""
+
+    file: FileInfo
+    snippet: str
+    highlights: list[snippets.Range]
 
 
 class SearchAnswer(Struct):
@@ -58,6 +70,8 @@ class SearchAnswer(Struct):
     has_more: bool
     next_cursor: str | None
     coverage: CoverageSummary
+    # Only on the first page. They have all the words, and are not counted in `total`.
+    files: list[FileHit] = field(default_factory=list)
 
 
 class ThreadAnswer(Struct):
@@ -96,13 +110,15 @@ class Answers:
         self, given: Sequence[str], span: Span, grep: Sequence[str], limit: int, cursor: str | None
     ) -> MessageStream:
         selection = Selection(self._judge.names.resolve_all(given) or None, span, literals=grep)
-        page, coverage = self._find(selection, "newest", repr([given, grep]), limit, cursor)
+        finder = Finder(self._tables, self._judge.names, selection, "newest", repr([given, grep]))
+        page, coverage = finder.page(limit, cursor), self._coverage(finder, selection)
         data = self._reader.read(reversed(page.ids))
         return MessageStream(data, bool(page.next_cursor), coverage, page.next_cursor)
 
     def search(self, query: str, sort: Sort, limit: int, cursor: str | None) -> SearchAnswer:
         selection = Filters(self._tables, self._judge.names).selection(query)
-        page, coverage = self._find(selection, sort, query, limit, cursor)
+        finder = Finder(self._tables, self._judge.names, selection, sort, query)
+        page, coverage = finder.page(limit, cursor), self._coverage(finder, selection)
         hits = [Hit(*astuple(message)) for message in self._reader.read(page.ids)]
         for hit in hits:
             files = (words for file in hit.files for words in file.words())
@@ -113,8 +129,12 @@ class Answers:
             ]
             hit.snippet, ranges = snippets.snippet(parts, unseen, page.phrases)
             hit.highlights = tuple(ranges)
-        has_more = page.next_cursor is not None
-        return SearchAnswer(hits, page.total, page.match, has_more, page.next_cursor, coverage)
+            self._look_inside_files(hit, page.phrases)
+        has_more, lone = page.next_cursor is not None, []
+        for id, file in FileAnswers(self._judge).among([] if cursor else finder.lone_files(limit)).items():
+            text = self._tables.files.texts([id]).get(id, "")
+            lone.append(FileHit(file, *snippets.inside(f"{file.label}: {text}", page.phrases)[1:]))
+        return SearchAnswer(hits, page.total, page.match, has_more, page.next_cursor, coverage, lone)
 
     def thread(self, message: str, limit: int, cursor: str | None) -> ThreadAnswer:
         wanted = threads.target(message)
@@ -184,11 +204,18 @@ class Answers:
             raise self._not_found(wanted)
         return MessagesAnswer(found, False, self._coverage_at(wanted))
 
-    def _find(
-        self, selection: Selection, sort: Sort, asked: str, limit: int, cursor: str | None
-    ) -> tuple[Page, CoverageSummary]:
-        finder = Finder(self._tables, self._judge.names, selection, sort, asked)
-        page = finder.page(limit, cursor)
+    def _look_inside_files(self, hit: Hit, phrases: Sequence[Phrase]) -> None:
+        """If the message's own snippet lacks a phrase, the file that has the most gives it."""
+        most = snippets.inside(hit.snippet, phrases)[0] if hit.files else 0
+        names = {file.id: file.title or file.name for file in hit.files if file.id}
+        for id, text in self._tables.files.texts(names if most < len(phrases) else ()).items():
+            found, snippet, ranges = snippets.inside(text, phrases)
+            if found > most or (found and not hit.file_id):
+                lead = f"{' '.join(str(names[id] or id).split())[:80]}: "
+                hit.highlights = tuple((start + len(lead), end + len(lead)) for start, end in ranges)
+                most, hit.snippet, hit.file_id = found, lead + snippet, id
+
+    def _coverage(self, finder: Finder, selection: Selection) -> CoverageSummary:
         self._judge.add(finder.unsearched())
         for stream in finder.streams_without_names():
             self._judge.depend_on(stream)
@@ -196,7 +223,7 @@ class Answers:
             self._judge.channels(selection.channels or ()) if selection.channels != [] else []
         )
         channels = [channel for channel in asked_for if channel not in selection.left_out]
-        return page, self._judge.summary(channels, selection.span)
+        return self._judge.summary(channels, selection.span)
 
     def _read(self, entries: Iterable[Entry]) -> list[Message]:
         return list(self._reader.read(entry.id for entry in entries))

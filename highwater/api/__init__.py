@@ -2,8 +2,9 @@
 
 from highwater.api.checking import Checking
 from highwater.api.collecting import Collecting
+from highwater.api.files import Files
 from highwater.api.reading import Reading
 
 
-class Highwater(Collecting, Checking, Reading):
+class Highwater(Collecting, Checking, Reading, Files):
     """One connection in one store. It needs no closing, and threads may share it."""

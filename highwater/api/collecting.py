@@ -141,8 +141,7 @@ class Collecting(Connections):
         if not (named := list(dict.fromkeys(map(absolute, given)))):
             raise InvalidRequest("Name at least one export to import.")
         window = collect.imports.stated(since, until)
-        sources = collect.imports.take_in(self._connection, named, window, operator=operator)
-        return RunPlan(trigger="import", offline=True, sources=sources)
+        return collect.imports.plan_import(self._connection, named, window, operator)
 
     async def execute(
         self,

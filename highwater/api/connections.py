@@ -23,6 +23,8 @@ from highwater.connection import (
 )
 from highwater.coverage.judge import Judge
 from highwater.errors import InvalidRequest
+from highwater.files.blobs import blobs_of
+from highwater.wording import count
 from highwater.tables import Tables, schema
 from highwater.tables.names import Names
 from highwater.unattended import status
@@ -86,6 +88,11 @@ class Connections:
                 raise RunActive(self.connection)
             tables = self._tables(store)
             removal = collect.archives.delete_copies(store, self._connection)
+            if hashes := tables.files.blobs_of_no_other():
+                blobs = blobs_of(store, self._connection.store)
+                for sha256 in hashes:
+                    blobs.delete(sha256)
+                removal.deleted.append(f"{count(len(hashes), 'file')} in {blobs.location}")
             with store.db.transaction():
                 store.db.lock_schema()
                 tables.clear_all()

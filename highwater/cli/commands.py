@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from highwater import __version__
-from highwater.cli import checking, collecting, reading, serving, terminal
+from highwater.cli import checking, collecting, files, reading, serving, terminal
 from highwater.cli.options import FAILED, option, with_call
 from repair.cli import refuse_misplaced_url, repair
 
@@ -33,6 +33,11 @@ _SEARCH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 for _command in _COMMANDS:
     app.command(context_settings=_SEARCH if _command is reading.search else {})(with_call(_command))
 app.command()(repair)
+_files = typer.Typer()
+_files.callback(invoke_without_command=True)(with_call(files.files))
+for _command in files.SUBCOMMANDS:
+    _files.command()(with_call(_command))
+app.add_typer(_files, name="files")
 
 
 def _print_version(asked: bool) -> None:

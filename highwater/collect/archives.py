@@ -12,7 +12,7 @@ from connector.archive.layout import Layout, is_database, is_export
 from connector.errors import ConnectorError
 from connector.policy.cursor import MessagesCursor
 from highwater.collect.reports import Origin, Removal
-from highwater.connection import Connection, data_folder
+from highwater.connection import Connection, ConnectionSettings, data_folder
 from protocol.errors import Error
 from runner.errors import DamagedRow
 from runner.store import Store, is_url
@@ -37,7 +37,10 @@ def layout_of(
     store: Store, connection: Connection, cursor: MessagesCursor | None = None
 ) -> Layout | None:
     """None if it has no archive yet."""
-    settings, cursor = connection.settings(store), cursor or cursor_of(store, connection)
+    return layout_for(connection.settings(store), cursor or cursor_of(store, connection))
+
+
+def layout_for(settings: ConnectionSettings, cursor: MessagesCursor) -> Layout | None:
     imports, named = settings.imports or cursor.ledger.imports, settings.archive
     is_main = named and not (named == cursor.ledger.export or is_export(Path(named)))
     if not (main := named if is_main else cursor.archive_dir or imports):

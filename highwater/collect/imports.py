@@ -17,6 +17,7 @@ from highwater.collect.reports import RunPlan
 from highwater.connection import Connection, ConnectionSettings
 from highwater.dates import When
 from highwater.errors import InvalidRequest
+from highwater.files import offers
 from protocol.messages import Progress
 from runner.operator import Operator
 from runner.store import Store
@@ -63,6 +64,17 @@ def take_in(
     return sources
 
 
+def plan_import(
+    connection: Connection, paths: Sequence[str], window: Stated, operator: Operator | None
+) -> RunPlan:
+    """What `slackdump emoji` wrote has no messages, and gives only its pictures."""
+    emoji = [path for path in paths if offers.has_only_emoji(Path(path))]
+    others = [path for path in paths if path not in emoji]
+    sources = take_in(connection, others, window, operator=operator) if others else []
+    with_files = [*(source.path for source in sources), *emoji]
+    return RunPlan(trigger="import", offline=True, sources=sources, file_sources=with_files)
+
+
 def plan_backfill(
     connection: Connection, given: Sequence[str], backup: str | None, trigger: str
 ) -> RunPlan:
@@ -79,9 +91,10 @@ def plan_backfill(
         channels = names.resolve_all(given)
     # Otherwise an older cursor would go on hiding the very history that is being fetched.
     full = cursor.ledger.inherited is not None or any(cursor.state(c).trusted for c in channels)
+    plan = RunPlan(trigger=trigger, full=full, offline=bool(backup), file_channels=channels)
     if backup and is_an_export:
-        take_in(connection, [backup], only=channels)
-        return RunPlan(trigger=trigger, full=full, offline=True)
+        sources = take_in(connection, [backup], only=channels)
+        return replace(plan, file_sources=[source.path for source in sources])
     if backup:
         if not layout:
             raise InvalidRequest(
@@ -89,9 +102,7 @@ def plan_backfill(
                 f"`{connection.command('collect', '--archive', 'PATH')}` first."
             )
         extract.extract(Path(backup), channels, layout, cursor.ledger.team)
-    return RunPlan(
-        trigger=trigger, resources={"messages": channels}, full=full, offline=bool(backup)
-    )
+    return replace(plan, resources={"messages": channels}, file_sources=[backup] if backup else [])
 
 
 def settings_for(connection: Connection, archive: str) -> ConnectionSettings:

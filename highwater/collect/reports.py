@@ -38,6 +38,9 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     keeps_source: bool = False
     # What was imported for this run.
     sources: Sequence[Source] = ()
+    # What has files to keep, besides the archives, and of which channels if not of all.
+    file_sources: Sequence[str] = ()
+    file_channels: Sequence[str] | None = None
 
 
 class ImportRun(Run):

@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from anyio import TASK_STATUS_IGNORED, to_thread
+from anyio import TASK_STATUS_IGNORED, from_thread, to_thread
 from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
@@ -20,6 +21,11 @@ from highwater.connection import Connection
 from highwater.coverage.acknowledgements import Acknowledgements
 from highwater.coverage.judge import Judge, is_too_old
 from highwater.dates import spoken_age, spoken_exactly
+from connector.archive.layout import DATABASE
+from connector.formats import kinds
+from highwater.files import indexing
+from highwater.files.blobs import Blobs, blobs_of
+from highwater.files.keeping import Keeper
 from highwater.tables import Tables
 from highwater.tables.writer import TableWriter
 from protocol.messages import Interaction, Progress
@@ -124,6 +130,30 @@ class Job(collector.Hooks, Operator):
         self._writer.write_rows(rows)
 
     def review(self, cursors: dict[str, str]) -> list[Json]:
+        """Files are kept before the run commits, so that a run which succeeds has them."""
+        self._keep_files(cursors)
+        return self._gaps_of_age(cursors)
+
+    def _keep_files(self, cursors: dict[str, str]) -> None:
+        keeper, plan = Keeper(self._tables, self._blobs, self._report), self._plan
+        cursor = MessagesCursor(cursors.get("messages", "null").encode(), timestamps.now())
+        layout = archives.layout_for(self._settings, cursor)
+        for database in layout.databases().values() if layout else ():
+            keeper.take_in(database, verify=self._clears_damage)
+        exports = [cursor.ledger.export] if cursor.ledger.export and Path(cursor.ledger.export).exists() else []
+        for source in (*(path for export in exports for path in kinds.inputs(Path(export))), *map(Path, plan.file_sources)):
+            is_archive = (source / DATABASE).exists()
+            keeper.take_in(source, plan.file_channels, is_archive=is_archive, verify=bool(plan.file_sources))
+
+    def _blobs(self) -> Blobs:
+        return blobs_of(self._store, self._connection.store)
+
+    def _report(self, message: Progress) -> None:
+        """On a worker thread, which this stops if the run is cancelled."""
+        from_thread.check_cancelled()
+        self._operator.progress(message, 0)
+
+    def _gaps_of_age(self, cursors: dict[str, str]) -> list[Json]:
         """Data that is older than the owner allows shows that fetching has died."""
         if not (max_age := self._settings.max_age) or "messages" not in cursors:
             return []
@@ -141,6 +171,8 @@ class Job(collector.Hooks, Operator):
     def succeeded(self) -> None:
         self._connection.remember(self._store, self._settings)
         account.write(self._tables, self._connection)
+        if self._writer or self._plan.file_sources:
+            TableWriter(self._tables).write_lone_files()
 
     def finish(self) -> None:
         """After a run that has committed."""
@@ -153,6 +185,7 @@ class Job(collector.Hooks, Operator):
             if self._plan.full:
                 acknowledgements.drop_damaged()
             acknowledgements.let_lapse()
+        indexing.index_new(self._tables, self._blobs, self._report)
 
     def progress(self, message: Progress, records: int) -> None:
         self._operator.progress(message, records)

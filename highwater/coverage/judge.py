@@ -23,12 +23,14 @@ from highwater.coverage.reports import (
     ChannelVerdict,
     CoverageReport,
     CoverageSummary,
+    FileCount,
     OpenGaps,
     every_gap,
 )
 from highwater.dates import spoken_exactly, spoken_span
 from highwater.gaps import Gap
 from highwater.tables import Tables
+from highwater.tables.files import FileScope
 from highwater.tables.messages import Entry
 from highwater.tables.names import Names
 from highwater.tables.rows import Account, ChannelAccount
@@ -140,6 +142,7 @@ class Judge:
             gaps,
             self._withheld,
             sorted(self.names.kinds),
+            self._file_count(channels, span),
         )
 
     def summary(self, channels: Sequence[str], span: Span = ALL_TIME) -> CoverageSummary:
@@ -169,6 +172,7 @@ class Judge:
             gaps,
             self._withheld,
             sorted(self.names.kinds),
+            self._file_count(channels, span),
         )
 
     def stream_summary(self, stream: str, channels: Sequence[str]) -> CoverageSummary:
@@ -255,6 +259,12 @@ class Judge:
         return since < (
             self.horizon if span.until == END and span.since < self.horizon else span.until
         )
+
+    def _file_count(self, channels: Sequence[str], span: Span) -> FileCount:
+        is_all = self._is_about_workspace and not self.names.is_limited and self.names.tallies.keys() <= set(channels)
+        counts = self.tables.files.counts(FileScope(None if is_all else channels, span))
+        kept = sum(its.files for its in counts if its.state == "kept")
+        return FileCount(sum(its.files for its in counts), kept, sum(its.searched for its in counts))
 
     def _account_of(self, channel: str | None) -> ChannelAccount:
         return self.names.accounts.get(channel or "", _NO_ACCOUNT)

@@ -4,13 +4,22 @@ from msgspec import Struct, field
 
 from highwater.causes import Verdict
 from highwater.gaps import Gap
-from highwater.wording import kinds_in_words, label, subject
+from highwater.wording import count, kinds_in_words, label, subject
 from slackmodel.channels import Kind
 
 PARTLY_LISTED = (
     "slackdump was interrupted before it had listed the workspace, so whole channels may be "
     "absent; run `slackdump archive` again"
 )
+
+
+class FileCount(Struct, frozen=True):
+    """Of the files in the channels and the span that an answer is about."""
+
+    total: int = 0
+    kept: int = 0
+    # Those of which all the text was searched.
+    searched: int = 0
 
 
 class ChannelVerdict(Struct):
@@ -54,6 +63,7 @@ class CoverageReport(Struct):
     withheld: int = 0
     # The kinds of conversation that the archive has.
     kinds: list[Kind] = field(default_factory=list)
+    files: FileCount = FileCount()
 
 
 class CoverageSummary(Struct):
@@ -72,6 +82,7 @@ class CoverageSummary(Struct):
     withheld: int = 0
     # The kinds of conversation that the archive has.
     kinds: list[Kind] = field(default_factory=list)
+    files: FileCount = FileCount()
 
 
 class OpenGaps(Struct):
@@ -94,3 +105,15 @@ def absent_kinds(coverage: CoverageSummary | CoverageReport) -> str | None:
     absent += [kind for kind in ("direct_message", "group_message") if kind not in kinds][:1]
     is_told = kinds and absent and not coverage.withheld
     return f"the archive has no {kinds_in_words(absent)}" if is_told else None
+
+
+def unsearched_files(coverage: CoverageSummary | CoverageReport) -> str | None:
+    """Another sentence that an empty answer has."""
+    total, others = coverage.files.total, coverage.files.total - coverage.files.searched
+    told = f"the text inside {others:,} of {count(total, 'file')} was not searched"
+    return told if others else None
+
+
+def limits_of(coverage: CoverageSummary | CoverageReport) -> list[str]:
+    """What it is not about, whatever its verdict."""
+    return list(filter(None, [absent_kinds(coverage), unsearched_files(coverage)]))

@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self, TextIO
+from tempfile import TemporaryDirectory
+from typing import IO, Self, TextIO
 
 import msgspec
 from xxhash import xxh32_hexdigest
@@ -33,6 +34,29 @@ def names_of(channels: Mapping[str, str | None]) -> dict[str, str]:
         names[channel] = plain.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") or channel
     uses = Counter(name.casefold() for name in names.values())
     return {c: f"{n}.md" if uses[n.casefold()] == 1 else f"{n}.{c}.md" for c, n in names.items()}
+
+
+def name_of_file(id: str, name: str | None) -> str:
+    """Safe on any disk, whatever someone called it. It keeps its ending."""
+    plain = re.sub(r"[^\w.@-]+", "-", unicodedata.normalize("NFC", name or "")).strip("-.")
+    short = plain.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore")
+    return "-".join(filter(None, [re.sub(r"\W", "-", id), short]))
+
+
+def copy(source: IO[bytes], path: Path) -> None:
+    if is_stream(path):
+        with path.open("ab") as stream:
+            return shutil.copyfileobj(source, stream)
+    if path.is_file():
+        with path.open("rb") as existing:
+            if existing.read(15) == b"SQLite format 3":
+                raise InvalidRequest(f"{path} is a database. Name another file.")
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        (unfinished := Path(folder, "file")).touch(mode=0o600)
+        with unfinished.open("wb") as file:
+            shutil.copyfileobj(source, file)
+        unfinished.replace(path)
+    return None
 
 
 def is_stream(path: Path) -> bool:

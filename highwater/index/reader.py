@@ -45,6 +45,7 @@ class Place(NamedTuple):
 class Index:
     def __init__(self, db: Database, connection: str) -> None:
         self._db, self._connection, self._engine = db, connection, engine_of(db)
+        self.find = self._engine.find
         # By id, terms that count in place of a message's own. They must be among those.
         self.masked: dict[int, str] = {}
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from highwater import ChannelInfo, ChannelVerdict, CoverageSummary, Gap, Message, Missing
 from highwater.causes import Verdict
 from highwater.coverage.groups import in_few_lines
-from highwater.coverage.reports import absent_kinds
+from highwater.coverage.reports import FileCount, absent_kinds, unsearched_files
 from highwater.dates import spoken_span
 from highwater.mcp.budget import clipped, fitting
 from highwater.render.text import Text, lost_blocks, reactions
@@ -70,6 +70,7 @@ class Coverage(Struct):
     withheld: int = 0
     # The kinds of conversation that the archive has. Nothing can be told of others.
     kinds: list[Kind] = []
+    files: FileCount = FileCount()
     # The first of the channels that are not complete, and how many others there are.
     channels: list[ChannelGaps] = []
     more_channels: int = 0
@@ -180,6 +181,8 @@ def _coverage(summary: CoverageSummary, *, is_brief: bool) -> Coverage:
         advice = f"{_NOTHING_PROVEN} It looked {span}."
     if absent := absent_kinds(summary):
         advice += f" Note that {absent}, so nothing can be told of those."
+    if unsearched := unsearched_files(summary):
+        advice += f" Note that {unsearched}."
     listed: Sequence[ChannelVerdict] = summary.channels[: _LISTED // 2]
     if is_brief:
         advice, shown, affected = "", [], []
@@ -192,6 +195,7 @@ def _coverage(summary: CoverageSummary, *, is_brief: bool) -> Coverage:
         summary.channel_count,
         summary.withheld,
         summary.kinds,
+        summary.files,
         [channel_gaps(judged, 1) for judged in listed],
         len(summary.channels) - len(listed),
         affected,

@@ -15,7 +15,7 @@ import jinja2
 from highwater import dates, wording
 from highwater.answers.channels import ChannelInfo
 from highwater.coverage.groups import grouped
-from highwater.coverage.reports import absent_kinds
+from highwater.coverage.reports import limits_of
 from highwater.render import html, links, text
 from protocol import __version__, times
 from slackmodel import timestamps
@@ -84,7 +84,7 @@ _environment.globals |= {
     "label": _label,
     "shade": _shade,
     "grouped": grouped,
-    "absent_kinds": absent_kinds,
+    "limits_of": limits_of,
     "spoken_span": dates.spoken_span,
     "highlighted": html.highlighted,
     "came_and_went": text.came_and_went,

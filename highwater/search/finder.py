@@ -69,7 +69,7 @@ class Finder:
         """`asked` is the request as it was written. A cursor is good only for the same."""
         self._tables, self._index, self._names = tables, tables.index, names
         self._selection, self._sort, self._asked = selection, sort, asked
-        self._filters, self._literals = Filters(tables, names), Literals(selection.literals, names)
+        self._filters, self._literals = Filters(tables, names), Literals(selection.literals, tables, names)
         clauses = [tuple(map(self._completed, clause)) for clause in selection.clauses]
         # Filters and exclusions always hold. Only the words may match in part.
         self._wanted = [clause for clause in clauses if _has_only_words(clause)]
@@ -93,6 +93,12 @@ class Finder:
         if at.has_all_words:
             return Page(ids, total, "all_words", next_cursor, self._phrases)
         return Page(ids, total, "some_words", next_cursor, self._keywords)
+
+    def lone_files(self, limit: int) -> list[str]:
+        """The ids of the files that match, and that no message has shared."""
+        wanted = conditions.all_of([*map(self._filters.condition, self._wanted), *self._limits]).sql
+        test = wanted.text.format(find=self._index.find, terms="terms")
+        return self._tables.files.lone_matches(test, wanted.values, limit) if self._phrases else []
 
     def unsearched(self) -> list[Gap]:
         """Why something may match without being found."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from highwater.tables import Tables
 from highwater.tables.names import Names
 from highwater.tables.rows import MessageRow
 from highwater.wording import fold
@@ -15,8 +16,9 @@ _BUTTONS = re.compile(r"[\[\]]")
 
 
 class Literals:
-    def __init__(self, texts: Sequence[str], names: Names) -> None:
-        self.needles, self._names = frozenset(filter(None, map(_comparable, texts))), names
+    def __init__(self, texts: Sequence[str], tables: Tables, names: Names) -> None:
+        self.needles = frozenset(filter(None, map(_comparable, texts)))
+        self._tables, self._names = tables, names
 
     def are_in(self, message: MessageRow) -> bool:
         """Whether it has each of them, in whichever of its parts."""
@@ -41,6 +43,8 @@ class Literals:
             yield from map(_comparable, plain.hidden_addresses(document))
         names = [shown.author_name, *(words for file in shown.files for words in file.words())]
         yield from (_comparable(self._names.masked(words)) for words in names if words)
+        inside = self._tables.files.texts(file.id for file in shown.files if file.id)
+        yield from map(_comparable, inside.values())
 
 
 def _comparable(text: str) -> str:

@@ -30,7 +30,7 @@ def masked_terms(tables: Tables, names: Names, phrases: Sequence[Phrase]) -> dic
     has_a_word = conditions.any_of(list(map(conditions.phrase, words)))
     mentions.append(conditions.all_of([conditions.term(tags.unnamed("channels")), has_a_word]))
     ids = {id for condition in mentions for id in tables.index.ids(condition)}
-    terms, found = Terms(names.name_for_mention), {}
+    terms, found = Terms(names.name_for_mention, tables.files.texts), {}
     for id, row in tables.messages.rows(ids):
         found[id], _ = terms.of_message(row.record(), row.shown(), row.author_id)
     return found

@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from highwater.index import analyser
+from highwater.index import analyser, conditions
 from highwater.index.analyser import Phrase, Word
 from slackmodel.document import markup
 
-LENGTH, _LEAD = 200, 40
+LENGTH, _LEAD, _STRETCH = 200, 40, 4_000
 # A start and an end, in characters.
 Range = tuple[int, int]
 
@@ -83,3 +83,15 @@ def _merged(ranges: list[Range]) -> list[Range]:
         else:
             found.append((start, end))
     return found
+
+
+def inside(text: str, phrases: Sequence[Phrase]) -> tuple[int, str, list[Range]]:
+    """The same for the text of a file, which may be long. It also counts the phrases found."""
+    needles, most, best = set(map(conditions.needle, phrases)), 0, text[:_STRETCH]
+    for start in range(0, len(text), _STRETCH):
+        terms, _ = analyser.terms([markup.plain_spaces(stretch := text[start : start + _STRETCH + LENGTH])])
+        if (found := sum(needle in terms for needle in needles)) > most:
+            most, best = found, stretch
+        if most == len(needles):
+            break
+    return most, *snippet([best], (), phrases)

@@ -12,6 +12,7 @@ from highwater.gaps import Gap
 from highwater.index.engines import engine_of
 from highwater.index.reader import Index
 from highwater.tables import schema
+from highwater.tables.files import FileTable
 from highwater.tables.messages import MessageTable
 from highwater.tables.rows import TableRow
 from protocol.batches import batches
@@ -29,6 +30,7 @@ class Tables:
     def __init__(self, store: Store, connection: str) -> None:
         self.store, self.connection, self._db = store, connection, store.db
         self.messages, self.index = MessageTable(store.db, connection), Index(store.db, connection)
+        self.files = FileTable(store.db, connection)
 
     def words_lost(self, channel: str, span: Span) -> list[int]:
         """The times of the messages of which the archive lacks words."""
@@ -56,6 +58,11 @@ class Tables:
         )
         conflict = f"ON CONFLICT ({_key(kind)}) DO UPDATE SET {changes} WHERE {differs}"
         self._db.insert(kind.table, (_OWN, *names), values, conflict)
+
+    def add(self, kind: type[R], rows: Iterable[R]) -> None:
+        """Unless one has the same key. None of its fields may be a list."""
+        values = list(dict.fromkeys((self.connection, *astuple(row)) for row in rows))
+        self._db.insert(kind.table, (_OWN, *kind.__struct_fields__), values, "ON CONFLICT DO NOTHING")
 
     def gaps(self) -> list[Gap]:
         sql = f"SELECT {', '.join(_GAP)} FROM gaps WHERE {_OWN} = ? ORDER BY position"

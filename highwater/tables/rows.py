@@ -14,6 +14,9 @@ from slackmodel.document import markup
 from slackmodel.document.nodes import Document, SharedFile
 from slackmodel.records import MessageRecord
 
+FileState = Literal["kept", "link_only", "gone", "failed", "too_large", "external"]
+KeptKind = Literal["file", "avatar", "emoji", "earlier"]
+
 
 class TableRow(Struct, gc=False):
     table: ClassVar[str]
@@ -150,6 +153,59 @@ class File(TableRow):
     size: int | None = None
     uploader_id: str | None = None
     permalink: str | None = None
+    mode: str | None = None
+    is_external: bool | None = None
+    # Where and when it was made, as far as that is known. Only a canvas has a channel.
+    channel_id: str = ""
+    sent: int = 0
+    # Those of a file that no message has shared. Any other is found by its messages.
+    terms: str | None = None
+
+
+class Share(TableRow):
+    """A message has a file."""
+
+    table, key = "shares", ("file_id", "channel_id", "sent")
+
+    file_id: str
+    channel_id: str
+    sent: int
+
+
+class Kept(TableRow):
+    """What came of keeping some bytes. This table and the next are never built again."""
+
+    table, key = "kept_files", ("id", "kind")
+
+    kind: KeptKind
+    # Of the file, the person or the emoji. For bytes that newer ones have replaced, their hash.
+    id: str
+    state: FileState
+    sha256: str | None = None
+    size: int | None = None
+    # As its source has it.
+    name: str | None = None
+    # Why it is not kept.
+    reason: str | None = None
+    # Those of the bytes that sources have offered, with commas between them.
+    stamps: str = ""
+    # The version of the reader whose text is in the index, and whether that is all its text.
+    read_by: int = 0
+    is_searched: bool = False
+
+
+class FileText(TableRow):
+    """What reading some bytes gave. `id` and `thumbnail` are hashes."""
+
+    table = "file_texts"
+
+    id: str
+    read_by: int
+    text: str = ""
+    reason: str | None = None
+    document: str | None = None
+    image_type: str | None = None
+    thumbnail: str | None = None
 
 
 class Workspace(TableRow):
@@ -207,6 +263,7 @@ KINDS: tuple[type[TableRow], ...] = (
     Person,
     Group,
     File,
+    Share,
     Workspace,
     ChannelAccount,
     Account,

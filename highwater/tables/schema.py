@@ -13,7 +13,7 @@ from runner.store.database import Database
 
 # Raise the number whenever a table changes, or the same records would give other rows. A new table
 # also needs a migration, which makes sure that the owner has none of that name.
-VERSION = f"4 {Stemmer.version()}"
+VERSION = f"5 {Stemmer.version()}"
 TABLES = (*(kind.table for kind in KINDS), "gaps")
 
 _OTHER_STATEMENTS = (
@@ -27,6 +27,8 @@ _OTHER_STATEMENTS = (
         WHERE parent > 0""",
     """CREATE INDEX lacking_words ON messages (connector_instance_id, channel_id, sent)
         WHERE may_lack_words""",
+    "CREATE INDEX shares_by_message ON shares (connector_instance_id, channel_id, sent)",
+    """CREATE INDEX lone_files ON files (connector_instance_id, sent) WHERE terms IS NOT NULL""",
     "CREATE TABLE search_version (version TEXT NOT NULL, built_at TEXT NOT NULL)",
 )
 # By name: the event, the statement and the table. Highwater removes no message's record. When
@@ -45,6 +47,15 @@ _TRIGGERS = {
         WHERE connector_instance_id = OLD.connector_instance_id AND id = OLD.channel_id""",
         "messages",
     ),
+    **{
+        f"forget_shares_on_{event.lower()}": (
+            event,
+            """DELETE FROM shares WHERE connector_instance_id = OLD.connector_instance_id
+            AND channel_id = OLD.channel_id AND sent = OLD.sent""",
+            "messages",
+        )
+        for event in ("UPDATE", "DELETE")
+    },
     "keep_version": (
         "UPDATE",
         """INSERT INTO versions

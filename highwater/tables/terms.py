@@ -1,11 +1,12 @@
 """The terms by which one message is found."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from xxhash import xxh32_intdigest
 
 from highwater.index import analyser, tags
-from highwater.tables.rows import Contents, Details
+from highwater.tables.rows import Contents, Details, File
 from slackmodel.document import markup, plain
 from slackmodel.document.nodes import Fallback, Image, Link, List, Mention, Part, Shared
 from slackmodel.document.plain import NameOf, PlainText
@@ -20,8 +21,10 @@ _author_tag = lru_cache(maxsize=10_000)(tags.author)
 class Terms(PlainText):
     """While it walks a document, it gathers tags, and the words that are not in plain sight."""
 
-    def __init__(self, name_of: NameOf) -> None:
+    def __init__(self, name_of: NameOf, texts_of: Callable[[list[str]], dict[str, str]]) -> None:
+        """`texts_of` gives what is inside some files."""
         super().__init__(name_of)
+        self._texts_of = texts_of
         self._tags, self._hidden = list[str](), list[str]()
 
     def of_message(
@@ -60,7 +63,12 @@ class Terms(PlainText):
             found += tags.REACTION, *map(tags.reaction, sorted(with_and_without_tone))
         if not xxh32_intdigest(message.id.encode()) % tags.ONE_IN:
             found.append(tags.SAMPLE)
-        return analyser.terms(map(markup.plain_spaces, [*texts, *hidden]), dict.fromkeys(found))
+        own = list(map(markup.plain_spaces, [*texts, *hidden]))
+        inside = shown.files and self._texts_of([file.id for file in shown.files if file.id])
+        terms, words = analyser.terms(own, dict.fromkeys(found))
+        if inside:  # which is not counted, so that a long file does not sink its message
+            terms, _ = analyser.terms([*own, *map(markup.plain_spaces, inside.values())], dict.fromkeys(found))
+        return terms, words
 
     def part(self, part: Part) -> str:
         match part:
@@ -83,3 +91,9 @@ class Terms(PlainText):
 
     def source(self, shared: Shared) -> str:
         return f"{self.line(shared.author)} in {self.part(shared.channel or '')}"
+
+
+def terms_of_file(file: File, text: str) -> str:
+    """Of one that no message has shared."""
+    texts = map(markup.plain_spaces, [file.title or "", file.name or "", text])
+    return analyser.terms(texts, [tags.FILE, tags.author(file.uploader_id or "")])[0]

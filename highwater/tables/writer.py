@@ -19,12 +19,14 @@ from highwater.tables.rows import (
     Group,
     MessageCount,
     MessageRow,
+    Kept,
     Person,
+    Share,
     TableRow,
     Version,
     Workspace,
 )
-from highwater.tables.terms import Terms
+from highwater.tables.terms import Terms, terms_of_file
 from protocol.batches import batches
 from protocol.scope import Row
 from runner.errors import DamagedRow
@@ -38,27 +40,38 @@ from slackmodel.records import (
     CanvasRecord,
     ChannelRecord,
     ContentRecord,
+    FileRecord,
     ReactionRecord,
 )
 
 T = TypeVar("T")
 # A record's stream, key and JSON.
 _Record = tuple[str, str, bytes | str]
-_BATCH = 4_000
+_BATCH, _BATCH_CHARACTERS = 4_000, 8_000_000
 _SIGNS = {stream: sign for sign, stream in markup.NAMED_IN.items()}
 
 
 def _channel(c: ChannelRecord) -> Channel:
-    is_public, created = channels.audience(c) == "public", (c.created or 0) * timestamps.SECOND
+    is_public = channels.audience(c) == "public"
     return Channel(
         *(c.id, channels.name(c), channels.kind(c), is_public, c.user),
-        *(min(max(created, 0), timestamps.END), bool(c.is_archived), c.topic, c.purpose),
+        *(_micros(c.created), bool(c.is_archived), c.topic, c.purpose),
         c.previous_names or [],
     )
 
 
+def _file(f: FileRecord) -> File:
+    own = f.id, f.name, f.title, f.mimetype, f.size, f.uploader_id, f.permalink
+    return File(*own, f.mode, f.is_external, "", _micros(f.created))
+
+
 def _canvas(c: CanvasRecord) -> File:
-    return File(c.id, c.name, c.title, c.mimetype, c.content_bytes, c.author_id, c.permalink)
+    own = c.id, c.name, c.title, c.mimetype, c.content_bytes, c.author_id, c.permalink
+    return File(*own, "quip", False, c.channel_id or "", _micros(c.created))
+
+
+def _micros(seconds: int | None) -> int:
+    return min(max(seconds or 0, 0) * timestamps.SECOND, timestamps.END - 1)
 
 
 # By stream: the table, what a record is decoded as, and what makes a row of that if it is not one.
@@ -67,7 +80,7 @@ _ENTITIES: Mapping[str, tuple[type[TableRow], type, Callable[[Any], TableRow] | 
     "users": (Person, Person, None),
     "user_groups": (Group, Group, None),
     "channels": (Channel, ChannelRecord, _channel),
-    "files": (File, File, None),
+    "files": (File, FileRecord, _file),
     "canvases": (File, CanvasRecord, _canvas),
 }
 
@@ -109,6 +122,24 @@ class TableWriter:
                 key = message.channel_id, _sent(row.key), message.last_edit()
                 versions[key] = Version(*key, message.text or "")
         self._tables.put(Version, filter(self._is_outdated, versions.values()))
+        self._tables.files.list_kept(kept.id for kept in self._tables.all(Kept))
+        self.write_lone_files()
+
+    def write_file_texts(self, ids: Sequence[str]) -> None:
+        """These files have been read."""
+        keys = {key for its in self._tables.files.message_ids(ids).values() for key in its}
+        for part in batches(keys, 200):
+            self._refresh(part)
+        self._tables.files.forget_terms(ids)
+        self.write_lone_files()
+
+    def write_lone_files(self) -> None:
+        """Call it when all else is written. Only then is it known which files no message has."""
+        for part in batches(self._tables.files.lone_without_terms(), 20):
+            texts, files = self._tables.files.texts(part), self._tables.get(File, part)
+            for file in files:
+                file.terms = terms_of_file(file, texts.get(file.id, ""))
+            self._tables.put(File, files)
 
     def finish(self) -> None:
         self._engine.finish(self._added)
@@ -160,11 +191,24 @@ class TableWriter:
                 riders[_message_key(key)].append((stream, key, json))
         if not messages:
             return
-        terms = Terms(self._names.name_for_mention)
-        rows = [_row(message, riders.get(key, ()), terms) for key, message in messages.items()]
+        terms, rows, size = Terms(self._names.name_for_mention, self._tables.files.texts), [], 0
+        for key, message in messages.items():
+            rows.append(_row(message, riders.get(key, ()), terms))
+            if (size := size + len(rows[-1].terms)) > _BATCH_CHARACTERS:
+                self._put_messages(rows)
+                rows, size = [], 0
+        self._put_messages(rows)
+
+    def _put_messages(self, rows: Sequence[MessageRow]) -> None:
         self._count(rows)
         with self._engine.adding():
             self._tables.put(MessageRow, rows)
+        with_files = (row for row in rows if f" {tags.FILE} " in row.terms and row.contents)
+        shared = [(row, file, file.id) for row in with_files for file in row.shown().files if file.id]
+        self._tables.add(Share, (Share(id, row.channel_id, row.sent) for row, _, id in shared))
+        # The files of a shared message have no record of their own.
+        unlisted = {id: File(id, f.name, f.title, sent=row.sent) for row, f, id in shared}
+        self._tables.add(File, unlisted.values())
 
     def _count(self, rows: Sequence[MessageRow]) -> None:
         by_channel = defaultdict(list)

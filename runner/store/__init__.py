@@ -17,7 +17,7 @@ T = TypeVar("T")
 # Deleting a record adds to `removed_records`, so that comes after.
 _TABLES_BY_CONNECTION = (
     *("records", "removed_records", "record_changes", "runs"),
-    *("connector_state", "connection_notes", "connector_instances"),
+    *("connector_state", "connection_notes", "kept_files", "file_texts", "connector_instances"),
 )
 
 

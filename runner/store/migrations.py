@@ -73,10 +73,18 @@ def _add_notes(db: Database) -> None:
     )
 
 
-_NAMES_IN_SCHEMA_6 = {
+_NEW_NAMES = {
     *("messages", "versions", "message_counts", "channels", "people", "user_groups", "files"),
-    *("workspaces", "channel_accounts", "accounts", "gaps"),
+    *("workspaces", "channel_accounts", "accounts", "gaps", "shares", "kept_files", "file_texts"),
 }
+
+
+def _check_names(db: Database, needed: set[str]) -> None:
+    if taken := sorted(db.own_names() & needed):
+        raise StoreError(
+            f"{db.name} has your own `{'`, `'.join(taken)}`, and this Highwater needs such names "
+            "for its tables. Rename them, and run again."
+        )
 
 
 def _prepare_for_tables(db: Database) -> None:
@@ -84,11 +92,7 @@ def _prepare_for_tables(db: Database) -> None:
 
     A shared message's footer named its channel as plain text, which cannot be withheld.
     """
-    if taken := sorted(db.own_names() & _NAMES_IN_SCHEMA_6):
-        raise StoreError(
-            f"{db.name} has your own `{'`, `'.join(taken)}`, and this Highwater needs such names "
-            "for its tables. Rename them, and run again."
-        )
+    _check_names(db, _NEW_NAMES)
     db.query("DROP INDEX records_by_resource")
     for trigger in ("remove_document", "count_removed_document", "forget_search_version"):
         db.query(db.dialect["drop_trigger"].format(trigger))
@@ -98,6 +102,25 @@ def _prepare_for_tables(db: Database) -> None:
     _rewrite(db, " in #", lambda json: footer.sub(r"\1 <#|\2>", json), "message_contents")
 
 
+def _add_kept_files(db: Database) -> None:
+    """What is known of the bytes that are kept outside the store. No record holds that."""
+    for statement in (
+        """CREATE TABLE kept_files (
+            connector_instance_id {key} NOT NULL, kind {key} NOT NULL, id {key} NOT NULL,
+            state TEXT NOT NULL, sha256 {key}, size BIGINT, name TEXT, reason TEXT,
+            stamps TEXT NOT NULL, read_by BIGINT NOT NULL, is_searched BOOLEAN NOT NULL,
+            UNIQUE (connector_instance_id, id, kind)
+        )""",
+        """CREATE TABLE file_texts (
+            connector_instance_id {key} NOT NULL, id {key} NOT NULL, read_by BIGINT NOT NULL,
+            reason TEXT, image_type TEXT, thumbnail {key}, document TEXT, text TEXT NOT NULL,
+            UNIQUE (connector_instance_id, id)
+        )""",
+    ):
+        db.query(statement.format(**db.dialect))
+    db.share_like_records(["kept_files", "file_texts"])
+
+
 MIGRATIONS: Sequence[Migration] = (
     Migration("create the tables", schema.create),
     Migration("keep each record's recency", _add_recency),
@@ -105,6 +128,7 @@ MIGRATIONS: Sequence[Migration] = (
     Migration("strip tokens from URLs", _strip_url_tokens),
     Migration("keep notes on connections", _add_notes),
     Migration("prepare for typed tables", _prepare_for_tables),
+    Migration("keep files", _add_kept_files),
 )
 
 RECENCY_VERSION = 2

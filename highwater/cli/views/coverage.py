@@ -10,7 +10,7 @@ from highwater.cli import terminal
 from highwater.cli.terminal import cell, say
 from highwater.coverage.groups import grouped, in_few_lines
 from highwater.coverage.remedies import OTHER_ARCHIVE
-from highwater.coverage.reports import PARTLY_LISTED, absent_kinds
+from highwater.coverage.reports import PARTLY_LISTED, limits_of
 from highwater.dates import day, spoken_span
 from highwater.wording import count
 from slackmodel import timestamps
@@ -70,7 +70,7 @@ def table(table: CoverageMap, command: Command) -> None:
     tally = Counter(row.verdict for row in report.channels)
     verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())
     say(badge(report.verdict), f": {verdicts}, {spoken_span(report.since, report.until)}")
-    for text in filter(None, [*(line.text for line in shared), absent_kinds(report)]):
+    for text in [*(line.text for line in shared), *limits_of(report)]:
         say(f"  {text}", hang=4)
     mending([], report.gaps, command)
     for fix, channels in fixes.items():
@@ -92,8 +92,8 @@ def ending(lead: str, summary: CoverageSummary, command: Command, *, is_brief: b
     mending(summary.channels, summary.gaps, command, told=summary.message)
     if summary.verdict != "complete" and summary.channel_count:
         say((f"  looked {spoken_span(summary.since, summary.until)}", "dim"), hang=4)
-    if absent := absent_kinds(summary):
-        say(f"  {absent}", hang=4)
+    for limit in limits_of(summary):
+        say(f"  {limit}", hang=4)
     return warn(summary.warnings, summary.gaps)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from highwater import (
     ChannelsAnswer,
     Exported,
+    FileHit,
     Hit,
     Message,
     MessageStream,
@@ -39,6 +40,10 @@ def messages(answer: MessageStream, command: Command, *, searched: bool, unfold:
 def search(answer: SearchAnswer, command: Command, again: Sequence[str]) -> None:
     """`again` are the words of the command, for the next page."""
     is_exact = answer.match == "all_words"
+    for found in answer.files:
+        say(("file", "dim"), f"  {found.file.id}  ", (found.file.label, "bold"), hang=4)
+        say("    ", *_highlighted(found), hang=4)
+        say()
     if not is_exact:
         say(("No message has all of the words. These are the best for some of them.", "yellow"))
         say()
@@ -54,8 +59,9 @@ def search(answer: SearchAnswer, command: Command, again: Sequence[str]) -> None
         say_command("more: ", command(*again, "--cursor", answer.next_cursor))
     noun = ("match", "matches") if is_exact else ("partial match", "partial matches")
     lead = count(answer.total, *noun) if answer.total else "no matches"
+    lead += f" in messages, and {count(len(answer.files), 'file')}" if answer.files else ""
     shown = f"{len(answer.data):,} of " * (len(answer.data) < answer.total)
-    ending(shown + lead, answer.coverage, command, is_brief=is_exact and bool(answer.data))
+    ending(shown + lead, answer.coverage, command, is_brief=bool(answer.files or (is_exact and answer.data)))
 
 
 def thread(answer: ThreadAnswer, command: Command) -> None:
@@ -120,7 +126,7 @@ def _message(message: Message, before_author: str) -> None:
         say((f"    {'  '.join(reactions(message))}", "dim"), hang=6)
 
 
-def _highlighted(hit: Hit) -> Iterator[Piece]:
+def _highlighted(hit: Hit | FileHit) -> Iterator[Piece]:
     at = 0
     for start, end in hit.highlights:
         yield hit.snippet[at:start]

@@ -6,6 +6,7 @@ from typing import Any
 
 from highwater import Audit, Highwater, Source
 from highwater.cli.terminal import cell, say
+from highwater.cli.views import files
 from highwater.cli.views.coverage import Command, badge, mending, say_command, warn
 from highwater.coverage.reports import every_gap
 from highwater.dates import spoken_span
@@ -38,6 +39,8 @@ def run(result: Run, highwater: Highwater) -> None:
         mending(others, limits, highwater.command)
     elif not answers.channel_count:
         say("answers will say ", badge(answers.verdict), f": {answers.message}")
+    if result.records or result.trigger == "import":
+        files.summary(highwater)
     warn(open_gaps.warnings, open_gaps.gaps)
     for event in highwater.timeline(result.run_id):
         if event.event_type == NOTED:

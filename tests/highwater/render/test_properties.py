@@ -213,7 +213,7 @@ def renderings(document):
 
 def terms(payload, contents):
     record = Details("k", text=payload["text"])
-    return Terms(lambda *_: None).of_message(record, contents, None)[0].partition("/")[0]
+    return Terms(lambda *_: None, lambda _: {}).of_message(record, contents, None)[0].partition("/")[0]
 
 
 def test_no_word_is_lost_or_doubled():

@@ -1,0 +1,33 @@
+"""Files as people read them."""
+
+from highwater import FileInfo, FilesAnswer, Highwater
+from highwater.cli.terminal import cell, say
+from highwater.cli.views.coverage import say_command
+from highwater.wording import count, size_in_words
+
+
+def listing(answer: FilesAnswer, highwater: Highwater) -> None:
+    for file in answer.data:
+        size = "" if file.size is None else size_in_words(file.size)
+        facts = f"{file.id:<12} {(file.created_at or '')[:10]:<10} {file.state:<9} {size:>8}  "
+        say(facts, cell(file.name or file.title or "", 36), (f" {file.reason or ''}", "dim"), hang=None)
+    more = f"; for more, give --cursor {answer.next_cursor}" if answer.next_cursor else ""
+    say(f"{count(len(answer.data), 'file')} listed{more}")
+    summary(highwater)
+
+
+def summary(highwater: Highwater) -> None:
+    """Of all the connection's files. Nothing if it has none."""
+    if not (counts := {its.state: its for its in highwater.file_counts()}):
+        return
+    say("files: " + ", ".join(f"{its.files:,} {state.replace('_', ' ')}" for state, its in counts.items()))
+    if links := counts.get("link_only"):
+        told = f"{count(links.files, 'file')} of {size_in_words(links.bytes)} in all"
+        say(f"  The archive has only links to {told}, and links can expire.")
+        say_command("  download them: ", highwater.command("files", "fetch"))
+    if "failed" in counts:
+        say_command("  see what failed: ", highwater.command("files", "--state", "failed"))
+
+
+def saved(file: FileInfo, output: str) -> None:
+    say(f"Wrote {file.label} ({size_in_words(file.size or 0)}) to {output}")
