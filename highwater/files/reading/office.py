@@ -1,0 +1,68 @@
+"""Word, Excel and PowerPoint files, each of which is a ZIP of XML parts.
+
+Every part is read unless it is known to show nothing. python-docx and python-pptx leave out
+footnotes, text boxes, tracked insertions and diagrams, and do not say so.
+"""
+
+import re
+from typing import IO
+from zipfile import ZipFile, ZipInfo
+
+from highwater.files.reading import Reading, limits, office_xml, reasons
+from highwater.files.reading.found import Found
+
+_MAIN = re.compile(r"word/document\d*\.xml|xl/workbook\.(xml|bin)|ppt/presentation\.xml")
+_PART = re.compile(r"(word|xl|ppt)/.*\.xml")
+# `sharedStrings` is read with the cells, and a diagram's `drawing` repeats its `data`.
+_NOT_SHOWN = re.compile(
+    r".*/(theme|glossary|pivotCache|externalLinks)/.*|.*/diagrams/(?!data).*"
+    r"|[^/]*/(styles.*|settings|fontTable|calcChain|sharedStrings)\.xml"
+)
+_FIRST = re.compile(r"word/document|ppt/slides/")
+_SLIDE = re.compile(r"ppt/slides/[^/]*")
+_IS_ENCRYPTED = 0x1
+
+
+def read(file: IO[bytes]) -> Found:
+    with ZipFile(file) as package:
+        names = package.namelist()
+        if any(part.flag_bits & _IS_ENCRYPTED for part in package.infolist()):
+            yield Reading(reason=reasons.ENCRYPTED)
+            return
+        if not (main := next(filter(_MAIN.fullmatch, names), None)):
+            yield Reading(reason=reasons.UNKNOWN_KIND)
+            return
+        parts = [part for part in package.infolist() if _PART.fullmatch(part.filename)]
+        # `ZipFile` never gives more than the size that a part declares.
+        if sum(part.file_size for part in parts) > limits.EXPANDED_BYTES:
+            yield Reading(reason=reasons.TOO_LARGE)
+            return
+        if main.startswith("xl/"):
+            from highwater.files.reading import sheets
+
+            yield from sheets.read(file)
+        if main.endswith(".bin"):
+            yield Reading(reason=reasons.ONLY_CELLS)
+        for part in sorted(parts, key=_order):
+            if not _NOT_SHOWN.fullmatch(part.filename):
+                yield from _part(package, part)
+
+
+def _part(package: ZipFile, part: ZipInfo) -> Found:
+    words = office_xml.Words(is_layout=bool(re.search("Layouts/|Masters/", part.filename)))
+    with package.open(part) as xml:
+        yield from words.read(xml)
+    if words.has_inner_file:
+        yield Reading(reason=reasons.INNER_FILE)
+    elif _is_page(part.filename) and words.has_picture and not words.has_text:
+        yield Reading(reason=reasons.PICTURES)
+
+
+def _is_page(name: str) -> bool:
+    """A slide, or the body of a Word file, which does not store where its pages end."""
+    return bool(_SLIDE.fullmatch(name) or _MAIN.fullmatch(name))
+
+
+def _order(part: ZipInfo) -> tuple[bool, str]:
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(9), part.filename)
+    return not _FIRST.match(part.filename), padded
