@@ -98,6 +98,13 @@ _BY_KIND: Mapping[GapKind, Mapping[str, Cause]] = {
         "between_exports": Cause(
             "unverified", "import", f"is not known to have been exported {_TIME}"
         ),
+        "older_than_retention": Cause(
+            "unverified",
+            "import",
+            f"may lack messages {_DAYS}: no channel has any, probably because Slack's retention "
+            "had hidden or deleted them",
+        ),
+        "day_in_doubt": Cause("unverified", "import", f"may lack messages {_TIME}{{detail}}"),
         "unchecked": Cause(
             "unverified", "collect", "cannot be read, and may have messages that were not collected"
         ),

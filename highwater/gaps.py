@@ -99,6 +99,8 @@ class Gap(Struct):
                 return "is taken on trust from an older cursor"
             case "interrupted" if self.span.since <= 1:
                 return "lacks history before {until}"
+            case "between_exports" if self.span.since and self.span.until == END:
+                return "is not known to have been exported after {since}"
             case "between_exports" if self.span.until == END:
                 return "is listed, but nothing shows that its messages were exported or fetched"
             case "export_damaged" if self.span.until - self.span.since == 1:

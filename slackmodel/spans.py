@@ -44,3 +44,7 @@ def subtract(spans: Iterable[Span], others: Iterable[Span]) -> Spans:
                 since = cut.until
         rest.append(Span(since, span.until))
     return union(rest)
+
+
+def intersect(spans: Iterable[Span], others: Iterable[Span]) -> Spans:
+    return subtract(spans, subtract([ALL_TIME], others))

@@ -6,12 +6,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from connector.formats import folders, json_text
+from connector.formats import edit_log, folders, json_text
 from connector.formats.folders import DATE, FILE_CONVERSATION, Listed, Owners
 from connector.formats.intake import Intake, Json, is_channel_id, times_of
 from connector.formats.json_text import Broken
-from connector.formats.stated import EASTMOST, WESTMOST
 from connector.formats.tree import InputFile, Name, Tree, refusal
+from connector.policy.evidence.survey import EASTMOST, WESTMOST
 from slackmodel import payloads, timestamps
 from slackmodel.payloads import Unreadable
 from slackmodel.spans import ALL_TIME, Span
@@ -25,6 +25,15 @@ INDEXES: Mapping[str, Json] = {
     "dms.json": {"is_private": True, "is_im": True},
     "file_conversations.json": {},
 }
+# Slack's own export lists every conversation of a kind, if it has that index at all.
+_KINDS = {
+    "channels.json": "public_channel",
+    "groups.json": "private_channel",
+    "mpims.json": "mpim",
+    "dms.json": "im",
+}
+# slackdump, which may export only some channels, never writes it.
+_ONLY_IN_SLACKS_OWN = "integration_logs.json"
 GRID_USERS = "org_users.json"
 USER_LISTS = ("users.json", GRID_USERS)
 FILE_LISTS = ("canvases.json", "lists.json", "huddle_transcripts.json")
@@ -73,6 +82,12 @@ def read_channels(tree: Tree, intake: Intake) -> None:
                     files[file["id"]] = channel, file | as_listed
             elif channel or entry.is_placeholder or folders.has_messages(entry):
                 intake.notes.append(f"{entry.shown} is no day of a channel, and was not read.")
+
+    names = {entry.file for entry in tree.entries if entry.name[:-1] in places}
+    if _ONLY_IN_SLACKS_OWN in names:
+        intake.survey.kinds = {kind for index, kind in _KINDS.items() if index in names}
+    starts = (_time_of(day).since for entries in days.values() for day in entries)
+    intake.survey.first_day = min(filter(None, starts), default=END)
 
     for channel, file in files.values():
         intake.listed_file(channel, file)
@@ -140,7 +155,13 @@ def _read_channel(listed: Listed, files: Mapping[str, tuple[object, Json]], inta
         if title := file.get("title"):
             info["name"] = f"FC:{file_id}:{title}"
     if intake.wants(info["id"]):
+        intake.survey.channel(info, _kind(info), list(edit_log.pin_ids(info)))
         intake.channel(info)
+
+
+def _kind(info: Json) -> str:
+    flags = {"is_file": "file", "is_im": "im", "is_mpim": "mpim", "is_private": "private_channel"}
+    return next((kind for flag, kind in flags.items() if info.get(flag)), "public_channel")
 
 
 def _read_folders(days: Mapping[Name, list[InputFile]], owners: Owners, intake: Intake) -> None:
@@ -169,6 +190,7 @@ def _read_days(entries: list[InputFile], channel: str, intake: Intake) -> None:
             intake.messages(channel, json_text.items(day), time)
         except Broken as fault:
             intake.damage(channel, _in_any_zone(time), f"{day.shown} {fault}")
+            intake.survey.damaged_file(channel, time)
         intake.progress(day.size)
 
 

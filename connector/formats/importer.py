@@ -82,7 +82,7 @@ class Importer:
                 window = by_owner.window if by_owner else self._window(files, stated, intake)
                 if self._has_dates or earlier:
                     writer.forget_windows(identity)
-                intake.finish(identity, window)
+                intake.finish(identity, window, _written(files))
             if zips := kinds.zips_in(files):
                 notes.append(f"The ZIPs in it were not imported: {zips}. Name them too.")
 
@@ -126,8 +126,7 @@ class Importer:
         return intake
 
     def _window(self, files: Tree, stated: Stated, intake: Intake) -> Window:
-        times, root = intake.window_times(), kinds.root(files)
-        written = min(e.written for e in files.entries if e.is_in(root) and ".json" in e.file)
+        times, written = intake.window_times(), _written(files)
         is_empty = not (times or kinds.has_messages(files))
         clues = Clues(times, is_empty, written, intake.has_other_days, intake.age.made)
         window = stated.window(self._stated, clues, timestamps.now())
@@ -145,6 +144,11 @@ def channel_names(path: Path) -> dict[str, str | None]:
                 names |= chunks.channel_names(files)
             names |= {c.info["id"]: c.info.get("name") for c in export.channels(files)}
     return names
+
+
+def _written(files: Tree) -> int:
+    root = kinds.root(files)
+    return min(e.written for e in files.entries if e.is_in(root) and ".json" in e.file)
 
 
 def _overlaps(window: Span, times: list[int]) -> bool:

@@ -13,6 +13,7 @@ from connector.archive.exports.writer import ExportWriter, Identity
 from connector.formats import edit_log
 from connector.formats.json_text import Broken, encoded
 from connector.formats.stated import Age
+from connector.policy.evidence.survey import Survey
 from connector.policy.windows import Damage, Window
 from protocol.batches import batches
 from slackmodel import payloads, timestamps
@@ -71,6 +72,7 @@ class Intake:
         # Each channel's oldest and newest message.
         self.extremes: dict[str, tuple[int, int]] = {}
         self.teams = Teams()
+        self.survey = Survey()
         # What the owner should hear, and is no gap.
         self.notes: list[str] = []
         self.has_other_days = False
@@ -127,9 +129,11 @@ class Intake:
         if is_quiet:
             self._quiet.add(channel)
 
-    def finish(self, identity: Identity, window: Window) -> None:
+    def finish(self, identity: Identity, window: Window, written: int) -> None:
+        """`written` is the date of its files."""
         teams, span = self.teams.likeliest_first(), window.span
         self.writer.finish(identity, teams, self.count, window, self.age.as_new_as(window))
+        self.writer.note(self.survey, teams, span, self.age.made or written)
         for channel, damage in self.covered.items():
             # Making a channel leaves a message in it. One made in the window should have a folder.
             is_new = span.since - _JOINING <= self._created.get(channel, END) < span.until
@@ -205,6 +209,7 @@ class Intake:
         if waiting := self._pins.get(channel):
             data = edit_log.with_pin(waiting, channel, timestamps.text(key), head.file, data)
         rows.append(_row(channel, key, head, data))
+        self.survey.message(channel, head.subtype, data)
         if head.edited or head.latest_reply:
             self.age.shows(_time_in(head.edited, "ts"), _key(head.latest_reply))
         if head.files or head.file:
@@ -228,6 +233,7 @@ class Intake:
             # A message from the future proves nothing about the time up to it.
             if keys := [row[0] for row in rows if row[0] < self._now]:
                 self.age.shows(max(keys))
+                self.survey.times(channel, keys, day)
                 self.has_other_days |= min(keys) < day.since or max(keys) >= day.until
                 if not self._is_lone_thread:
                     times = [*keys, *self._window_times]

@@ -7,13 +7,11 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from connector.policy.evidence.survey import EASTMOST, WESTMOST
 from connector.policy.windows import Window
 from slackmodel import timestamps
 from slackmodel.spans import Span
-from slackmodel.timestamps import DAY, END, HOUR, SECOND
-
-# How much later and how much earlier than in UTC a day can begin.
-WESTMOST, EASTMOST = 12 * HOUR, 14 * HOUR
+from slackmodel.timestamps import DAY, END, SECOND
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # `Jan 1 2020` as Slack writes it, with whatever a download made of the spaces, or `2020-01-01`.

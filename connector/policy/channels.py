@@ -11,10 +11,12 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from connector.policy.evidence.silence import View
 from connector.policy.history import Fetch, History, joined
 from connector.policy.receipts import Basis, Number, Receipt, Receipts
 from connector.policy.threads import IncompleteThread
-from connector.policy.windows import ExportCoverage, Reach, reach
+from connector.policy.windows import ExportCoverage, Reach, Sight, reach
+from slackmodel.timestamps import END
 
 # The causes of a gap that make a run `partial`.
 RunCause = Literal[
@@ -55,6 +57,8 @@ class ChannelState(Struct, frozen=True, omit_defaults=True, gc=False):
     not_allowed: bool = False
     # Set by an upgrade of the cursor: the next whole run sends all its records again.
     resend: bool = False
+    # None until a run has looked at its fetches for signs of retention.
+    sight: Sight | None = None
 
     @property
     def reach(self) -> Reach:
@@ -134,6 +138,8 @@ class Observation(Struct, frozen=True, gc=False):
     intent: Intent | None = None
     # Set only if an export is new. `fetches` is then the channel's every fetch.
     exported: ExportCoverage | None = None
+    # What each archive's new fetches show of it. None if they cannot change its sight.
+    views: Sequence[View] | None = None
 
 
 def before_delivery(
@@ -193,6 +199,7 @@ def next_state(
         recheck=state.recheck and not is_whole,
         exported=_exported_after(state.exported, seen) if is_whole else state.exported,
         not_allowed=False,
+        sight=_sight_after(state, seen) if is_whole else state.sight,
     )
     return replace(new, causes=_causes(new, public, seen, fetched))
 
@@ -207,6 +214,12 @@ def _exported_after(before: ExportCoverage | None, seen: Observation) -> ExportC
     exported = (before or ExportCoverage()).plus(seen.exported) if seen.exported else before
     oldest = [fetch.oldest for fetch in seen.fetches if fetch.oldest]
     return exported and replace(exported, oldest_fetched=min([exported.oldest_fetched, *oldest]))
+
+
+def _sight_after(state: ChannelState, seen: Observation) -> Sight | None:
+    if seen.views is None:
+        return state.sight
+    return (state.sight or Sight(END)).after(state.history, seen.views)
 
 
 def _with_holes_of(fetched: History, delivered: History) -> History:
@@ -239,6 +252,8 @@ def _causes(
             found.append("messages_gone")
         elif (is_expected or seen.failed_at) and not fetched.known:
             found.append("never_fetched")
+    if seen.present and with_exports.is_dropped and not state.left_out:
+        found.append("missing")
     if seen.present and fetched.holes:
         found.append("interrupted")
     if seen.present and with_exports.not_exported:

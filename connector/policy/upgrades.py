@@ -22,7 +22,13 @@ def _ask_for_recheck(stream: str, ledger: Json) -> Json:
 
 
 def _ask_to_send_again(stream: str, ledger: Json) -> Json:
-    """The records sent under format 2 lack parts of old files and of shared messages."""
+    """The records sent under format 2 lack parts of old files and of shared messages.
+
+    Its code also believed any silence at the start of an export, so those are looked at again.
+    """
+    for channel in ledger.get("channels", {}).values():
+        if channel.get("exported", {}).get("covered"):
+            channel.pop("read", None)
     if ledger.pop("recheck", False):
         return ledger | {"receipts": []}
     return _with_each_channel(ledger, resend=True)

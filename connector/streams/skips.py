@@ -56,6 +56,8 @@ def for_channels(
         faults = sorted(damage.fault for its in exported if its for damage in its.faults)
         told = "".join(f" {fault}." for fault in faults[:3])
         skip.message = f"{skip.message} An export of that time can also close the gap.{told}"
+    if ledger.imports and (skip := skips.get(MISSING)):
+        skip.message = f"{skip.message} An export that has it can also close the gap."
     of_workspace = {"partly_listed": ledger.partly_listed, "unlisted_folders": ledger.unlisted}
     if found := {name: value for name, value in of_workspace.items() if value}:
         skip = skips.setdefault(INCOMPLETE, _skip(stream, INCOMPLETE, []))

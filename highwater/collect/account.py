@@ -7,6 +7,7 @@ from contextlib import suppress
 from connector.archive.layout import DATABASE
 from connector.archive.uncollected import Uncollected
 from connector.errors import ConnectorError
+from connector.policy import windows
 from connector.policy.channels import ChannelState
 from connector.policy.cursor import Cursor
 from connector.policy.receipts import Slice
@@ -26,7 +27,7 @@ from runner.store import Store
 from runner.store.database import decoded
 from slackmodel import timestamps
 from slackmodel.records import CONNECTOR_KEY, MESSAGE_STREAMS, MessageRecord
-from slackmodel.spans import Span
+from slackmodel.spans import ALL_TIME, Span, subtract
 from slackmodel.timestamps import END, SECOND
 
 # A channel's first message, its creator joining, comes this soon after the channel was created.
@@ -165,7 +166,7 @@ def _of_stream(cursor: Cursor) -> list[Gap]:
 def _named_by_runs(channel: str, state: ChannelState) -> Iterator[Gap]:
     reach, threads, history = state.reach, state.incomplete_threads, state.reach.history
     spans = {
-        "missing": Span(history.newest),
+        "missing": Span(history.as_of if reach.is_dropped else history.newest),
         "messages_gone": Span(history.newest),
         "never_fetched": Span(),
         "withheld": Span(0, state.trusted + 1),
@@ -195,19 +196,29 @@ def _named_by_answers(channel: str, state: ChannelState, created: int) -> Iterat
             return
         if state.left_out and not state.receipts:
             yield Gap(channel, "not_allowed" if state.not_allowed else "left_out")
-        elif state.history_basis and not state.receipts:
-            yield Gap(channel, "between_exports")
+        elif state.history_basis and (state.reach.damaged or not state.receipts):
+            rest = subtract([ALL_TIME], state.reach.damaged)
+            yield from (Gap(channel, "between_exports", s) for s in rest if s.until > first_message)
         else:
             yield Gap(channel, "threads_only" if state.history_basis else "not_collected")
         return
     if history.since > (created if state.history.known else first_message):
         yield Gap(channel, "before_archive", Span(0, history.since))
     doubts = [Gap(channel, "bounds_unknown", Span(h.since, h.until)) for h in history.unproven]
-    doubts += (Gap(channel, "between_exports", span) for span in state.reach.unaccounted)
+    doubts += _unproven_by_sources(channel, state, created)
     yield from (gap for gap in doubts if gap.span.until > first_message)
     if "missing" not in state.causes and "stale" not in state.causes:
         cause = "no_longer_fetched" if state.left_out else "after_last_fetch"
         yield Gap(channel, cause, Span(history.as_of))
+
+
+def _unproven_by_sources(channel: str, state: ChannelState, created: int) -> Iterator[Gap]:
+    reach, sources = state.reach, (state.history, state.sight, state.exported)
+    hidden = subtract(windows.hidden(*sources), [Span(0, created)])
+    yield from (Gap(channel, "older_than_retention", span) for span in hidden)
+    yield from (Gap(channel, "between_exports", s) for s in subtract(reach.unaccounted, hidden))
+    for span, why in windows.doubts(*sources):
+        yield Gap(channel, "day_in_doubt", span, detail=why)
 
 
 def _not_in_store(

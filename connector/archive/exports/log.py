@@ -1,7 +1,7 @@
 """What the archive of imported exports records about their windows and their damage."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -45,9 +45,9 @@ class ExportLog:
         """By session."""
         return {row[0]: Export.of(row) for row in self.archive.rows(_EXPORTS)}
 
-    def of_channel(self, channel: str) -> Iterator[Holding]:
-        """An older reader may have overlooked a damaged file, so it closes no fault of a newer."""
-        damage, faults = defaultdict(list), []
+    def of_channel(self, channel: str) -> dict[int, Holding]:
+        """By session. An older reader may have overlooked damage, so it closes none of a newer."""
+        damage, faults, holdings = defaultdict(list), [], {}
         for _, session, since, until, *fault in self.archive.rows(_DAMAGE, [channel]):
             damage[session].append(found := Damage(Span(since, until), "".join(fault)))
             if found.fault:
@@ -55,7 +55,9 @@ class ExportLog:
         for session, *extremes in self.archive.rows(_EXPORTED, [channel]):
             export = self.exports[session]
             overlooked = [fault for reader, fault in faults if reader > export.reader]
-            yield Holding(export.window, list(filter(None, extremes)), damage[session] + overlooked)
+            times = list(filter(None, extremes))
+            holdings[session] = Holding(export.window, times, damage[session] + overlooked)
+        return holdings
 
     def between(self, channel: str) -> Spans:
         """The time between stated windows. Part of an export counts only for its own channels."""

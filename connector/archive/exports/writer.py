@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import astuple
 
 from connector.archive import private
@@ -16,12 +17,13 @@ from connector.archive.exports.log import Export
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
 from connector.archive.opening import lock_archives
 from connector.errors import ConnectorError
+from connector.policy.evidence.survey import Survey
 from connector.policy.windows import Damage, Window
 from slackmodel.spans import Span, subtract
 
 VERSION = 2
 # Raise it when an export would be read differently. Importing one again then reads it again.
-READER = 3
+READER = 4
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _FROM_VERSION_1 = """
     ALTER TABLE EXPORT ADD READER INTEGER DEFAULT 1;
@@ -110,6 +112,16 @@ class ExportWriter:
             self._insert("TEAM", team)
         self.copies.finish(taken)
 
+    def note(self, survey: Survey, teams: Sequence[str], window: Span, made: int) -> None:
+        names = " ".join(sorted(survey.kinds)), " ".join(teams)
+        self._insert("SURVEY", self._session, *names, survey.first_day, made, *astuple(survey.zone))
+        for channel, listing in survey.listings.items():
+            days = msgspec.json.encode(survey.days(channel))
+            messages = days, survey.counts[channel], channel in survey.with_notices
+            self._insert("LISTED", channel, self._session, *astuple(listing), *messages)
+        for channel, sign in survey.signs(window):
+            self._insert("SIGN", channel, *sign, self._session)
+
     def cover(
         self, channel: str, window: Span, extremes: Sequence[int], damage: Sequence[Damage]
     ) -> None:
@@ -176,14 +188,18 @@ def writing(imports: Path) -> Iterator[ExportArchive]:
         raise ConnectorError("import_failed", message) from None
 
 
+def _sql(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.sql").read_text()
+
+
 def _open(folder: Path) -> sqlite3.Connection:
     is_new = not folder.exists()
     db = sqlite3.connect(private.file(folder / DATABASE), isolation_level=None)
     if is_new:
         private.file(folder / IMPORTED).write_text(EXPORTS)
-        db.executescript(f"BEGIN; {Path(__file__).with_name('schema.sql').read_text()} COMMIT")
+        db.executescript(f"BEGIN; {_sql('schema')} {_sql('evidence')} COMMIT")
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) == 1:
-        db.executescript(f"BEGIN; {_FROM_VERSION_1} COMMIT")
+        db.executescript(f"BEGIN; {_FROM_VERSION_1} {_sql('evidence')} COMMIT")
     elif version > VERSION:
         db.close()
         raise ConnectorError(

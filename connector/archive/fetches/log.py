@@ -1,7 +1,7 @@
 """What one archive's sessions and chunks record about how each channel was fetched."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
@@ -11,13 +11,16 @@ from msgspec.structs import replace
 
 from connector.archive import queries
 from connector.archive.database import Archive
+from connector.archive.fetches import pace
 from connector.archive.layout import MAIN, is_imported
+from connector.policy.evidence.silence import Pace, View, silence
 from connector.policy.history import Fetch
 from connector.policy.sessions import Session, Trace
 from slackmodel import entities
 from slackmodel.payloads import Unreadable
 from slackmodel.records import ChannelRecord
-from slackmodel.timestamps import END
+from slackmodel.spans import Span, intersect, union
+from slackmodel.timestamps import DAY, END
 
 HISTORY, THREAD, CHANNEL_LIST, CHANNEL_INFO = 0, 1, 4, 5
 
@@ -51,6 +54,31 @@ class FetchLog:
         if above not in self._above:
             self._above[above] = self._read("NOT INDEXED WHERE ID > ?", above)
         return self._above[above].get(channel, [])
+
+    def view(self, fetches: Sequence[Fetch]) -> View:
+        """What some of a channel's fetches show of it."""
+        spans, first = union(Span(f.reach(), f.until) for f in fetches), self._first_message
+        if not spans or first < spans[0].since + DAY:
+            return View(spans, first)
+        earliest = min(fetches, key=Fetch.reach)
+        its_pace = replace(self._pace, made=earliest.fetched)
+        hidden = silence(Span(earliest.reach(), earliest.until), its_pace)
+        return View(spans, first, intersect(hidden, spans))
+
+    @cached_property
+    def _first_message(self) -> int:
+        return pace.first_message(self.archive)
+
+    @cached_property
+    def _pace(self) -> Pace:
+        created, first = pace.oldest_created(self.archive), self._first_message
+        is_whole = any(
+            self._lists_workspace(self.archive.session(number))
+            for number in self.archive.column(queries.LISTING_SESSIONS)
+        )
+        # A workspace that spoke on its first day has no silence to measure against its pace.
+        days = pace.days_from(self.archive, first) if created + DAY < first else []
+        return Pace(created, first, days, 0, is_whole)
 
     def listing(self, channel: str) -> tuple[Session | None, ChannelRecord | None]:
         """The last fetch that listed a channel, and what is said of the channel there."""

@@ -1,11 +1,14 @@
 """What all of a run's archives show of each channel, put together for the policy."""
 
+from connector.archive.exports.evidence import Evidence
 from connector.archive.exports.log import ExportLog
 from connector.archive.fetches.log import FetchLog
 from connector.archive.layout import MAIN
 from connector.archive.queries import MESSAGE_TABLE
 from connector.archive.sources import Sources
 from connector.policy.channels import ChannelState, Intent, Observation
+from connector.policy.evidence.dropped import Listing
+from connector.policy.evidence.silence import View
 from connector.policy.history import Fetch
 from connector.policy.receipts import Basis
 from connector.policy.windows import ExportCoverage, Holding, Window, add_up
@@ -28,6 +31,7 @@ class Observer:
         self.partly_listed = main.partly_listed() if main else None
         logs = (ExportLog(archive) for archive in sources if archive.holds_exports)
         self._exports = next((log for log in logs if log.exports), None)
+        self._evidence = Evidence(self._exports) if self._exports else None
         self.unlisted_folders = self._exports.unlisted_folders() if self._exports else {}
 
     def swept_at(self) -> int:
@@ -40,7 +44,7 @@ class Observer:
         """What is `known` already is not read again, so that the cost follows the change."""
         present, has_messages = channel in self.present, channel in self.with_messages
         fetches = self._new_fetches(channel, known) if present else []
-        exported = None
+        exported, views = None, self._views(channel, known, fetches) if present else None
         if present and (self._has_new_export(known) or any(f.kind == "export" for f in fetches)):
             fetches = self._new_fetches(channel, ChannelState())
             exported = self._exported(channel, known, fetches)
@@ -50,8 +54,22 @@ class Observer:
         needs_intent = not has_messages or passed_over_at or failed_at or known.missed_at
         intent = self._intent(channel) if needs_intent else None
         return Observation(
-            present, has_messages, fetches, passed_over_at, failed_at, intent, exported
+            present, has_messages, fetches, passed_over_at, failed_at, intent, exported, views
         )
+
+    def _views(self, channel: str, known: ChannelState, new: list[Fetch]) -> list[View] | None:
+        """A plain resume does not go back far enough to change what is known of retention."""
+        if known.sight:
+            end = known.sight.hidden[-1].until if known.sight.hidden else 0
+            if all(fetch.kind == "resumed" and (fetch.oldest or END) >= end for fetch in new):
+                return None
+        elif not (known.history.known or any(fetch.kind != "export" for fetch in new)):
+            return None
+        views = []
+        for log, chunk in self._logs_read_up_to(known.history_basis if known.sight else None):
+            if fetches := [f for f in log.fetches(channel, above=chunk) if f.kind != "export"]:
+                views.append(log.view(fetches))
+        return views
 
     def _has_new_export(self, known: ChannelState) -> bool:
         if not self._exports:
@@ -64,20 +82,24 @@ class Observer:
         self, channel: str, known: ChannelState, fetches: list[Fetch]
     ) -> ExportCoverage | None:
         """From the imported exports, and from those that slackdump converted."""
-        found = list(self._exports.of_channel(channel)) if self._exports else []
+        found = self._evidence.holdings(channel) if self._evidence else []
         for fetch in (fetch for fetch in fetches if fetch.kind == "export"):
             extremes = list(filter(None, [fetch.oldest, fetch.newest]))
-            found.append(Holding(Window.inferred(Span(fetch.since, fetch.until)), extremes))
-        if not found:
-            return None
-        if not self._exports:
+            window = Window.inferred(Span(fetch.since, fetch.until))
+            found.append(Holding(window, extremes, first=fetch.since))
+        if not (self._exports and self._evidence):
+            if not found:
+                return None
             # Keep the spans of an earlier converted export, which this archive has replaced.
             earlier = known.exported.covered if known.exported else ()
             return add_up([*found, *(Holding(Window.inferred(span)) for span in earlier)])
-        if not (between := self._exports.between(channel)):
-            return add_up(found)
         _, info = self._logs[self._exports.archive.name].listing(channel)
-        return add_up(found, between, created=(info.created or 0) * SECOND if info else 0)
+        created = (info.created or 0) * SECOND if info else 0
+        usual = Listing(info.kind if info else "", created, bool(info and info.is_archived))
+        dropped = self._evidence.dropped(channel, usual)
+        if not (found or dropped):
+            return None
+        return add_up(found, self._exports.between(channel), created, dropped)
 
     def _new_fetches(self, channel: str, known: ChannelState) -> list[Fetch]:
         fetches: list[Fetch] = []

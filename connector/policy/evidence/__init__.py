@@ -1,0 +1,1 @@
+"""Signs that a source lacks time which it seems to cover."""
