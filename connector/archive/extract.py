@@ -51,8 +51,8 @@ _SCHEMA = """
 """
 
 
-def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> None:
-    """An existing scoped archive is never written to: another import gets a folder beside it."""
+def extract(source: Path, channels: Collection[str], layout: Layout, team: str | None) -> Path:
+    """Returns its folder. One that exists is never written to: another backup gets its own."""
     with _backup(source) as archive:
         WorkspaceGuard.of(layout, team).admit_input(archive)
         # An empty history counts: it shows that there is nothing to recover.
@@ -60,7 +60,7 @@ def extract(source: Path, channels: Collection[str], layout: Layout, team: str |
         if absent := sorted(channel for channel in empty if not log.fetches(channel)):
             message = f"{source} holds no messages of {', '.join(absent)}. Try another backup."
             raise ConnectorError("channel_not_in_archive", message)
-        _import_once(archive, channels, layout)
+        return _import_once(archive, channels, layout)
 
 
 def extract_all(source: Path, layout: Layout) -> tuple[int, int, int]:
@@ -96,13 +96,14 @@ def _backup(source: Path) -> Archive:
     return archive
 
 
-def _import_once(archive: Archive, channels: Collection[str], layout: Layout) -> None:
+def _import_once(archive: Archive, channels: Collection[str], layout: Layout) -> Path:
     seal, digest = archive.mark(queries.MESSAGE_TABLE).seal, scope_digest(channels)
     try:
         with lock_archives(layout):
-            stamps = layout.scoped_root.glob(f"{digest}*/{IMPORTED}")
-            if not any(stamp.read_text().startswith(seal) for stamp in stamps):
-                _import(archive, channels, layout.scoped_root, digest, seal)
+            for stamp in layout.scoped_root.glob(f"{digest}*/{IMPORTED}"):
+                if stamp.read_text().startswith(seal):
+                    return stamp.parent
+            return _import(archive, channels, layout.scoped_root, digest, seal)
     except (OSError, sqlite3.Error) as error:
         raise ConnectorError(
             "import_failed",
@@ -112,14 +113,14 @@ def _import_once(archive: Archive, channels: Collection[str], layout: Layout) ->
 
 def _import(
     archive: Archive, channels: Collection[str], root: Path, digest: str, seal: str
-) -> None:
+) -> Path:
     # Built under a hidden name and then renamed, so that a run never sees half of it.
     with TemporaryDirectory(prefix=".", dir=private.folder(root)) as temporary:
         folder = Path(temporary) / digest
         with closing(sqlite3.connect(private.file(folder / DATABASE))) as target, target:
             _copy(archive, channels, target)
         private.file(folder / IMPORTED).write_text(" ".join([seal, *sorted(channels)]))
-        folder.rename(root / (f"{digest}-{seal}" if (root / digest).exists() else digest))
+        return folder.rename(root / (f"{digest}-{seal}" if (root / digest).exists() else digest))
 
 
 def _copy(archive: Archive, channels: Collection[str], target: sqlite3.Connection) -> None:

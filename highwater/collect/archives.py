@@ -11,6 +11,7 @@ from connector.archive import private
 from connector.archive.layout import Layout, is_database, is_export
 from connector.errors import ConnectorError
 from connector.policy.cursor import MessagesCursor
+from connector.policy.receipts import tag
 from highwater.collect.reports import Origin, Removal
 from highwater.connection import Connection, data_folder
 from protocol.errors import Error
@@ -21,6 +22,8 @@ from slackmodel.records import CONNECTOR_KEY
 
 # In a connection's imports: the file name of the SQLite store that began them.
 _OWNER = ".store"
+# In the copy of a backup, this and a tag name an empty file for each store that backfilled from it.
+_BACKFILLED_BY = ".backfilled-by-"
 
 
 def cursor_of(store: Store, connection: Connection) -> MessagesCursor:
@@ -74,6 +77,24 @@ def _owns(connection: Connection, imports: Path) -> bool:
     return claimed.exists() and claimed.read_bytes() == os.fsencode(store.name)
 
 
+def claim_backfill(connection: Connection, copy: Path, *, is_new: bool) -> None:
+    """Backfills lie beside the main archive, which other stores may read too.
+
+    One that an earlier release made has no claim and gets none, because its store is not known.
+    """
+    if is_new or _claims(copy):
+        private.file(_own_claim(connection, copy))
+
+
+def _claims(copy: Path) -> list[Path]:
+    return list(copy.glob(f"{_BACKFILLED_BY}*"))
+
+
+def _own_claim(connection: Connection, copy: Path) -> Path:
+    store = connection.store if is_url(connection.store) else Path(connection.store).resolve()
+    return copy / f"{_BACKFILLED_BY}{tag(os.fsencode(store))}"
+
+
 def origins(store: Store, connection: Connection) -> Iterator[Origin]:
     settings, layout = connection.settings(store), layout_of(store, connection)
     if not settings.archive:
@@ -95,14 +116,20 @@ def delete_copies(store: Store, connection: Connection) -> Removal:
     theirs = (_layout_if_readable(store, other) for other in others if other != connection)
     shared = {path.parent for its in theirs if its for path in its.databases().values()}
     backfills = layout.scoped_root if layout.has_main else None
-    copies = [
-        folder
-        for folder in private.copied(layout)
-        if folder not in shared and (folder.parent == backfills or _owns(connection, folder.parent))
-    ]
+
+    def is_its_alone(folder: Path) -> bool:
+        if folder.parent == backfills:
+            return _claims(folder) == [_own_claim(connection, folder)]
+        return _owns(connection, folder.parent)
+
+    unshared = [folder for folder in private.copied(layout) if folder not in shared]
+    copies = list(filter(is_its_alone, unshared))
     try:
-        for folder in copies:
-            shutil.rmtree(folder)
+        for folder in unshared:
+            if folder in copies:
+                shutil.rmtree(folder)
+            else:
+                _own_claim(connection, folder).unlink(missing_ok=True)
     except OSError as error:
         raise Error(
             f"Cannot delete {error.filename}: {error.strerror}. Allow it, and run again."

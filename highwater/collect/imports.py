@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from connector.archive import extract
-from connector.archive.layout import Layout, is_export
+from connector.archive.layout import DATABASE, Layout, is_export
 from connector.formats import importer
 from connector.formats.stated import Stated
 from highwater import dates
@@ -88,7 +88,9 @@ def plan_backfill(
                 "This connection has no archive to keep the channel beside. Run "
                 f"`{connection.command('collect', '--archive', 'PATH')}` first."
             )
-        extract.extract(Path(backup), channels, layout, cursor.ledger.team)
+        before = layout.scoped().values()
+        copy = extract.extract(Path(backup), channels, layout, cursor.ledger.team)
+        archives.claim_backfill(connection, copy, is_new=copy / DATABASE not in before)
     return RunPlan(
         trigger=trigger, resources={"messages": channels}, full=full, offline=bool(backup)
     )
