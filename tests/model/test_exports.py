@@ -1,0 +1,67 @@
+import os
+
+import pytest
+
+from tests.model.exports import Export, Slack, play, sequence
+from tests.model.sabotages import (
+    believe_any_silence,
+    launcher,
+    miss_channels_in_any_export,
+    never_miss_a_channel,
+    take_a_lost_day_for_quiet,
+)
+
+SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
+
+
+def play_at_random(seed, folder):
+    slack = Slack(seed)
+    exports = sequence(slack, is_healthy=seed % 3 == 0)
+    gaps = play(slack, exports, folder / "forwards")
+    if seed % 2:
+        assert play(slack, exports[::-1], folder / "backwards") == gaps
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sequence_of_exports(seed, tmp_path):
+    play_at_random(seed, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3, SOAK // 10 or 40))
+def test_many_sequences_of_exports(seed, tmp_path):
+    play_at_random(seed, tmp_path)
+
+
+FIRST = Export(0, 60)
+LOST_DAY = [Export(0, 60, lost_days=(("C0OPS", 20),))]
+LOST_FOLDER = Export(30, 120, lost_folders=("C0OPS",))
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "exports", "sign", "caught_as"),
+    [
+        (never_miss_a_channel, [FIRST, Export(60, 120, dropped=("C0OPS",))], None, "silent drop"),
+        (
+            miss_channels_in_any_export,
+            [FIRST, Export(60, 120, chosen=("C0GENERAL",))],
+            None,
+            "alarm",
+        ),
+        (believe_any_silence, [Export(0, 120, kept_from=60)], None, "false complete"),
+        (take_a_lost_day_for_quiet, LOST_DAY, "pin", "false complete"),
+        (take_a_lost_day_for_quiet, LOST_DAY, "topic", "false complete"),
+        (take_a_lost_day_for_quiet, LOST_DAY, "share", "false complete"),
+        (take_a_lost_day_for_quiet, [FIRST, LOST_FOLDER], None, "false complete"),
+    ],
+)
+def test_the_model_notices(sabotage, exports, sign, caught_as, monkeypatch, tmp_path):
+    slack = Slack(1)
+    for day in (45, 90):
+        slack.post("C0OPS", day)
+    if sign:
+        slack.leave_a_sign("C0OPS", 20, sign)
+    play(slack, exports, tmp_path / "whole")
+    sabotage(monkeypatch.setattr)
+    with pytest.raises(AssertionError, match=caught_as):
+        play(slack, exports, tmp_path / "sabotaged", launcher=launcher(sabotage))
