@@ -83,7 +83,9 @@ class FileAnswers:
         """Those that exist, and are shown."""
         ids = [id for id in dict.fromkeys(ids) if id.isascii() and id.isalnum()]
         parts = (ids[n : n + 500] for n in range(0, len(ids), 500))
-        rows = [row for part in parts for row in self._tables.files.page(self._visible, 500, ids=part)]
+        rows = [
+            row for part in parts for row in self._tables.files.page(self._visible, 500, ids=part)
+        ]
         return {info.id: info for info in self._infos(rows)}
 
     def one(self, id: str) -> FileInfo:
@@ -109,13 +111,25 @@ class FileAnswers:
         for row in rows:
             messages = [m for m in shares[row.id] if names.is_visible(m.partition(":")[0])]
             is_unread = row.state == "kept" and not row.is_searched
-            reason = _WHY_NOT_KEPT.get(row.state) or row.reason or "it has not been read yet" * is_unread
+            reason = (
+                _WHY_NOT_KEPT.get(row.state) or row.reason or "it has not been read yet" * is_unread
+            )
             channel = messages[0].partition(":")[0] if messages else row.channel_id
             infos.append(
                 FileInfo(
-                    *(row.id, row.name, row.title and names.masked(row.title), row.mimetype),
-                    *(row.size, row.state, row.sha256, bool(row.is_searched), messages),
-                    *(reason or None, channel or None, timestamps.iso(row.created), row.image_type),
+                    id=row.id,
+                    name=row.name,
+                    title=row.title and names.masked(row.title),
+                    mimetype=row.mimetype,
+                    size=row.size,
+                    state=row.state,
+                    sha256=row.sha256,
+                    searched=bool(row.is_searched),
+                    message_ids=messages,
+                    reason=reason or None,
+                    channel_id=channel or None,
+                    created_at=timestamps.iso(row.created),
+                    image_type=row.image_type,
                 )
             )
         return infos

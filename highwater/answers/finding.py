@@ -10,7 +10,6 @@ from highwater import paging
 from highwater.answers import threads
 from highwater.answers.channels import ChannelInfo, info
 from highwater.answers.files import FileAnswers, FileInfo
-from highwater.index.analyser import Phrase
 from highwater.answers.messages import Message, MessageReader
 from highwater.answers.stretches import AROUND, Stretches
 from highwater.answers.threads import Missing
@@ -19,9 +18,10 @@ from highwater.coverage.reports import CoverageSummary
 from highwater.dates import exactly, spoken_span
 from highwater.errors import Refused
 from highwater.gaps import Gap
+from highwater.index.analyser import Phrase
 from highwater.search import snippets
 from highwater.search.filters import Filters, Selection
-from highwater.search.finder import Finder, Match, Page, Sort
+from highwater.search.finder import Finder, Match, Sort
 from highwater.tables.messages import Entry
 from slackmodel import timestamps
 from slackmodel.document.plain import PLAIN, fallbacks
@@ -131,10 +131,14 @@ class Answers:
             hit.highlights = tuple(ranges)
             self._look_inside_files(hit, page.phrases)
         has_more, lone = page.next_cursor is not None, []
-        for id, file in FileAnswers(self._judge).among([] if cursor else finder.lone_files(limit)).items():
+        for id, file in (
+            FileAnswers(self._judge).among([] if cursor else finder.lone_files(limit)).items()
+        ):
             text = self._tables.files.texts([id]).get(id, "")
             lone.append(FileHit(file, *snippets.inside(f"{file.label}: {text}", page.phrases)[1:]))
-        return SearchAnswer(hits, page.total, page.match, has_more, page.next_cursor, coverage, lone)
+        return SearchAnswer(
+            hits, page.total, page.match, has_more, page.next_cursor, coverage, lone
+        )
 
     def thread(self, message: str, limit: int, cursor: str | None) -> ThreadAnswer:
         wanted = threads.target(message)
@@ -212,7 +216,9 @@ class Answers:
             found, snippet, ranges = snippets.inside(text, phrases)
             if found > most or (found and not hit.file_id):
                 lead = f"{' '.join(str(names[id] or id).split())[:80]}: "
-                hit.highlights = tuple((start + len(lead), end + len(lead)) for start, end in ranges)
+                hit.highlights = tuple(
+                    (start + len(lead), end + len(lead)) for start, end in ranges
+                )
                 most, hit.snippet, hit.file_id = found, lead + snippet, id
 
     def _coverage(self, finder: Finder, selection: Selection) -> CoverageSummary:

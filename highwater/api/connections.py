@@ -24,11 +24,11 @@ from highwater.connection import (
 from highwater.coverage.judge import Judge
 from highwater.errors import InvalidRequest
 from highwater.files.blobs import blobs_of
-from highwater.wording import count
 from highwater.tables import Tables, schema
 from highwater.tables.names import Names
 from highwater.unattended import status
 from highwater.unattended.status import ConnectionInfo
+from highwater.wording import count
 from runner.errors import DamagedRow, RunActive
 from runner.operator import Operator
 from runner.store import Store

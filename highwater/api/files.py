@@ -28,7 +28,9 @@ class Files(Connections):
     ) -> FilesAnswer:
         """Newest first. A canvas is a file."""
         with self._judging() as judge:
-            return FileAnswers(judge).page(listed(channels), listed(state), page_size(limit), cursor)
+            return FileAnswers(judge).page(
+                listed(channels), listed(state), page_size(limit), cursor
+            )
 
     def files_by_id(self, ids: Sequence[str]) -> dict[str, FileInfo]:
         """Those that there are."""
@@ -64,9 +66,14 @@ class Files(Connections):
                 return file
             path = Path(absolute(to))
             try:
-                replacing.copy(source, path / replacing.name_of_file(file.id, file.name) if path.is_dir() else path)
+                replacing.copy(
+                    source,
+                    path / replacing.name_of_file(file.id, file.name) if path.is_dir() else path,
+                )
             except OSError as error:
-                raise Error(f"Cannot write to {path}: {error.strerror}. Name another place.") from None
+                raise Error(
+                    f"Cannot write to {path}: {error.strerror}. Name another place."
+                ) from None
         return file
 
     def pictures(self, kind: Literal["avatar", "emoji"], ids: Sequence[str]) -> set[str]:

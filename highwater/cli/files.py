@@ -22,7 +22,10 @@ def files(
 ) -> None:
     """List the files and canvases, newest first."""
     if name := context.invoked_subcommand:
-        if any(source.name == "COMMANDLINE" for source in filter(None, map(context.get_parameter_source, context.params))):
+        if any(
+            source.name == "COMMANDLINE"
+            for source in filter(None, map(context.get_parameter_source, context.params))
+        ):
             raise InvalidRequest(f"Put the options after `files {name}`.")
         return
     answer = call.highwater.files(channels or (), state=states or (), limit=limit, cursor=cursor)
@@ -33,7 +36,8 @@ def get(
     call: Call,
     id: Annotated[str, typer.Argument(metavar="ID", help="As `files` lists it.")],
     output: Annotated[
-        str, option("--output", "PATH", "A file, a folder, or - for stdout.", "-o", callback=not_empty)
+        str,
+        option("--output", "PATH", "A file, a folder, or - for stdout.", "-o", callback=not_empty),
     ] = ".",
 ) -> None:
     """Write a file's bytes."""

@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from connector import manifest
 from connector.archive import private
+from connector.archive.layout import DATABASE
+from connector.formats import kinds
 from connector.policy.cursor import MessagesCursor
 from connector.settings import Settings
 from highwater.collect import account, archives, damage, environment, resources
@@ -21,8 +23,6 @@ from highwater.connection import Connection
 from highwater.coverage.acknowledgements import Acknowledgements
 from highwater.coverage.judge import Judge, is_too_old
 from highwater.dates import spoken_age, spoken_exactly
-from connector.archive.layout import DATABASE
-from connector.formats import kinds
 from highwater.files import indexing
 from highwater.files.blobs import Blobs, blobs_of
 from highwater.files.keeping import Keeper
@@ -140,10 +140,19 @@ class Job(collector.Hooks, Operator):
         layout = archives.layout_for(self._settings, cursor)
         for database in layout.databases().values() if layout else ():
             keeper.take_in(database, verify=self._clears_damage)
-        exports = [cursor.ledger.export] if cursor.ledger.export and Path(cursor.ledger.export).exists() else []
-        for source in (*(path for export in exports for path in kinds.inputs(Path(export))), *map(Path, plan.file_sources)):
+        exports = (
+            [cursor.ledger.export]
+            if cursor.ledger.export and Path(cursor.ledger.export).exists()
+            else []
+        )
+        for source in (
+            *(path for export in exports for path in kinds.inputs(Path(export))),
+            *map(Path, plan.file_sources),
+        ):
             is_archive = (source / DATABASE).exists()
-            keeper.take_in(source, plan.file_channels, is_archive=is_archive, verify=bool(plan.file_sources))
+            keeper.take_in(
+                source, plan.file_channels, is_archive=is_archive, verify=bool(plan.file_sources)
+            )
 
     def _blobs(self) -> Blobs:
         return blobs_of(self._store, self._connection.store)

@@ -261,10 +261,16 @@ class Judge:
         )
 
     def _file_count(self, channels: Sequence[str], span: Span) -> FileCount:
-        is_all = self._is_about_workspace and not self.names.is_limited and self.names.tallies.keys() <= set(channels)
+        is_all = (
+            self._is_about_workspace
+            and not self.names.is_limited
+            and self.names.tallies.keys() <= set(channels)
+        )
         counts = self.tables.files.counts(FileScope(None if is_all else channels, span))
         kept = sum(its.files for its in counts if its.state == "kept")
-        return FileCount(sum(its.files for its in counts), kept, sum(its.searched for its in counts))
+        return FileCount(
+            sum(its.files for its in counts), kept, sum(its.searched for its in counts)
+        )
 
     def _account_of(self, channel: str | None) -> ChannelAccount:
         return self.names.accounts.get(channel or "", _NO_ACCOUNT)

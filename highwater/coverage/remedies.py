@@ -22,7 +22,12 @@ def remedy(
     if gap.cause == "too_old":
         has_only_exports = not account.main_archive
     else:
-        is_about_time = gap.cause in ("before_archive", "after_last_fetch", "replies_missing")
+        is_about_time = gap.cause in (
+            "before_archive",
+            "after_last_fetch",
+            "replies_missing",
+            "missing",
+        )
         has_only_exports = is_about_time and channel.source == "exports"
     if action == "import" or (has_only_exports and not is_live):
         return Remedy("import", needs_archive=True)

@@ -47,7 +47,9 @@ def _text_of(tables: Tables, blobs: Blobs, reader: FileReader, kept: Kept) -> Fi
         found = reader.read(path, file.name or kept.name or "", file.mimetype or "")
     thumbnail = blobs.add([found.thumbnail]).sha256 if found.thumbnail else None
     document = encoded(found.document) if found.document else None
-    text = FileText(sha256, reading.VERSION, found.text, found.reason, document, found.image_type, thumbnail)
+    text = FileText(
+        sha256, reading.VERSION, found.text, found.reason, document, found.image_type, thumbnail
+    )
     with tables.store.db.transaction(durable=False):
         tables.put(FileText, [text])
     return text

@@ -42,7 +42,9 @@ def note(tables: Tables, outcomes: Sequence[Kept]) -> None:
     rows = {}
     for new in outcomes:
         key, old = (new.kind, new.id), known.get((new.kind, new.id))
-        stamps = ",".join(dict.fromkeys(filter(None, [*(old.stamps.split(",") if old else ()), new.stamps])))
+        stamps = ",".join(
+            dict.fromkeys(filter(None, [*(old.stamps.split(",") if old else ()), new.stamps]))
+        )
         if old and old.sha256 and new.sha256 in (None, old.sha256):
             new = old
         elif old and old.sha256:  # a canvas that has been edited since, or a new avatar
@@ -86,9 +88,9 @@ class Keeper:
             if offer.kind == "file" and wanted is not None and offer.id not in wanted:
                 continue
             known = kept.get((offer.kind, offer.id))
-            if not known or offer.stamp() not in known.stamps.split(","):
-                yield offer
-            elif verify and known.sha256 and not self._blobs().has(known.sha256):
+            is_known = known and offer.stamp() in known.stamps.split(",")
+            is_lost = verify and known and known.sha256 and not self._blobs().has(known.sha256)
+            if is_lost or not is_known:
                 yield offer
 
     def _keep_all(self, new: Sequence[Offer], source: Path) -> None:

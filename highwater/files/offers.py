@@ -43,12 +43,18 @@ class Unusable(Exception):
 def offers(source: Path, *, is_archive: bool = False) -> Iterator[list[Offer]]:
     """Of a ZIP or a folder. Where it has several for one id, the newest comes last."""
     if not (source.is_file() and zipfile.is_zipfile(source)):
-        yield _in_folder(source if source.is_dir() else source.parent, is_archive or source.is_file())
+        yield _in_folder(
+            source if source.is_dir() else source.parent, is_archive or source.is_file()
+        )
         return
     with zipfile.ZipFile(source) as archive:
         entries = sorted(archive.infolist(), key=lambda entry: entry.date_time)
         found = (
-            _offer(_name(it), partial(_open_entry, archive, it), partial("{0.file_size} {0.CRC}".format, it))
+            _offer(
+                _name(it),
+                partial(_open_entry, archive, it),
+                partial("{0.file_size} {0.CRC}".format, it),
+            )
             for it in entries
         )
         yield list(filter(None, found))
@@ -59,7 +65,11 @@ def has_only_emoji(source: Path) -> bool:
     is_zip = source.is_file() and zipfile.is_zipfile(source)
     with suppress(OSError, zipfile.BadZipFile), ExitStack() as stack:
         top = zipfile.Path(stack.enter_context(zipfile.ZipFile(source))) if is_zip else source
-        names = {each.name for each in top.iterdir() if not _LITTER.search(f"{each.name}/" * each.is_dir() or each.name)}
+        names = {
+            each.name
+            for each in top.iterdir()
+            if not _LITTER.search(f"{each.name}/" * each.is_dir() or each.name)
+        }
         return names == {"emojis", "index.json"}
     return False
 
@@ -71,7 +81,7 @@ def _in_folder(root: Path, is_archive: bool) -> list[Offer]:
     for top in filter(Path.is_dir, tops if is_archive else [root, *tops]):
         for entry in _files_below(str(top)):
             name = os.fsencode(entry.path[len(str(root)) :]).decode(errors="replace")
-            found.append(_offer(name, partial(open, entry.path, "rb"), partial(_stamp, entry)))
+            found.append(_offer(name, partial(_open_file, entry), partial(_stamp, entry)))
     offered = list(filter(None, found))
     return sorted(offered, key=lambda it: int(it.stamp().split()[1]) if it.kind == "avatar" else 0)
 
@@ -94,6 +104,10 @@ def _offer(path: str, open: Callable[[], IO[bytes]], stamp: Callable[[], str]) -
     return None
 
 
+def _open_file(entry: os.DirEntry[str]) -> IO[bytes]:
+    return Path(entry).open("rb")
+
+
 def _stamp(entry: os.DirEntry[str]) -> str:
     return f"{entry.stat().st_size} {entry.stat().st_mtime_ns}"
 
@@ -107,7 +121,9 @@ def _name(entry: zipfile.ZipInfo) -> str:
 
 def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     if entry.file_size > max(MAX_EXPANSION * entry.compress_size, ALLOWANCE):
-        raise Unusable(f"it expands more than {MAX_EXPANSION} times; unpack the ZIP and import that")
+        raise Unusable(
+            f"it expands more than {MAX_EXPANSION} times; unpack the ZIP and import that"
+        )
     try:
         return archive.open(entry)
     except (RuntimeError, NotImplementedError):

@@ -69,7 +69,10 @@ class Finder:
         """`asked` is the request as it was written. A cursor is good only for the same."""
         self._tables, self._index, self._names = tables, tables.index, names
         self._selection, self._sort, self._asked = selection, sort, asked
-        self._filters, self._literals = Filters(tables, names), Literals(selection.literals, tables, names)
+        self._filters, self._literals = (
+            Filters(tables, names),
+            Literals(selection.literals, tables, names),
+        )
         clauses = [tuple(map(self._completed, clause)) for clause in selection.clauses]
         # Filters and exclusions always hold. Only the words may match in part.
         self._wanted = [clause for clause in clauses if _has_only_words(clause)]

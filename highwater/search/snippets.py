@@ -89,7 +89,9 @@ def inside(text: str, phrases: Sequence[Phrase]) -> tuple[int, str, list[Range]]
     """The same for the text of a file, which may be long. It also counts the phrases found."""
     needles, most, best = set(map(conditions.needle, phrases)), 0, text[:_STRETCH]
     for start in range(0, len(text), _STRETCH):
-        terms, _ = analyser.terms([markup.plain_spaces(stretch := text[start : start + _STRETCH + LENGTH])])
+        terms, _ = analyser.terms(
+            [markup.plain_spaces(stretch := text[start : start + _STRETCH + LENGTH])]
+        )
         if (found := sum(needle in terms for needle in needles)) > most:
             most, best = found, stretch
         if most == len(needles):

@@ -62,7 +62,9 @@ class Tables:
     def add(self, kind: type[R], rows: Iterable[R]) -> None:
         """Unless one has the same key. None of its fields may be a list."""
         values = list(dict.fromkeys((self.connection, *astuple(row)) for row in rows))
-        self._db.insert(kind.table, (_OWN, *kind.__struct_fields__), values, "ON CONFLICT DO NOTHING")
+        self._db.insert(
+            kind.table, (_OWN, *kind.__struct_fields__), values, "ON CONFLICT DO NOTHING"
+        )
 
     def gaps(self) -> list[Gap]:
         sql = f"SELECT {', '.join(_GAP)} FROM gaps WHERE {_OWN} = ? ORDER BY position"

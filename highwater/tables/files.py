@@ -93,7 +93,9 @@ class FileTable:
     def message_ids(self, ids: Iterable[str]) -> dict[str, list[str]]:
         """By file, the messages that have it, oldest first."""
         found = defaultdict(list)
-        sql = f"SELECT file_id, channel_id, sent FROM shares WHERE {_OWN} = ? AND {{}} ORDER BY sent"
+        sql = (
+            f"SELECT file_id, channel_id, sent FROM shares WHERE {_OWN} = ? AND {{}} ORDER BY sent"
+        )
         for id, channel, sent in self._for_each(sql, "file_id", ids):
             found[id].append(f"{channel}:{timestamps.text(sent)}")
         return found
@@ -105,7 +107,7 @@ class FileTable:
         return dict(self._for_each(sql, "kept.id", ids))
 
     def unread(self, version: int) -> list[Kept]:
-        """The kept files that this version of the reader has not made searchable, smallest first."""
+        """The kept files that this version of the reader has not read, smallest first."""
         sql = f"""SELECT {", ".join(Kept.__struct_fields__)} FROM kept_files
             WHERE {_OWN} = ? AND kind = 'file' AND state = 'kept' AND read_by <> ? ORDER BY size"""
         return [Kept(*row) for row in self._db.query(sql, [self._connection, version])]

@@ -65,10 +65,12 @@ class Terms(PlainText):
             found.append(tags.SAMPLE)
         own = list(map(markup.plain_spaces, [*texts, *hidden]))
         inside = shown.files and self._texts_of([file.id for file in shown.files if file.id])
-        terms, words = analyser.terms(own, dict.fromkeys(found))
+        terms, count = analyser.terms(own, dict.fromkeys(found))
         if inside:  # which is not counted, so that a long file does not sink its message
-            terms, _ = analyser.terms([*own, *map(markup.plain_spaces, inside.values())], dict.fromkeys(found))
-        return terms, words
+            terms, _ = analyser.terms(
+                [*own, *map(markup.plain_spaces, inside.values())], dict.fromkeys(found)
+            )
+        return terms, count
 
     def part(self, part: Part) -> str:
         match part:

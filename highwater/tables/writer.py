@@ -17,9 +17,9 @@ from highwater.tables.rows import (
     Details,
     File,
     Group,
+    Kept,
     MessageCount,
     MessageRow,
-    Kept,
     Person,
     Share,
     TableRow,
@@ -204,7 +204,9 @@ class TableWriter:
         with self._engine.adding():
             self._tables.put(MessageRow, rows)
         with_files = (row for row in rows if f" {tags.FILE} " in row.terms and row.contents)
-        shared = [(row, file, file.id) for row in with_files for file in row.shown().files if file.id]
+        shared = [
+            (row, file, file.id) for row in with_files for file in row.shown().files if file.id
+        ]
         self._tables.add(Share, (Share(id, row.channel_id, row.sent) for row, _, id in shared))
         # The files of a shared message have no record of their own.
         unlisted = {id: File(id, f.name, f.title, sent=row.sent) for row, f, id in shared}

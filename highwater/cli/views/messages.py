@@ -61,7 +61,12 @@ def search(answer: SearchAnswer, command: Command, again: Sequence[str]) -> None
     lead = count(answer.total, *noun) if answer.total else "no matches"
     lead += f" in messages, and {count(len(answer.files), 'file')}" if answer.files else ""
     shown = f"{len(answer.data):,} of " * (len(answer.data) < answer.total)
-    ending(shown + lead, answer.coverage, command, is_brief=bool(answer.files or (is_exact and answer.data)))
+    ending(
+        shown + lead,
+        answer.coverage,
+        command,
+        is_brief=bool(answer.files or (is_exact and answer.data)),
+    )
 
 
 def thread(answer: ThreadAnswer, command: Command) -> None:
