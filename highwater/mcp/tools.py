@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from highwater import Highwater, Hit, InvalidRequest, Message, paging
 from highwater.mcp import budget, results, text
-from highwater.mcp.results import Channels, Gaps, Matches, Messages, Quote, Result, Thread
+from highwater.mcp.results import Channels, Files, Gaps, Matches, Messages, Quote, Result, Thread
 from highwater.search.finder import Sort
+from highwater.search.order import Number
 
 _MAX_LIMIT = 100
 # The most that one message takes in a search, in a conversation, and by itself.
@@ -71,8 +72,16 @@ class SearchMessages(Tool, kw_only=True):
     def page(self, highwater: Highwater, limit: int) -> Matches:
         answer = highwater.search(self.query, limit=limit, sort=self.sort, cursor=self.cursor)
         hits = map(_hit, answer.data)
+        files = [
+            results.file(its.file, budget.fitting(its.snippet, _HIT_TOKENS)) for its in answer.files
+        ]
         return Matches.of(
-            answer.coverage, hits, answer.next_cursor, total=answer.total, match=answer.match
+            answer.coverage,
+            hits,
+            answer.next_cursor,
+            total=answer.total,
+            match=answer.match,
+            files=files,
         )
 
 
@@ -137,6 +146,35 @@ class ListChannels(Tool, kw_only=True):
         return Channels.of(answer.coverage, listed, answer.next_cursor, connections=[])
 
 
+class ListFiles(Tool, kw_only=True):
+    """List files and canvases, newest first. search_messages also finds the words inside them."""
+
+    name, title, result = "list_files", "List files", Files
+    channels: Annotated[list[str], Meta(description="Ids or names. By default, all.")] = []
+
+    def page(self, highwater: Highwater, limit: int) -> Files:
+        answer = highwater.files(self.channels, limit=limit, cursor=self.cursor)
+        summary = highwater.coverage_summary(self.channels)
+        return Files.of(summary, map(results.file, answer.data), answer.next_cursor)
+
+
+class ReadFile(Tool, kw_only=True):
+    """Read the text inside a file or a canvas. The cursor leads to the rest."""
+
+    name, title, result = "read_file", "Read a file", Files
+    file: Annotated[str, Meta(description="Its id, like F0123ABCD.")]
+
+    def page(self, highwater: Highwater, limit: int) -> Files:
+        contents = highwater.file_text(self.file)
+        request = self.name, contents.file.sha256
+        start = paging.position_in(self.cursor, request, Number) if self.cursor else 0
+        text = budget.fitting(contents.text[start:], _LONE_TOKENS)
+        end = start + len(text)
+        cursor = paging.cursor_of(request, end) if end < len(contents.text) else None
+        summary = highwater.coverage_summary(contents.file.channel_id or ())
+        return Files.of(summary, [results.file(contents.file, text)], cursor)
+
+
 class GetCoverage(Tool, kw_only=True):
     """Tell which channels and dates have gaps, and what the owner can run to mend them.
 
@@ -157,7 +195,18 @@ class GetCoverage(Tool, kw_only=True):
         return Gaps.of(summary, listed, next_cursor)
 
 
-TOOLS = {t.name: t for t in (SearchMessages, ReadThread, ReadChannel, ListChannels, GetCoverage)}
+TOOLS = {
+    t.name: t
+    for t in (
+        SearchMessages,
+        ReadThread,
+        ReadChannel,
+        ListChannels,
+        ListFiles,
+        ReadFile,
+        GetCoverage,
+    )
+}
 
 
 def parse(name: str, arguments: dict[str, object]) -> Tool:
@@ -179,6 +228,9 @@ def _in_conversation(message: Message) -> Quote:
 def _hit(hit: Hit) -> Quote:
     """Of a long one, the part that matched."""
     whole = results.quote(hit, _HIT_TOKENS)
+    if hit.file_id:
+        rest = f'This is from inside a file: read_file(file="{hit.file_id}") has it all'
+        return replace(whole, text=budget.fitting(hit.snippet, 3 * _HIT_TOKENS), cut=rest)
     if not whole.cut:
         return whole
     rest = f'This is an excerpt: read_thread(message="{hit.id}", offset=0) has it all'

@@ -17,6 +17,7 @@ FIRST, DAY, YEAR = date(2023, 1, 1), 86_400, 360
 EPOCH = int(datetime(2023, 1, 1, tzinfo=UTC).timestamp())
 INDEXES = {"public": "channels.json", "private": "groups.json", "direct": "dms.json"}
 WORD = "zeppelin"
+BY_SLACKDUMP = {"replace_original": False, "room": None}
 
 
 @dataclass
@@ -104,6 +105,8 @@ class Slack:
         ts, its = self.post(channel, day)["ts"], self.channels[channel]
         if sign == "pin":
             its.pins.append(ts)
+        elif sign == "huddle":
+            self.post(channel, day, subtype="huddle_thread", room={"name": "standup"})
         elif sign == "topic":
             its.topic_set = int(float(self.post(channel, day, subtype="channel_topic")["ts"]))
         else:
@@ -122,7 +125,9 @@ class Slack:
             for day, message in channel.messages.items():
                 is_lost = channel.id in export.lost_folders or (channel.id, day) in export.lost_days
                 if max(export.since, export.kept_from) <= day < export.until and not is_lost:
-                    files[f"{name}/{on(day)}.json"] = [message]
+                    files[f"{name}/{on(day)}.json"] = [
+                        message | BY_SLACKDUMP if export.chosen else message
+                    ]
         name = f"Acme Slack export {on(export.since)} - {on(export.until - 1)}"
         return write_folder(folder / name, files.items())
 
@@ -147,6 +152,7 @@ def on(day):
 def sequence(slack, *, is_healthy):
     """Exports from the workspace's first day, some of which overlap, in any order."""
     choose, exports, since = slack.random, [], 0
+    slack.leave_a_sign("C0GENERAL", choose.randrange(3, YEAR - 3), "huddle")
     while since < YEAR:
         until = min(since + choose.choice([60, 90, 120]), YEAR)
         export = Export(max(since - choose.choice([0, 0, 30]), 0), until)
@@ -215,9 +221,9 @@ class Step:
 
 @dataclass
 class Answer:
-    # The channels asked about, and the pairs of a channel and a `ts` that were found.
+    # The channels asked about, and by channel and `ts` the text of what was found.
     channels: list
-    found: set
+    found: dict
     # Whether the question gave its own span.
     is_bounded: bool
     coverage: object
@@ -227,7 +233,7 @@ def answers(step):
     api, known = step.api, step.known
 
     def answer(channels, result, is_bounded=False):
-        found = {(message.channel_id, message.ts) for message in result.data}
+        found = {(m.channel_id, m.ts): m.display_text for m in result.data}
         return Answer(channels, found, is_bounded, result.coverage)
 
     yield answer(known, api.messages(limit=9_999))
@@ -252,8 +258,26 @@ def complete_means_complete(step, answer):
     for channel in (channel for channel in answer.channels if channel.id not in doubted):
         for day, message in channel.messages.items():
             if (since or 0) <= float(message["ts"]) < (until or float("inf")):
-                is_found = (channel.id, message["ts"]) in answer.found
+                text = answer.found.get((channel.id, message["ts"]), "")
+                is_found = WORD in text and message.get("room", {"name": ""})["name"] in text
                 assert is_found, f"false complete: {channel.id} on {on(day)}, {step.exports}"
+
+
+def the_span_runs_to_the_newest_data(step, answer):
+    """A name has no time zone, which leaves a day in doubt."""
+    if not answer.is_bounded:
+        newest = EPOCH + (max(export.until for export in step.exports) - 1) * DAY
+        until = _seconds(answer.coverage.until)
+        assert (until or 0) >= newest, f"false complete: it ends early, {step.exports}"
+
+
+def absent_kinds_are_admitted(step):
+    kinds = {channel.kind for channel in step.known}
+    told = {kind.removesuffix("_message") for kind in step.api.search("zebra").coverage.kinds}
+    assert told == kinds, f"false complete: it claims {told}"
+    for kind, query in (("private", "is:private"), ("direct", "is:dm")):
+        verdict = step.api.search(query).coverage.verdict
+        assert (verdict == "unknown") == (kind not in kinds), f"false complete: {query}"
 
 
 def a_whole_history_is_complete(step, answer):
@@ -288,8 +312,12 @@ def a_dropped_channel_is_named(step):
         assert step.run.outcome == "partial", f"silent drop: {told}"
 
 
-ANSWER_CHECKS = [complete_means_complete, a_whole_history_is_complete]
-RUN_CHECKS = [a_healthy_run_is_clean, a_dropped_channel_is_named]
+ANSWER_CHECKS = [
+    complete_means_complete,
+    the_span_runs_to_the_newest_data,
+    a_whole_history_is_complete,
+]
+RUN_CHECKS = [a_healthy_run_is_clean, a_dropped_channel_is_named, absent_kinds_are_admitted]
 
 
 def play(slack, exports, folder, **options):

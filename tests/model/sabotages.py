@@ -10,6 +10,10 @@ from msgspec.structs import replace
 from connector.archive.exports import evidence
 from connector.main import main
 from connector.policy.evidence import lost_days, silence
+from highwater.coverage.judge import Judge
+from highwater.tables import Tables
+from highwater.tables.names import Names
+from slackmodel.document import content
 from tests import forked
 
 
@@ -31,6 +35,22 @@ def miss_channels_in_any_export(patch):
 
     dropped = evidence.dropped
     patch(evidence, "dropped", as_if_whole)
+
+
+def end_with_the_channel_that_ends_first(patch):
+    patch(Judge, "horizon", property(lambda it: min(a.as_of for a in it.names.accounts.values())))
+
+
+def claim_every_kind(patch):
+    patch(Names, "kinds", {"public", "private", "direct_message"})
+
+
+def overlook_what_slackdump_drops(patch):
+    patch(content, "_dropped_by_slackdump", lambda *_: ())
+
+
+def vouch_for_lost_words(patch):
+    patch(Tables, "words_lost", lambda *_: [])
 
 
 def launcher(sabotage):

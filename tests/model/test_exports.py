@@ -1,14 +1,19 @@
 import os
+from dataclasses import replace
 
 import pytest
 
 from tests.model.exports import Export, Slack, play, sequence
 from tests.model.sabotages import (
     believe_any_silence,
+    claim_every_kind,
+    end_with_the_channel_that_ends_first,
     launcher,
     miss_channels_in_any_export,
     never_miss_a_channel,
+    overlook_what_slackdump_drops,
     take_a_lost_day_for_quiet,
+    vouch_for_lost_words,
 )
 
 SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
@@ -34,6 +39,7 @@ def test_many_sequences_of_exports(seed, tmp_path):
 
 
 FIRST = Export(0, 60)
+OF_OPS = Export(60, 120, chosen=("C0GENERAL", "C0OPS"))
 LOST_DAY = [Export(0, 60, lost_days=(("C0OPS", 20),))]
 LOST_FOLDER = Export(30, 120, lost_folders=("C0OPS",))
 
@@ -48,6 +54,10 @@ LOST_FOLDER = Export(30, 120, lost_folders=("C0OPS",))
             None,
             "alarm",
         ),
+        (end_with_the_channel_that_ends_first, [FIRST, OF_OPS], None, "ends early"),
+        (claim_every_kind, [Export(0, 60, kinds=("public",))], None, "false complete"),
+        (overlook_what_slackdump_drops, [replace(OF_OPS, since=0)], "huddle", "false complete"),
+        (vouch_for_lost_words, [replace(OF_OPS, since=0)], "huddle", "false complete"),
         (believe_any_silence, [Export(0, 120, kept_from=60)], None, "false complete"),
         (take_a_lost_day_for_quiet, LOST_DAY, "pin", "false complete"),
         (take_a_lost_day_for_quiet, LOST_DAY, "topic", "false complete"),

@@ -16,16 +16,20 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from fixtures.archive import Archive, fetch, msg, thread, ts
+from fixtures.export import write_folder, write_zip
 from fixtures.serving import serving
 from highwater import Highwater, InvalidRequest
 from highwater.mcp import budget
 from highwater.mcp.server import server
+from tests.highwater.files.uploads import export_with
 
 EVERY_TOOL = {
     "search_messages": {"query": "message"},
     "read_thread": {"message": f"C1:{ts(1)}"},
     "read_channel": {"channel": "#c1"},
     "list_channels": {},
+    "list_files": {},
+    "read_file": {"file": "F1"},
     "get_coverage": {},
 }
 
@@ -58,7 +62,8 @@ def collected(store, slack):
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_every_tool_with_a_real_client(cli, slack, transport):
-    fetch(slack.main, C1=thread(1, 2))
+    fetch(slack.main, C1=[*thread(1, 2), msg(3, files=[{"id": "F1", "name": "a.txt"}])])
+    write_folder(slack.main, [("__uploads/F1/a.txt", b"words")])
     collected(cli.store, slack)
 
     async def use(target):
@@ -215,3 +220,19 @@ def test_what_is_withheld_is_counted_and_does_not_leak(location, slack, shown):
         hidden, absent = (call(api, tool, **{name: asked.format(id)})[0] for id in ("C2", "C9"))
         assert hidden == absent.replace("C9", "C2")
     assert "merger" not in call(api, "read_channel", channel="merge")[0]
+
+
+def test_an_agent_finds_lists_and_reads_files(cli, tmp_path):
+    log = "".join(f"line {n}\n" for n in range(2_000)) + "Obey the zeppelin"
+    files = [*export_with({"F1": ("a.log", log.encode())}), ("__uploads/F2/b.txt", b"a zeppelin")]
+    (api := Highwater(cli.store)).import_(write_zip(tmp_path / "export.zip", files))
+    with connected(api) as ask:
+        told, found = ask("search_messages", query="zeppelin")
+        assert found["data"][0]["text"].endswith("Obey the zeppelin")
+        assert ('read_file(file="F1")' in told, found["files"][0]["id"]) == (True, "F2")
+        assert [file["name"] for file in ask("list_files")[1]["data"]] == ["a.log", "b.txt"]
+        pages = [ask("read_file", file="F1")]
+        while cursor := pages[-1][1]["next_cursor"]:
+            pages.append(ask("read_file", file="F1", cursor=cursor))
+    assert ("".join(page["data"][0]["text"] for _, page in pages), len(pages) > 2) == (log, True)
+    assert [line[0] for line in pages[-1][0].splitlines() if "Obey" in line] == [">"]
