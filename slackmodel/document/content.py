@@ -1,5 +1,6 @@
 """From a message's JSON to its document, and to the record of `message_contents` that has it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,20 +39,35 @@ SHARED_FILES = "shared_files"
 _HUDDLES = ("huddle_thread", "sh_room_created")
 
 
-class _TextRun(Struct, tag="text", forbid_unknown_fields=True, gc=False):
+class _Simple(Struct, forbid_unknown_fields=True, gc=False):
+    """These decode only a block that has no style, and nothing else that they do not list."""
+
+
+class _TextRun(_Simple, tag="text"):
     text: str
 
 
-class _Section(Struct, tag="rich_text_section", forbid_unknown_fields=True, gc=False):
-    elements: tuple[_TextRun]
+class _UserRun(_Simple, tag="user"):
+    user_id: str
 
 
-class _RichText(Struct, tag="rich_text", forbid_unknown_fields=True, gc=False):
+class _LinkRun(_Simple, tag="link"):
+    url: str
+    text: str = ""
+
+
+class _Section(_Simple, tag="rich_text_section"):
+    elements: list[_TextRun | _UserRun | _LinkRun]
+
+
+class _RichText(_Simple, tag="rich_text"):
     elements: tuple[_Section]
     block_id: str = ""
 
 
-_decode_one_run = Decoder(tuple[_RichText]).decode
+_decode_simple = Decoder(tuple[_RichText]).decode
+# In a run of text, these would mean something else in markup.
+_MARKS = re.compile(r"[`*~]|(?<![^\W_])_|_(?![^\W_])|^>|:[a-z0-9_+'-]+:", re.MULTILINE)
 
 
 def content(
@@ -71,6 +87,8 @@ def content(
     )
     if not any(lines(body)):
         body[:0] = markup.parse(text, is_formatted=False) if extras.mrkdwn is False else written
+    if body == written and not (has_parts or name or unlisted_reactions or reader.lost):
+        return None
     files = loose.objects(extras.files) or loose.objects(extras.file)
     body += [*_huddle(loose.object_of(extras.room)), *_comments(comment, files, body)]
     attached = reader.attachments(_decoded(extras.attachments, reader))
@@ -102,12 +120,22 @@ def document_of(text: str, content: ContentRecord) -> Document:
 
 
 def _only_repeat(blocks: Raw, text: str) -> bool:
-    """A quick test for what most people's messages have: one plain run, the same as `text`."""
+    """A quick test for what most people's messages have: text, mentions and links, as in `text`."""
     try:
-        run = _decode_one_run(blocks)[0].elements[0].elements[0]
+        runs = _decode_simple(blocks)[0].elements[0].elements
     except (DecodeError, UnicodeDecodeError):
         return False
-    return run.text == text and markup.is_plain(text)
+    written = ""
+    for run in runs:
+        if isinstance(run, _UserRun):
+            written += f"<@{run.user_id}>"
+        elif isinstance(run, _LinkRun):
+            written += f"<{markup.escaped(run.url + '|' * bool(run.text) + run.text)}>"
+        elif _MARKS.search(run.text):
+            return False
+        else:
+            written += markup.escaped(run.text)
+    return written.rstrip() == text.rstrip()
 
 
 def _posted_under(extras: payloads.Extras, team: str | None) -> str | None:

@@ -7,8 +7,14 @@ Json = dict[str, Any]
 
 def text(node: Json, *keys: str) -> str:
     """The first of those that is there. It may be a number."""
-    values = (node.get(key) for key in keys)
-    return next((str(v) for v in values if type(v) in (str, int, float) and v != ""), "")
+    for key in keys:
+        if (
+            (value := node.get(key)) is not None
+            and type(value) in (str, int, float)
+            and value != ""
+        ):
+            return str(value)
+    return ""
 
 
 def number(node: Json, key: str) -> int:
@@ -28,4 +34,4 @@ def objects(node: Any) -> list[Json]:
 
 
 def kind(node: Any) -> str:
-    return text(object_of(node), "type")
+    return found if type(node) is dict and type(found := node.get("type")) is str else ""

@@ -177,12 +177,15 @@ def lines(parts: Iterable[Part]) -> Iterator[Document]:
 def joined(parts: Iterable[Part]) -> Document:
     """With neighbours of one style made one, so that the same line is always the same tree."""
     runs: list[Document] = []
+    last = None
     for part in filter(None, parts):
-        if runs and _style(part) and _style(part) == _style(runs[-1][0]):
+        style = "plain" if type(part) is str else part.style if type(part) is Styled else None
+        if style and style == last:
             runs[-1].append(part)
         else:
             runs.append([part])
-    return list(map(_as_one, runs))
+        last = style
+    return [_as_one(run) if len(run) > 1 else run[0] for run in runs]
 
 
 def paragraph(
@@ -194,7 +197,7 @@ def paragraph(
         content[0] = content[0].lstrip("\n")
     if content and isinstance(content[-1], str):
         content[-1] = content[-1].rstrip("\n")
-    is_blank = all(isinstance(part, str) and not part.strip() for part in content)
+    is_blank = not content[1:] and all(type(part) is str and not part.strip() for part in content)
     return [] if is_blank else [Paragraph(list(filter(None, content)), size)]
 
 
@@ -202,13 +205,7 @@ def separated(pieces: Iterable[Document], separator: str = " ") -> Document:
     return [part for piece in filter(None, pieces) for part in (separator, *piece)][1:]
 
 
-def _style(part: Part) -> str | None:
-    return "plain" if isinstance(part, str) else part.style if isinstance(part, Styled) else None
-
-
 def _as_one(run: Document) -> Part:
-    if len(run) == 1:
-        return run[0]
     if isinstance(first := run[0], Styled):
         inner = (part for each in run if isinstance(each, Styled) for part in each.content)
         return Styled(joined(inner), first.style)

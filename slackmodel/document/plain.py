@@ -197,7 +197,7 @@ def fallbacks(document: Document) -> Document:
 
 def adding_words(other: Document, shown: Document) -> Document:
     """The other, if it has a word, a mention or an address that is not shown. Else nothing."""
-    return other if other != shown and _words(other) - _words(shown) else []
+    return other if other and other != shown and _words(other) - _words(shown) else []
 
 
 def _is_set_off(part: Part) -> bool:
