@@ -1,9 +1,10 @@
 """An email: its head, each form of its body, and its attachments."""
 
-import email
 import email.policy
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from email.message import Message
+from email.parser import BytesFeedParser
 from io import BytesIO
 from typing import IO
 
@@ -17,10 +18,13 @@ _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pk
 
 
 def read(file: IO[bytes], read_attachment: ReadFile) -> Found:
-    data = file.read(limits.PARSED_BYTES).removeprefix(b"\xef\xbb\xbf")
+    parser = BytesFeedParser(policy=email.policy.default)
+    parser.feed(file.read(len(BOM_UTF8)).removeprefix(BOM_UTF8))
+    while file.tell() < limits.PARSED_BYTES and (chunk := file.read(limits.MIB)):
+        parser.feed(chunk)
     if file.read(1):
         yield Reading(reason=reasons.TOO_LARGE)
-    for part in email.message_from_bytes(data, policy=email.policy.default).walk():
+    for part in parser.close().walk():
         for header in _SHOWN_HEADERS:
             for value in part.get_all(header, []):
                 yield from _checked(f"{header}: {value}")

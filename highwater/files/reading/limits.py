@@ -14,7 +14,7 @@ PARSED_BYTES = 40 * MIB
 # Of the parts of an Office file that are read. Its pictures and recordings do not count.
 EXPANDED_BYTES = 1024 * MIB
 # After a JPEG was scaled down while decoding.
-PIXELS = 32_000_000
+PIXELS = 25_000_000
 THUMBNAIL_SIDE = 720
 DOCUMENT_LEVELS = 28
 # Of one message from the child.

@@ -12,7 +12,7 @@ from highwater.files.reading import Reading, limits, office_xml, reasons
 from highwater.files.reading.found import Found
 
 _MAIN = re.compile(r"word/document\d*\.xml|xl/workbook\.(xml|bin)|ppt/presentation\.xml")
-_PART = re.compile(r"(word|xl|ppt)/.*\.xml")
+_PART = re.compile(r"(word|xl|ppt)/.*\.(xml|vml)")
 # `sharedStrings` is read with the cells, and a diagram's `drawing` repeats its `data`.
 _NOT_SHOWN = re.compile(
     r".*/(theme|glossary|pivotCache|externalLinks)/.*|.*/diagrams/(?!data).*"
@@ -20,6 +20,7 @@ _NOT_SHOWN = re.compile(
 )
 _FIRST = re.compile(r"word/document|ppt/slides/")
 _SLIDE = re.compile(r"ppt/slides/[^/]*")
+_LABEL = re.compile(rb"<\w+:textbox\b[^>]*>(.*?)</\w+:textbox>", re.DOTALL)
 _IS_ENCRYPTED = 0x1
 
 
@@ -44,7 +45,9 @@ def read(file: IO[bytes]) -> Found:
         if main.endswith(".bin"):
             yield Reading(reason=reasons.ONLY_CELLS)
         for part in sorted(parts, key=_order):
-            if not _NOT_SHOWN.fullmatch(part.filename):
+            if part.filename.endswith(".vml"):
+                yield from _controls(package.read(part))
+            elif not _NOT_SHOWN.fullmatch(part.filename):
                 yield from _part(package, part)
 
 
@@ -54,8 +57,18 @@ def _part(package: ZipFile, part: ZipInfo) -> Found:
         yield from words.read(xml)
     if words.has_inner_file:
         yield Reading(reason=reasons.INNER_FILE)
+    elif words.lacks_a_result:
+        yield Reading(reason=reasons.NO_RESULTS)
     elif _is_page(part.filename) and words.has_picture and not words.has_text:
         yield Reading(reason=reasons.PICTURES)
+
+
+def _controls(vml: bytes) -> Found:
+    """The labels of buttons and check boxes. They are HTML, inside XML that is often not valid."""
+    from highwater.files.reading import pages
+
+    for label in _LABEL.findall(vml):
+        yield from pages.read(label.decode(errors="replace"))
 
 
 def _is_page(name: str) -> bool:

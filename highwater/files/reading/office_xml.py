@@ -32,7 +32,8 @@ _CHUNK = 64 * 1024
 class Words:
     def __init__(self, is_layout: bool) -> None:
         """A slide does not show the placeholders of its layout, like "Click to add title"."""
-        self.has_text = self.has_picture = self.has_inner_file = False
+        self.has_text = self.has_picture = self.has_inner_file = self.lacks_a_result = False
+        self._is_text_cell = self._awaits_result = False
         self._is_layout = is_layout
         self._open: list[str] = []
         self._line: list[str] = []
@@ -61,6 +62,11 @@ class Words:
         tag = name.rpartition(":")[2]
         self._open.append(tag)
         if self._skipped_at is not None:
+            # Of a sheet's cells, it only matters here whether each formula has its result.
+            if tag == "c":
+                self._is_text_cell = attributes.get("t") in ("str", "inlineStr")
+            elif tag == "f":
+                self._awaits_result = not self._is_text_cell
             return
         if tag == "sheetData":
             self._skipped_at = len(self._open)
@@ -81,6 +87,7 @@ class Words:
         if self._skipped_at == len(self._open):
             self._skipped_at = None
         tag = self._open.pop()
+        self.lacks_a_result |= tag == "c" and self._awaits_result
         if tag in _SHEET_MARGINS:
             self._line = [_MARGIN_CODE.sub(" ", "".join(self._line))]
         if tag in _LINES:
@@ -92,6 +99,7 @@ class Words:
 
     def _text(self, text: str) -> None:
         tag = self._open[-1]
+        self._awaits_result &= tag != "v"
         if self._skipped_at is None and (tag in _RUNS or tag in _SHEET_MARGINS):
             self._line.append(text)
             # A field is a slide's number or its date.

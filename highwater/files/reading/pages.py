@@ -59,7 +59,7 @@ _LEVELS_OF_AN_ELEMENT = 5
 def read(html: str, *, with_document: bool = False) -> Found:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
     root = etree.fromstring(_EARLY_END.sub("", clean(html)).encode() or b" ", parser)
-    if any(error.level_name == "FATAL" for error in parser.error_log):  # type: ignore[attr-defined]
+    if any(error.level_name == "FATAL" for error in parser.error_log):
         yield Reading(reason=reasons.CRASHED)
     document: Document = []
     if root is not None:

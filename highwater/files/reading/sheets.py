@@ -2,7 +2,7 @@
 
 from typing import IO
 
-from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum
 
 from highwater.files.reading import Reading, reasons
 from highwater.files.reading.found import Found
@@ -21,6 +21,8 @@ def read(file: IO[bytes]) -> Found:
                     yield "\t".join(_shown(cell) for cell in row if cell != "")
     except PasswordError:
         yield Reading(reason=reasons.ENCRYPTED)
+    except CalamineError:
+        yield Reading(reason=reasons.CRASHED)
     except BaseException as error:
         # A panic in Rust is not an `Exception`, and its class cannot be imported.
         if type(error).__name__ != "PanicException":

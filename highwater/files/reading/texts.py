@@ -35,11 +35,11 @@ def read(file: IO[bytes], suffix: str, mimetype: str) -> Found:
         return
     del data
     if is_cut:
-        yield Reading(reason=reasons.TOO_LONG)
+        yield Reading(reason=reasons.TOO_LARGE if is_page or is_slacks else reasons.TOO_LONG)
     if decoding.UNKNOWN in text:
         yield Reading(reason=reasons.UNKNOWN_CHARACTERS)
 
-    if suffix != "json" and (post := slack_json.post(text)):
+    if suffix != "json" and not is_cut and (post := slack_json.post(text)):
         yield from post
     elif is_slacks and (strings := slack_json.strings(text)) is not None:
         yield from strings
