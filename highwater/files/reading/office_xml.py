@@ -13,8 +13,10 @@ _SHEET_MARGINS = tuple(
 )
 _LINES = ("p", "comment", "cm", "threadedComment", "pt", "tx", *_SHEET_MARGINS)
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-# What these hold does not continue the word before them.
-_APART = ("txbxContent", "del", "moveFrom", "oMath", "rt", "rubyBase", "footnoteReference")
+# These may stand inside a word. What they hold gets its own line, so that the word stays whole.
+_ASIDES = ("txbxContent", "drawing", "del", "moveFrom", "rt")
+# These end the word before them.
+_APART = ("oMath", "footnoteReference", "endnoteReference")
 _WORDS_IN_ATTRIBUTES = {
     "textpath": ("string",),
     "docPr": ("descr",),
@@ -37,6 +39,7 @@ class Words:
         self._is_layout = is_layout
         self._open: list[str] = []
         self._line: list[str] = []
+        self._interrupted: list[list[str]] = []
         self._lines: list[str] = []
         # How many elements are open around the one whose content is left out.
         self._skipped_at: int | None = None
@@ -72,8 +75,9 @@ class Words:
             self._skipped_at = len(self._open)
         elif tag == "ph" and self._is_layout and "sp" in self._open:
             self._skipped_at = self._open.index("sp") + 1
-        elif tag == "txbxContent":
-            self._end_line()
+        elif tag in _ASIDES:
+            self._interrupted.append(self._line)
+            self._line = []
         elif tag in _APART:
             self._line.append(" ")
         elif tag in _CHARACTERS:
@@ -92,6 +96,9 @@ class Words:
             self._line = [_MARGIN_CODE.sub(" ", "".join(self._line))]
         if tag in _LINES:
             self._end_line()
+        elif tag in _ASIDES and self._skipped_at is None:
+            self._end_line()
+            self._line = self._interrupted.pop()
         elif tag in _APART:
             self._line.append(" ")
         elif tag == "AlternateContent":

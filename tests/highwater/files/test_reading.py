@@ -213,12 +213,12 @@ def test_word(read):
 def test_word_with_footnotes_text_boxes_and_changes(read):
     box = "<w:txbxContent><w:p><w:t>boxed</w:t></w:p></w:txbxContent>"
     content = word_with(
-        "<w:p><w:t>sp</w:t><w:t>lit</w:t><w:tab/><w:del><w:delText>old</w:delText></w:del>"
+        "<w:p><w:t>sp</w:t><w:del><w:delText>old</w:delText></w:del><w:t>lit</w:t><w:tab/>"
         f"<w:ins><w:t>new</w:t></w:ins><m:AlternateContent><m:Choice>{box}</m:Choice>"
         f"<m:Fallback>{box}</m:Fallback></m:AlternateContent></w:p>",
         footnotes="<w:p><w:t>noted</w:t></w:p>",
     )
-    assert read(content).text.split() == ["split", "old", "new", "boxed", "noted"]
+    assert read(content).text.split() == ["old", "boxed", "split", "new", "noted"]
 
 
 def test_excel(read):
