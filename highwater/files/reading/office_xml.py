@@ -13,8 +13,10 @@ _SHEET_MARGINS = tuple(
 )
 _LINES = ("p", "comment", "cm", "threadedComment", "pt", "tx", *_SHEET_MARGINS)
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-# What these hold does not continue the word before them.
-_APART = ("txbxContent", "del", "moveFrom", "oMath", "rt", "rubyBase", "footnoteReference")
+# These may stand inside a word. What they hold gets its own line, so that the word stays whole.
+_ASIDES = ("txbxContent", "drawing", "del", "moveFrom", "rt")
+# These end the word before them.
+_APART = ("oMath", "footnoteReference", "endnoteReference")
 _WORDS_IN_ATTRIBUTES = {
     "textpath": ("string",),
     "docPr": ("descr",),
@@ -32,10 +34,12 @@ _CHUNK = 64 * 1024
 class Words:
     def __init__(self, is_layout: bool) -> None:
         """A slide does not show the placeholders of its layout, like "Click to add title"."""
-        self.has_text = self.has_picture = self.has_inner_file = False
+        self.has_text = self.has_picture = self.has_inner_file = self.lacks_a_result = False
+        self._is_text_cell = self._awaits_result = False
         self._is_layout = is_layout
         self._open: list[str] = []
         self._line: list[str] = []
+        self._interrupted: list[list[str]] = []
         self._lines: list[str] = []
         # How many elements are open around the one whose content is left out.
         self._skipped_at: int | None = None
@@ -61,13 +65,19 @@ class Words:
         tag = name.rpartition(":")[2]
         self._open.append(tag)
         if self._skipped_at is not None:
+            # Of a sheet's cells, it only matters here whether each formula has its result.
+            if tag == "c":
+                self._is_text_cell = attributes.get("t") in ("str", "inlineStr")
+            elif tag == "f":
+                self._awaits_result = not self._is_text_cell
             return
         if tag == "sheetData":
             self._skipped_at = len(self._open)
         elif tag == "ph" and self._is_layout and "sp" in self._open:
             self._skipped_at = self._open.index("sp") + 1
-        elif tag == "txbxContent":
-            self._end_line()
+        elif tag in _ASIDES:
+            self._interrupted.append(self._line)
+            self._line = []
         elif tag in _APART:
             self._line.append(" ")
         elif tag in _CHARACTERS:
@@ -81,10 +91,14 @@ class Words:
         if self._skipped_at == len(self._open):
             self._skipped_at = None
         tag = self._open.pop()
+        self.lacks_a_result |= tag == "c" and self._awaits_result
         if tag in _SHEET_MARGINS:
             self._line = [_MARGIN_CODE.sub(" ", "".join(self._line))]
         if tag in _LINES:
             self._end_line()
+        elif tag in _ASIDES and self._skipped_at is None:
+            self._end_line()
+            self._line = self._interrupted.pop()
         elif tag in _APART:
             self._line.append(" ")
         elif tag == "AlternateContent":
@@ -92,6 +106,7 @@ class Words:
 
     def _text(self, text: str) -> None:
         tag = self._open[-1]
+        self._awaits_result &= tag != "v"
         if self._skipped_at is None and (tag in _RUNS or tag in _SHEET_MARGINS):
             self._line.append(text)
             # A field is a slide's number or its date.
