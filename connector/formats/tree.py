@@ -32,6 +32,7 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 # slackdump keeps people's files in folders below these. A channel can have such a name too.
 _UPLOADS = frozenset({"__uploads", "__avatars"})
+_UPLOAD = re.compile(r"(?:/attachments/F|(?:^|/)[CDG][A-Z0-9]+/F[A-Z0-9]+-)[^/]*$")
 # The names of the files that may matter. Others are not even looked at.
 _OF_INTEREST = re.compile(
     r"\.json|\.(jso|html?|txt|bak|sqlite|zip|icloud)$|^\d{4}.\d\d.\d\d", re.IGNORECASE
@@ -73,7 +74,7 @@ class InputFile(Struct, frozen=True, gc=False):
     @property
     def is_upload(self) -> bool:
         """Whether it is one of people's files, which slackdump can put below a channel's folder."""
-        return len(self.name) > 2 and self.name[-2] == "attachments" and self.name[-1][0] == "F"
+        return bool(_UPLOAD.search("/".join(self.name[-3:])))
 
     @property
     def shown(self) -> str:

@@ -3,8 +3,8 @@
 from highwater.api.checking import Checking
 from highwater.api.collecting import Collecting
 from highwater.api.files import Files
-from highwater.api.reading import Reading
+from highwater.api.reading import Answering
 
 
-class Highwater(Collecting, Checking, Reading, Files):
+class Highwater(Collecting, Checking, Answering, Files):
     """One connection in one store. It needs no closing, and threads may share it."""

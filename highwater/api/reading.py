@@ -30,7 +30,7 @@ from slackmodel.records import MESSAGE_STREAMS
 from slackmodel.spans import Span
 
 
-class Reading(Connections):
+class Answering(Connections):
     def messages(
         self,
         channels: Channels = (),

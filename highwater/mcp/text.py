@@ -6,12 +6,12 @@ from highwater.mcp.budget import quoted
 from highwater.mcp.results import (
     Channels,
     Coverage,
-    Files,
     Gaps,
     ListedFile,
+    ListedFiles,
     Matches,
     Messages,
-    Quote,
+    QuotedMessage,
     Result,
     Thread,
 )
@@ -25,7 +25,7 @@ def of(result: Result) -> str:
     match result:
         case Messages():
             lines += _messages(result)
-        case Files():
+        case ListedFiles():
             lines += f"{count(len(result.data), 'file')}. {_QUOTES}", *_files(result.data)
         case Channels():
             lines += _channels(result)
@@ -73,7 +73,7 @@ def _found(result: Messages) -> str:
     return f"{shown}, oldest first."
 
 
-def _message(message: Quote) -> Iterator[str]:
+def _message(message: QuotedMessage) -> Iterator[str]:
     replies = count(message.reply_count, "reply", "replies") if message.reply_count else None
     place = "reply" if message.thread_ts else replies
     yield " ".join(

@@ -9,7 +9,16 @@ from msgspec.structs import replace
 
 from highwater import Highwater, Hit, InvalidRequest, Message, paging
 from highwater.mcp import budget, results, text
-from highwater.mcp.results import Channels, Files, Gaps, Matches, Messages, Quote, Result, Thread
+from highwater.mcp.results import (
+    Channels,
+    Gaps,
+    ListedFiles,
+    Matches,
+    Messages,
+    QuotedMessage,
+    Result,
+    Thread,
+)
 from highwater.search.finder import Sort
 from highwater.search.order import Number
 
@@ -149,22 +158,22 @@ class ListChannels(Tool, kw_only=True):
 class ListFiles(Tool, kw_only=True):
     """List files and canvases, newest first. search_messages also finds the words inside them."""
 
-    name, title, result = "list_files", "List files", Files
+    name, title, result = "list_files", "List files", ListedFiles
     channels: Annotated[list[str], Meta(description="Ids or names. By default, all.")] = []
 
-    def page(self, highwater: Highwater, limit: int) -> Files:
+    def page(self, highwater: Highwater, limit: int) -> ListedFiles:
         answer = highwater.files(self.channels, limit=limit, cursor=self.cursor)
         summary = highwater.coverage_summary(self.channels)
-        return Files.of(summary, map(results.file, answer.data), answer.next_cursor)
+        return ListedFiles.of(summary, map(results.file, answer.data), answer.next_cursor)
 
 
 class ReadFile(Tool, kw_only=True):
     """Read the text inside a file or a canvas. The cursor leads to the rest."""
 
-    name, title, result = "read_file", "Read a file", Files
+    name, title, result = "read_file", "Read a file", ListedFiles
     file: Annotated[str, Meta(description="Its id, like F0123ABCD.")]
 
-    def page(self, highwater: Highwater, limit: int) -> Files:
+    def page(self, highwater: Highwater, limit: int) -> ListedFiles:
         contents = highwater.file_text(self.file)
         request = self.name, contents.file.sha256
         start = paging.position_in(self.cursor, request, Number) if self.cursor else 0
@@ -172,7 +181,7 @@ class ReadFile(Tool, kw_only=True):
         end = start + len(text)
         cursor = paging.cursor_of(request, end) if end < len(contents.text) else None
         summary = highwater.coverage_summary(contents.file.channel_id or ())
-        return Files.of(summary, [results.file(contents.file, text)], cursor)
+        return ListedFiles.of(summary, [results.file(contents.file, text)], cursor)
 
 
 class GetCoverage(Tool, kw_only=True):
@@ -221,11 +230,11 @@ def parse(name: str, arguments: dict[str, object]) -> Tool:
         raise InvalidRequest(f"{fault}. {name} takes: {takes}.{hint}") from None
 
 
-def _in_conversation(message: Message) -> Quote:
+def _in_conversation(message: Message) -> QuotedMessage:
     return results.quote(message, _MESSAGE_TOKENS)
 
 
-def _hit(hit: Hit) -> Quote:
+def _hit(hit: Hit) -> QuotedMessage:
     """Of a long one, the part that matched."""
     whole = results.quote(hit, _HIT_TOKENS)
     if hit.file_id:

@@ -93,7 +93,7 @@ class Html:
         rows = (
             _made("<tr>{}</tr>", self._each("<td>{}</td>" if n else '<th scope="col">{}</th>', row))
             for n, row in enumerate(table.content)
-            if isinstance(row, nodes.Row)
+            if isinstance(row, nodes.Cells)
         )
         return _made('<div class="table" tabindex="0"><table>{}</table></div>', Markup().join(rows))
 

@@ -93,7 +93,7 @@ class Markdown(PlainText):
             case nodes.Card():
                 return super().part(nodes.Quote(part.content))
             case nodes.Table():
-                return self._table([row for row in part.content if isinstance(row, nodes.Row)])
+                return self._table([row for row in part.content if isinstance(row, nodes.Cells)])
             case nodes.Divider():
                 return "***"
             case nodes.Shared():
@@ -120,7 +120,7 @@ class Markdown(PlainText):
         pairs = zip(marks, map(self.part, items.content), strict=True)
         return "\n".join(indented(text, mark, " " * len(mark)) for mark, text in pairs)
 
-    def _table(self, rows: list[nodes.Row]) -> str:
+    def _table(self, rows: list[nodes.Cells]) -> str:
         """A cell holds one line, and the head sets the number of columns."""
         cells = [[self._cell(cell) for cell in row.content] for row in rows]
         columns = max(map(len, cells))

@@ -62,7 +62,7 @@ class TerminalText(Text):
             case nodes.Emoji():
                 return part.character or emoji.character(part.name) or super().part(part)
             case nodes.Table():
-                rows = [row.content for row in part.content if isinstance(row, nodes.Row)]
+                rows = [row.content for row in part.content if isinstance(row, nodes.Cells)]
                 return _in_columns([[self.part(c).replace("\n", " ") for c in row] for row in rows])
         return super().part(part)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from highwater.connection import Visibility
 from highwater.errors import InvalidRequest
 from highwater.tables import Tables
-from highwater.tables.rows import Account, Channel, ChannelAccount, Group, MessageCount, Person
+from highwater.tables.rows import Account, Channel, ChannelAccount, MessageCount, Person, UserGroup
 from highwater.wording import fold, label
 from protocol.errors import quoted
 from slackmodel import timestamps
@@ -156,7 +156,7 @@ class Names:
 
     @cached_property
     def _group_handles(self) -> dict[str, str | None]:
-        return {group.id: group.handle for group in self._tables.all(Group)}
+        return {group.id: group.handle for group in self._tables.all(UserGroup)}
 
     @cached_property
     def _names(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

@@ -134,7 +134,7 @@ class Person(TableRow):
         return self.display_name or self.real_name or self.name
 
 
-class Group(TableRow):
+class UserGroup(TableRow):
     table = "user_groups"
 
     id: str
@@ -261,7 +261,7 @@ KINDS: tuple[type[TableRow], ...] = (
     MessageCount,
     Channel,
     Person,
-    Group,
+    UserGroup,
     File,
     Share,
     Workspace,

@@ -16,13 +16,13 @@ from highwater.tables.rows import (
     Contents,
     Details,
     File,
-    Group,
     Kept,
     MessageCount,
     MessageRow,
     Person,
     Share,
     TableRow,
+    UserGroup,
     Version,
     Workspace,
 )
@@ -78,7 +78,7 @@ def _micros(seconds: int | None) -> int:
 _ENTITIES: Mapping[str, tuple[type[TableRow], type, Callable[[Any], TableRow] | None]] = {
     "workspace": (Workspace, Workspace, None),
     "users": (Person, Person, None),
-    "user_groups": (Group, Group, None),
+    "user_groups": (UserGroup, UserGroup, None),
     "channels": (Channel, ChannelRecord, _channel),
     "files": (File, FileRecord, _file),
     "canvases": (File, CanvasRecord, _canvas),

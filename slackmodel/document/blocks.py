@@ -13,6 +13,7 @@ from slackmodel.document import loose, markup, rich_text
 from slackmodel.document.loose import Json
 from slackmodel.document.nodes import (
     Button,
+    Cells,
     Code,
     Divider,
     Document,
@@ -23,7 +24,6 @@ from slackmodel.document.nodes import (
     Link,
     Mention,
     Quote,
-    Row,
     Table,
     joined,
     lines,
@@ -148,7 +148,7 @@ class BlockReader:
                 title, _ = self._read(take("title"), depth), take("alt_text")
                 return [*title * (title != paragraph([image.description])), *paragraph([image])]
             case "table":
-                rows = [Row(list(self._groups(row, depth))) for row in loose.items(take("rows"))]
+                rows = [Cells(list(self._groups(row, depth))) for row in loose.items(take("rows"))]
                 return [Table(list(rows))] if any(row.content for row in rows) else []
             case "raw_text" if node.get("text") is None:
                 self.lost["table"] = None

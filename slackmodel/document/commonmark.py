@@ -7,6 +7,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from slackmodel.document import markup
 from slackmodel.document.nodes import (
+    Cells,
     Code,
     Divider,
     Document,
@@ -15,7 +16,6 @@ from slackmodel.document.nodes import (
     Link,
     List,
     Quote,
-    Row,
     Style,
     Styled,
     Table,
@@ -78,7 +78,7 @@ def _part(node: SyntaxTreeNode) -> Document:
         case "table":
             return [Table(inner)]
         case "tr":
-            return [Row(inner)]
+            return [Cells(inner)]
         case "th" | "td":
             return [Group(paragraph(inner))]
         case "hr":

@@ -90,8 +90,8 @@ class List(Parent):
     start: int | None = None
 
 
-class Row(Parent):
-    """Of groups."""
+class Cells(Parent, tag="row"):
+    """A row of a table. Each cell is a group."""
 
 
 class Table(Parent):
@@ -148,7 +148,7 @@ class Fallback(Parent):
 
 
 Inline = str | Styled | Link | Mention | Emoji | Date | Button | Image
-Block = Paragraph | Code | Quote | Group | List | Row | Table | Fields | Divider | Card | Shared
+Block = Paragraph | Code | Quote | Group | List | Cells | Table | Fields | Divider | Card | Shared
 Part = Inline | Block | Upload | Fallback
 Document = list[Part]
 # At the top of a document, these are the message's attachments.

@@ -8,6 +8,7 @@ from slackmodel import timestamps
 from slackmodel.document import markup
 from slackmodel.document.nodes import (
     Button,
+    Cells,
     Code,
     Date,
     Divider,
@@ -23,7 +24,6 @@ from slackmodel.document.nodes import (
     Parent,
     Part,
     Quote,
-    Row,
     Shared,
     Styled,
     Upload,
@@ -95,7 +95,7 @@ class PlainText:
             case List():
                 items = zip(markers(part), map(self.part, part.content), strict=True)
                 return "\n".join(indented(text, mark, " " * len(mark)) for mark, text in items)
-            case Row():
+            case Cells():
                 return " | ".join(self.part(cell).replace("\n", " ") for cell in part.content)
             case Fields():
                 return self.stacked(map(self._field, part.content))

@@ -19,16 +19,16 @@ from protocol.redaction import without_url_tokens
 Row = tuple[Any, ...]
 
 
-class Table(Struct, frozen=True):
+class CopyTable(Struct, frozen=True):
     name: str
     chunk_type: int
     key: str = "ID"
 
 
-MESSAGES, FILES, USERS = Table("MESSAGE", 0), Table("FILE", 2), Table("S_USER", 3)
-CHANNELS, WORKSPACES = Table("CHANNEL", 4), Table("WORKSPACE", 6, "TEAM_ID")
+MESSAGES, FILES, USERS = CopyTable("MESSAGE", 0), CopyTable("FILE", 2), CopyTable("S_USER", 3)
+CHANNELS, WORKSPACES = CopyTable("CHANNEL", 4), CopyTable("WORKSPACE", 6, "TEAM_ID")
 # Its rows are given as a channel and the JSON of its whole member list.
-MEMBERS = Table("CHANNEL_USER", 7, "CHANNEL_ID")
+MEMBERS = CopyTable("CHANNEL_USER", 7, "CHANNEL_ID")
 _TABLES = {table.name: table for table in (FILES, USERS, CHANNELS, WORKSPACES, MEMBERS)}
 
 _KNOWN = "SELECT KEY, HASH FROM COPY WHERE OWNER = ? AND KEY IN ({})"
@@ -59,7 +59,7 @@ class DistinctCopies:
         db.execute("CREATE TEMP TABLE repeated (OWNER, KEY, HASH)")
         db.execute("CREATE TEMP TABLE contested (OWNER, KEY, UNIQUE (OWNER, KEY))")
 
-    def add(self, table: Table, rows: Sequence[Row], channel: str | None = None) -> None:
+    def add(self, table: CopyTable, rows: Sequence[Row], channel: str | None = None) -> None:
         """At most 999 rows."""
         owner = channel if table is MESSAGES else table.name
         # Every export has a new token in its file URLs.
@@ -94,11 +94,13 @@ class DistinctCopies:
         self._db.execute("DROP TABLE temp.repeated")
         self._db.execute("DROP TABLE temp.contested")
 
-    def new_chunk(self, table: Table, channel: str | None = None, taken: int | None = None) -> Any:
+    def new_chunk(
+        self, table: CopyTable, channel: str | None = None, taken: int | None = None
+    ) -> Any:
         sql = "INSERT INTO CHUNK (SESSION_ID, TYPE_ID, CHANNEL_ID, TAKEN) VALUES (?, ?, ?, ?)"
         return self._db.execute(sql, [self._session, table.chunk_type, channel, taken]).lastrowid
 
-    def _insert(self, table: Table, chunk: int, rows: Sequence[Row]) -> None:
+    def _insert(self, table: CopyTable, chunk: int, rows: Sequence[Row]) -> None:
         sql = f"INSERT INTO {table.name} VALUES (?{', ?' * len(rows[0])})"
         self._db.executemany(_ADD_MEMBERS if table is MEMBERS else sql, [(chunk, *r) for r in rows])
 

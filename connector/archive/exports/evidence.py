@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from connector.archive.exports.log import ExportLog
 from connector.archive.fetches import pace
 from connector.policy.evidence import lost_days, silence
-from connector.policy.evidence.dropped import Index, Listing, dropped
+from connector.policy.evidence.dropped import ExportIndex, Listing, dropped
 from connector.policy.evidence.lost_days import OF_NOTICES, Sign, Zone, never_has_notices
 from connector.policy.evidence.silence import Pace
 from connector.policy.windows import Damage, Holding
@@ -30,7 +30,7 @@ _SIGNS = "SELECT AT, KIND, SESSION_ID FROM SIGN WHERE CHANNEL_ID = ?"
 _EXPORTED = "SELECT SESSION_ID, CHANNEL_ID, OLDEST FROM EXPORTED"
 
 
-class _Survey(NamedTuple):
+class _SurveyOfExport(NamedTuple):
     kinds: frozenset[str] = frozenset()
     teams: frozenset[str] = frozenset()
     first_day: int = END
@@ -68,7 +68,9 @@ class Evidence:
         for session, export in self._log.exports.items():
             survey = self._surveys[session]
             kinds = frozenset() if export.is_part else survey.kinds
-            indexes.append(Index(export.window.span, kinds, survey.teams, listings.get(session)))
+            indexes.append(
+                ExportIndex(export.window.span, kinds, survey.teams, listings.get(session))
+            )
         return dropped(indexes)
 
     def _signs(self, channel: str, holdings: Mapping[int, Holding]) -> dict[Sign, set[int]]:
@@ -112,11 +114,11 @@ class Evidence:
         return found
 
     @cached_property
-    def _surveys(self) -> dict[int, _Survey]:
-        found: dict[int, _Survey] = defaultdict(_Survey)
+    def _surveys(self) -> dict[int, _SurveyOfExport]:
+        found: dict[int, _SurveyOfExport] = defaultdict(_SurveyOfExport)
         for session, kinds, teams, first_day, made, east, west in self._rows(_SURVEYS):
             names = frozenset(kinds.split()), frozenset(teams.split())
-            found[session] = _Survey(*names, first_day, made, Zone(east, west))
+            found[session] = _SurveyOfExport(*names, first_day, made, Zone(east, west))
         return found
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:

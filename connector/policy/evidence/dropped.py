@@ -15,7 +15,7 @@ class Listing(Struct, frozen=True):
     is_archived: bool
 
 
-class Index(Struct, frozen=True):
+class ExportIndex(Struct, frozen=True):
     """One export, as it concerns one channel."""
 
     window: Span
@@ -25,7 +25,7 @@ class Index(Struct, frozen=True):
     listing: Listing | None
 
 
-def dropped(indexes: Sequence[Index]) -> Spans:
+def dropped(indexes: Sequence[ExportIndex]) -> Spans:
     """The time of the exports that should list the channel and do not."""
     listed = [index for index in indexes if index.listing and index.window.until]
     spans = []
@@ -38,7 +38,7 @@ def dropped(indexes: Sequence[Index]) -> Spans:
     return subtract(spans, [index.window for index in listed])
 
 
-def _should_list(later: Index, last: Index) -> bool:
+def _should_list(later: ExportIndex, last: ExportIndex) -> bool:
     """The export of one workspace of a Grid says nothing about the channels of another."""
     its = last.listing
     return bool(

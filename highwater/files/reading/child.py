@@ -11,7 +11,7 @@ from msgspec import msgpack
 
 from highwater.files.reading import Reading, confinement, kinds, limits, messages, reasons
 from highwater.files.reading.found import Found, clean
-from highwater.files.reading.messages import Done, Fault, Piece, Ready, Reply, Request
+from highwater.files.reading.messages import Fault, Finished, Piece, ReadRequest, Ready, Reply
 
 # Other numbers come from files too: a damaged ZIP makes its reader seek to before its start.
 _FAULTS_OF_THE_DISK = (errno.EIO, errno.ESTALE)
@@ -25,7 +25,7 @@ def main(parent: int) -> None:
     messages.send(replies, Ready())
     while True:
         try:
-            request = msgpack.decode(messages.receive(sys.stdin.buffer.read), type=Request)
+            request = msgpack.decode(messages.receive(sys.stdin.buffer.read), type=ReadRequest)
         except EOFError:
             return
         # The signal's default action ends the process, even inside a library's native code.
@@ -33,12 +33,12 @@ def main(parent: int) -> None:
         for reply in _replies(request):
             try:
                 messages.send(replies, reply)
-            except messages.TooLarge:
+            except messages.OversizeReply:
                 messages.send(replies, Piece(Reading(reason=reasons.TOO_LARGE)))
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def _replies(request: Request) -> Iterator[Reply]:
+def _replies(request: ReadRequest) -> Iterator[Reply]:
     path = Path(os.fsdecode(request.path))
     try:
         file = path.open("rb")
@@ -52,14 +52,14 @@ def _replies(request: Request) -> Iterator[Reply]:
         yield Fault(f"A library that reads files cannot be loaded: {error.name}.")
         return
     except MemoryError:
-        yield Done(is_out_of_memory=True)
+        yield Finished(is_out_of_memory=True)
         return
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _FAULTS_OF_THE_DISK:
             yield Fault(f"Cannot read {str(path)!r}: {error.strerror}.")
             return
         yield Piece(Reading(reason=reasons.DAMAGED))
-    yield Done()
+    yield Finished()
 
 
 def _limited(found: Found) -> Iterator[Reading]:

@@ -34,7 +34,7 @@ def read(file: IO[bytes], name: str, mimetype: str) -> Found:
     head = file.read(_HEAD)
     file.seek(0)
     if image_type := next((kind for kind, sign in _IMAGES.items() if sign.match(head)), None):
-        from highwater.files.reading import images
+        from highwater.files.reading.formats import images
 
         yield from images.read(file, image_type)
     elif _OTHER_IMAGE.match(head):
@@ -42,23 +42,23 @@ def read(file: IO[bytes], name: str, mimetype: str) -> Found:
     elif _RECORDING.match(head):
         yield Reading(reason=reasons.RECORDING)
     elif head.startswith(_ZIP):
-        from highwater.files.reading import office
+        from highwater.files.reading.formats import office
 
         yield from office.read(file)
     elif head.startswith(_OLE):
-        from highwater.files.reading import old_office
+        from highwater.files.reading.formats import old_office
 
         yield from old_office.read(file)
     elif _is_pdf(file, head):
-        from highwater.files.reading import pdf
+        from highwater.files.reading.formats import pdf
 
         yield from pdf.read(file)
     elif mimetype == "message/rfc822" or suffix in ("eml", "mht", "mhtml"):
-        from highwater.files.reading import emails
+        from highwater.files.reading.formats import emails
 
         yield from emails.read(file, read)
     else:
-        from highwater.files.reading import texts
+        from highwater.files.reading.formats import texts
 
         yield from texts.read(file, suffix, mimetype)
 

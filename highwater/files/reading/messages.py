@@ -11,7 +11,7 @@ from highwater.files.reading import Reading, limits
 _LENGTH = struct.Struct("!I")
 
 
-class Request(Struct):
+class ReadRequest(Struct):
     path: bytes
     name: str
     mimetype: str
@@ -28,7 +28,7 @@ class Piece(Struct, tag=True):
     reading: Reading
 
 
-class Done(Struct, tag=True):
+class Finished(Struct, tag=True):
     is_out_of_memory: bool = False
 
 
@@ -38,17 +38,17 @@ class Fault(Struct, tag=True):
     text: str
 
 
-Reply = Ready | Piece | Done | Fault
+Reply = Ready | Piece | Finished | Fault
 
 
-class TooLarge(ValueError):
+class OversizeReply(ValueError):
     pass
 
 
-def send(pipe: IO[bytes], message: Request | Reply) -> None:
+def send(pipe: IO[bytes], message: ReadRequest | Reply) -> None:
     data = msgpack.encode(message)
     if len(data) > limits.MESSAGE_BYTES:
-        raise TooLarge
+        raise OversizeReply
     pipe.write(_LENGTH.pack(len(data)) + data)
     pipe.flush()
 
@@ -57,7 +57,7 @@ def receive(read: Callable[[int], bytes]) -> bytes:
     """The next message, still encoded. Raises EOFError if the other side has gone."""
     (length,) = _LENGTH.unpack(_exactly(read, _LENGTH.size))
     if length > limits.MESSAGE_BYTES:
-        raise TooLarge
+        raise OversizeReply
     return _exactly(read, length)
 
 

@@ -49,7 +49,7 @@ class Process:
         except (Ended, TimeoutError) as error:
             raise Error(f"{_NOT_STARTED}.") from error
 
-    def send(self, request: messages.Request) -> None:
+    def send(self, request: messages.ReadRequest) -> None:
         try:
             messages.send(self._requests, request)
         except BrokenPipeError as error:

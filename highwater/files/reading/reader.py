@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from highwater.files.reading import Reading, limits, reasons
-from highwater.files.reading.messages import Done, Fault, Piece, Request
+from highwater.files.reading.messages import Fault, Finished, Piece, ReadRequest
 from highwater.files.reading.process import Ended, Process
 from protocol.errors import Error
 
@@ -25,7 +25,7 @@ class FileReader:
 
     def read(self, path: Path, name: str, mimetype: str) -> Reading:
         """Raises `Error` for a fault of the machine, and never for anything in the file."""
-        request = Request(
+        request = ReadRequest(
             os.fsencode(path.absolute()), _hint(name), _hint(mimetype), limits.SECONDS
         )
         try:
@@ -39,7 +39,7 @@ class FileReader:
             raise
         return reading
 
-    def _attempt(self, request: Request) -> Reading:
+    def _attempt(self, request: ReadRequest) -> Reading:
         """Stops the child if it did not get through the file."""
         if self._process is None:
             self._process = Process()
@@ -57,7 +57,7 @@ class FileReader:
             return _whole(pieces, reasons.TOO_SLOW if is_out_of_time else reasons.CRASHED)
         if isinstance(reply, Fault):
             raise Error(reply.text)
-        if reply != Done():
+        if reply != Finished():
             self._stop()
             return _whole(pieces, reasons.TOO_LARGE)
         return _whole(pieces)

@@ -156,7 +156,7 @@ def test_a_canvas_is_a_document(read):
         List([item("☑ done"), item("☐ open")]),
         Code(["if x:\n  y"]),
         nodes.Quote([Paragraph(["said"])]),
-        nodes.Table([nodes.Row([item("cell")])]),
+        nodes.Table([nodes.Cells([item("cell")])]),
     ]
     assert words(reading) >= {"Plan", "cell", "https://a.test"}
 

@@ -4,7 +4,8 @@ import html
 import re
 from typing import IO
 
-from highwater.files.reading import Reading, decoding, limits, reasons, slack_json
+from highwater.files.reading import Reading, limits, reasons
+from highwater.files.reading.formats import decoding, slack_json
 from highwater.files.reading.found import Found
 
 _CANVAS = "application/vnd.slack-docs"
@@ -44,11 +45,11 @@ def read(file: IO[bytes], suffix: str, mimetype: str) -> Found:
     elif is_slacks and (strings := slack_json.strings(text)) is not None:
         yield from strings
     elif mimetype == _CANVAS or (_CANVAS_START.match(text) and suffix not in _HTML_SUFFIXES):
-        from highwater.files.reading import pages
+        from highwater.files.reading.formats import pages
 
         yield from pages.read(text, with_document=True)
     elif is_page:
-        from highwater.files.reading import pages
+        from highwater.files.reading.formats import pages
 
         yield from pages.read(text)
     elif _VTT_START.match(text):
@@ -66,7 +67,7 @@ def _plain(text: str, suffix: str, mimetype: str) -> Found:
         yield Reading(reason=reasons.DAMAGED)
     yield text
     if suffix in _HTML_SUFFIXES:
-        from highwater.files.reading import pages
+        from highwater.files.reading.formats import pages
 
         yield from pages.words_not_in_source(text)
 

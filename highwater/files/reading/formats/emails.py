@@ -8,7 +8,8 @@ from email.parser import BytesFeedParser
 from io import BytesIO
 from typing import IO
 
-from highwater.files.reading import Reading, decoding, limits, pages, reasons
+from highwater.files.reading import Reading, limits, reasons
+from highwater.files.reading.formats import decoding, pages
 from highwater.files.reading.found import Found
 
 ReadFile = Callable[[IO[bytes], str, str], Found]

@@ -15,7 +15,7 @@ def read(file: IO[bytes]) -> Found:
     if is_encrypted:
         yield Reading(reason=reasons.ENCRYPTED)
     elif is_workbook:
-        from highwater.files.reading import sheets
+        from highwater.files.reading.formats import sheets
 
         yield from sheets.read(file)
         yield Reading(reason=reasons.ONLY_CELLS)

@@ -8,7 +8,8 @@ import re
 from typing import IO
 from zipfile import ZipFile, ZipInfo
 
-from highwater.files.reading import Reading, limits, office_xml, reasons
+from highwater.files.reading import Reading, limits, reasons
+from highwater.files.reading.formats import office_xml
 from highwater.files.reading.found import Found
 
 _MAIN = re.compile(r"word/document\d*\.xml|xl/workbook\.(xml|bin)|ppt/presentation\.xml")
@@ -39,7 +40,7 @@ def read(file: IO[bytes]) -> Found:
             yield Reading(reason=reasons.TOO_LARGE)
             return
         if main.startswith("xl/"):
-            from highwater.files.reading import sheets
+            from highwater.files.reading.formats import sheets
 
             yield from sheets.read(file)
         if main.endswith(".bin"):
@@ -65,7 +66,7 @@ def _part(package: ZipFile, part: ZipInfo) -> Found:
 
 def _controls(vml: bytes) -> Found:
     """The labels of buttons and check boxes. They are HTML, inside XML that is often not valid."""
-    from highwater.files.reading import pages
+    from highwater.files.reading.formats import pages
 
     for label in _LABEL.findall(vml):
         yield from pages.read(label.decode(errors="replace"))

@@ -10,6 +10,7 @@ from highwater.files.reading import Reading, limits, reasons
 from highwater.files.reading.found import Found, clean
 from slackmodel.document.nodes import (
     Block,
+    Cells,
     Code,
     Divider,
     Document,
@@ -21,7 +22,6 @@ from slackmodel.document.nodes import (
     Mention,
     Paragraph,
     Quote,
-    Row,
     Style,
     Styled,
     Table,
@@ -204,7 +204,7 @@ def _table(element: Element, level: int) -> Table | None:
     rows = [[*row.iterchildren("td", "th")] for it in sections for row in it.iterchildren("tr")]
     if not rows or sum(_letters(cell) for row in rows for cell in row) != _letters(element):
         return None
-    return Table([Row([Group(_blocks(_inside(it, level + 3))) for it in row]) for row in rows])
+    return Table([Cells([Group(_blocks(_inside(it, level + 3))) for it in row]) for row in rows])
 
 
 def _letters(element: Element) -> int:
