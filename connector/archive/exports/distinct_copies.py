@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from connector.archive.files.tokens import RepeatedTokens
 from protocol.redaction import without_url_tokens
 
 # A table's columns after CHUNK_ID. The first is the key, and the last is the copy's JSON.
@@ -58,6 +59,7 @@ class DistinctCopies:
         self._db, self._session, self._has_other_archives = db, session, has_other_archives
         db.execute("CREATE TEMP TABLE repeated (OWNER, KEY, HASH)")
         db.execute("CREATE TEMP TABLE contested (OWNER, KEY, UNIQUE (OWNER, KEY))")
+        self._tokens = RepeatedTokens(db)
 
     def add(self, table: Table, rows: Sequence[Row], channel: str | None = None) -> None:
         """At most 999 rows."""
@@ -77,6 +79,8 @@ class DistinctCopies:
             contested = [(owner, key) for key, digest in copies if known[key] - {digest}]
             self._db.executemany("INSERT INTO temp.repeated VALUES (?, ?, ?)", repeated)
             self._db.executemany("INSERT OR IGNORE INTO temp.contested VALUES (?, ?)", contested)
+        if known and table is FILES:
+            self._tokens.add((id, url) for id, *_, url, _ in rows if known[id])
         if not self._has_other_archives:
             copies = {copy: row for copy, row in copies.items() if copy[1] not in known[copy[0]]}
         if copies:
@@ -87,6 +91,7 @@ class DistinctCopies:
     def finish(self, taken: int) -> None:
         """Call it once the export's own row is written, with the time that it is as new as."""
         self._db.execute(_MARK_SEEN, [taken])
+        self._tokens.finish(taken)
         for owner, key in self._db.execute("SELECT OWNER, KEY FROM temp.contested"):
             (seen, stored, digest, chunk), *rivals = self._db.execute(_RIVALS, [owner, key])
             if any(stored <= rival_stored < seen for _, rival_stored, *_ in rivals):

@@ -1,6 +1,6 @@
 -- The archive that exports are imported into: the part of slackdump's schema that Highwater reads,
 -- and tables for what slackdump has no place for. One session is one export. Times are microseconds.
--- evidence.sql has the rest of its tables.
+-- evidence.sql and ../files/tokens.py have the rest of its tables.
 PRAGMA user_version = 2;
 
 CREATE TABLE SESSION (

@@ -1,0 +1,1 @@
+"""The links to files, which only archives hold with their tokens."""
