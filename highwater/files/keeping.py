@@ -21,7 +21,7 @@ from protocol.messages import Progress
 # Hashing, writing and waiting for the disk all go on outside Python's lock.
 _THREADS, _BATCH = 8, 256
 # The size that Slack gives for any other is not that of its download.
-_EXACT_MODES = ("hosted", "snippet")
+EXACT_MODES = ("hosted", "snippet")
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 # It hears how far the work is, and raises to stop it.
 Report = Callable[[Progress], None]
@@ -29,7 +29,7 @@ Report = Callable[[Progress], None]
 
 def check(file: File | None, blob: Blob) -> None:
     """Raises Unusable if the bytes cannot be those of the file."""
-    size = file.size if file and file.mode in _EXACT_MODES else None
+    size = file.size if file and file.mode in EXACT_MODES else None
     if size is not None and blob.size != size and _WEB_PAGE.match(blob.head):
         raise Unusable("it is a web page, such as Slack's sign-in, and not the file")
     if blob.size < (1 if size is None else size):

@@ -90,6 +90,16 @@ class FileTable:
         where, values = self._within(FileScope(channels))
         return {id for (id,) in self._db.query(f"SELECT id FROM files WHERE {where}", values)}
 
+    def to_download(
+        self, scope: FileScope, states: Collection[str], kept_modes: Collection[str]
+    ) -> list[str]:
+        """Those in `states`, and the kept ones in `kept_modes`. Oldest first: they expire first."""
+        where, values = self._within(scope)
+        sql = f"""SELECT files.id FROM files {_KEPT} WHERE {where} AND ({_one_of(_STATE, states)}
+            OR kept.state = 'kept' AND {_one_of("files.mode", kept_modes)})
+            ORDER BY files.sent, files.id"""
+        return [id for (id,) in self._db.query(sql, [*values, *states, *kept_modes])]
+
     def message_ids(self, ids: Iterable[str]) -> dict[str, list[str]]:
         """By file, the messages that have it, oldest first."""
         found = defaultdict(list)
