@@ -147,6 +147,11 @@ class Settings:
     def live(self) -> bool:
         return not self.archive and not self._skips_slackdump
 
+    @property
+    def skips_files_by_choice(self) -> bool:
+        """Whether the owner said so. `skip_files` is also true when nothing is said."""
+        return bool(self._text("SLACK_SKIP_FILES")) and self.skip_files
+
     def export(self, cursor: MessagesCursor) -> Path | None:
         """`SLACK_ARCHIVE`, if it names an export, even one that was imported and then deleted."""
         path = self.archive and self.archive.absolute()

@@ -19,7 +19,7 @@ from highwater.answers.months import CoverageGrid, CoverageMap
 from highwater.answers.records import RecordsAnswer
 from highwater.answers.threads import Missing
 from highwater.api import Highwater
-from highwater.collect.reports import Audit, Compaction, ImportRun, Removal, RunPlan
+from highwater.collect.reports import Audit, Compaction, FetchedFiles, ImportRun, Removal, RunPlan
 from highwater.coverage.acknowledgements import Acknowledgement, OpenGap
 from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary
 from highwater.custody.formats import Exported
@@ -49,6 +49,7 @@ __all__ = [
     "CoverageSummary",
     "Error",
     "Exported",
+    "FetchedFiles",
     "FileContents",
     "FileHit",
     "FileInfo",

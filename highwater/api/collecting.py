@@ -11,7 +11,7 @@ from highwater.api.arguments import Channels, checked_limit, listed
 from highwater.api.connections import Connections
 from highwater.collect import environment
 from highwater.collect import resources as resource_maps
-from highwater.collect.reports import Compaction, ImportRun, RunPlan
+from highwater.collect.reports import Compaction, FetchedFiles, ImportRun, RunPlan
 from highwater.connection import (
     AnyPath,
     ConnectionSettings,
@@ -22,6 +22,7 @@ from highwater.connection import (
 from highwater.coverage import remedies
 from highwater.dates import When
 from highwater.errors import InvalidRequest, Refused
+from highwater.files.downloading import sizes
 from highwater.gaps import Remedy
 from highwater.tables.names import Names
 from protocol.errors import quoted
@@ -156,6 +157,48 @@ class Collecting(Connections):
         started = task_status or anyio.TASK_STATUS_IGNORED
         return await collect.runs.execute(self._connection, plan, operator or Operator(), started)
 
+    def fetch_files(
+        self,
+        channels: Channels = (),
+        *,
+        max_size: int | str | None = None,
+        operator: Operator | None = None,
+    ) -> FetchedFiles:
+        """Download the files that are only links. `max_size` is in bytes, or like "100MB"."""
+        import anyio
+
+        results = []
+
+        async def fetch() -> None:
+            results.append(
+                await self.fetch_files_async(channels, max_size=max_size, operator=operator)
+            )
+
+        async def supervise() -> None:
+            """Ctrl-C breaks into the main task even while it writes. A child task stops cleanly."""
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(fetch)
+
+        try:
+            anyio.run(supervise)
+        except* Exception as group:
+            raise group.exceptions[0] from None
+        return results[0]
+
+    async def fetch_files_async(
+        self,
+        channels: Channels = (),
+        *,
+        max_size: int | str | None = None,
+        operator: Operator | None = None,
+    ) -> FetchedFiles:
+        """Like `fetch_files`. If it is cancelled, the files that have arrived stay."""
+        from anyio import to_thread
+
+        limit = sizes.limit_of(max_size)
+        ids = await to_thread.run_sync(self._channels_or_visible, listed(channels))
+        return await collect.runs.fetch_files(self._connection, ids, limit, operator or Operator())
+
     def compact(self, *, operator: Operator | None = None) -> Compaction:
         """Remove repeated copies from the archives that Highwater fetched."""
         import anyio
@@ -189,6 +232,13 @@ class Collecting(Connections):
     def timeline(self, run_id: str) -> list[Event]:
         with self._store() as store:
             return store.runs.timeline(self.run(run_id).run_id)
+
+    def _channels_or_visible(self, channels: Sequence[str]) -> list[str] | None:
+        """Their ids. None for all."""
+        with self._judging() as judge:
+            if channels:
+                return judge.names.resolve_all(channels)
+            return list(judge.names.channels) if judge.names.is_limited else None
 
     def _check_exists(self) -> None:
         with self._store() as store:

@@ -1,11 +1,12 @@
 """The commands for people's files."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from highwater import InvalidRequest
+from highwater import Error, InvalidRequest
 from highwater.cli.options import Call, ChannelsOption, CursorOption, LimitOption, not_empty, option
 from highwater.cli.views import files as views
 
@@ -47,4 +48,35 @@ def get(
     call.show(call.highwater.save_file(id, output), lambda file, _: views.saved(file, output))
 
 
-SUBCOMMANDS = [get]
+def fetch(
+    call: Call,
+    channels: ChannelsOption = None,
+    max_size: Annotated[
+        str | None, option("--max-size", "SIZE", "Leave larger files. Like 100MB. Default: 2GB.")
+    ] = None,
+) -> None:
+    """Download the files that are only links."""
+    from highwater.cli import foreground
+
+    results = []
+
+    async def work() -> None:
+        results.append(
+            await call.highwater.fetch_files_async(
+                channels or (), max_size=max_size, operator=call.operator
+            )
+        )
+
+    foreground.until_stopped(work)
+    if not results:
+        raise Error("Interrupted. The files that had arrived are kept. Fetch again for the rest.")
+    [fetched] = results
+    views.advice(fetched)
+    call.show(
+        views.counts_of(fetched),
+        lambda _, command: views.fetched(fetched, command),
+        sound=not fetched.failed,
+    )
+
+
+SUBCOMMANDS: list[Callable[..., None]] = [get, fetch]

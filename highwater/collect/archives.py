@@ -2,12 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from connector.archive import private
+from connector.archive.files import links
 from connector.archive.layout import Layout, is_database, is_export
 from connector.errors import ConnectorError
 from connector.policy.cursor import MessagesCursor
@@ -18,6 +19,7 @@ from protocol.errors import Error
 from runner.errors import DamagedRow
 from runner.store import Store, is_url
 from slackmodel import timestamps
+from slackmodel.file_links import FileLink
 from slackmodel.records import CONNECTOR_KEY
 
 # In a connection's imports: the file name of the SQLite store that began them.
@@ -51,6 +53,13 @@ def layout_for(settings: ConnectionSettings, cursor: MessagesCursor) -> Layout |
     return Layout(
         Path(main), Path(imports) if imports else None, needs_main=cursor.ledger.needs_main
     )
+
+
+def file_links(
+    store: Store, connection: Connection, wanted: Mapping[str, Sequence[str]]
+) -> tuple[dict[str, list[FileLink]], str]:
+    """The links of some files, and the newest export's token. The store has no tokens."""
+    return links.find(layout_of(store, connection), wanted)
 
 
 def imports_root(connection: Connection) -> Path:

@@ -24,6 +24,10 @@ def names_same_source(variables: Mapping[str, str], stored: ConnectionSettings) 
     return variables.get(WORKSPACE) == stored.workspace
 
 
+def credentials_in(answers: Mapping[str, object]) -> dict[str, str]:
+    return {name: value for name in _CREDENTIALS if isinstance(value := answers.get(name), str)}
+
+
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not name.startswith(_CREDENTIALS)}
 

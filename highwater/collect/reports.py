@@ -51,6 +51,21 @@ class ImportRun(Run):
         return cls(**asdict(run), sources=list(sources))
 
 
+class FetchedFiles(Struct):
+    """How many files of the channels are in each state, after a fetch."""
+
+    kept: int = 0
+    link_only: int = 0
+    gone: int = 0
+    failed: int = 0
+    too_large: int = 0
+    external: int = 0
+    # How many this fetch brought.
+    downloaded: int = 0
+    # For each cause that held files back, what the owner can do.
+    advice: list[str] = []
+
+
 class Origin(Struct):
     """Somewhere that a connection's messages come from."""
 

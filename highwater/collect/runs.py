@@ -1,12 +1,13 @@
-"""The one way a run starts, for Python, the command line and every run route."""
+"""The one way a run or a fetch of files starts, for Python, the command line and every route."""
 
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from anyio import TASK_STATUS_IGNORED, from_thread, to_thread
+from anyio import TASK_STATUS_IGNORED, CancelScope, from_thread, to_thread
 from anyio.abc import TaskStatus
 from msgspec.structs import replace
 
@@ -18,15 +19,19 @@ from connector.policy.cursor import MessagesCursor
 from connector.settings import Settings
 from highwater.collect import account, archives, damage, environment, resources
 from highwater.collect.newest import keep_newest
-from highwater.collect.reports import RunPlan
+from highwater.collect.reports import FetchedFiles, RunPlan
 from highwater.connection import Connection
 from highwater.coverage.acknowledgements import Acknowledgements
 from highwater.coverage.judge import Judge, is_too_old
 from highwater.dates import spoken_age, spoken_exactly
+from highwater.errors import describe
 from highwater.files import indexing
 from highwater.files.blobs import Blobs, blobs_of
+from highwater.files.downloading.attempts import Credentials
+from highwater.files.downloading.fetch import Fetch
 from highwater.files.keeping import Keeper
 from highwater.tables import Tables
+from highwater.tables.files import FileScope
 from highwater.tables.writer import TableWriter
 from protocol.messages import Interaction, Progress
 from protocol.scope import Row
@@ -67,7 +72,35 @@ async def execute(
         )
         if not run.failure:
             await to_thread.run_sync(job.finish)
+            await job.download_files(run)
         return run
+
+
+async def fetch_files(
+    connection: Connection, channels: Sequence[str] | None, limit: int, operator: Operator
+) -> FetchedFiles:
+    """Download what is only a link, and then make it searchable."""
+    with await to_thread.run_sync(Store, connection.store) as store:
+        stored = await to_thread.run_sync(connection.settings, store)
+        own = environment.of_connection(os.environ, connection.id, stored, RunPlan(trigger="files"))
+        tables, blobs = Tables(store, connection.id), partial(blobs_of, store, connection.store)
+        find_links = partial(archives.file_links, store, connection)
+        fetch = await to_thread.run_sync(Fetch, tables, blobs, find_links, operator)
+        await fetch.run(channels, _credentials(Settings(own)), limit)
+        await to_thread.run_sync(indexing.index_new, tables, blobs, partial(_report, operator))
+        counts = await to_thread.run_sync(tables.files.counts, FileScope(channels))
+    states: dict[str, int] = {its.state: its.files for its in counts}
+    return FetchedFiles(**states, downloaded=fetch.outcomes["kept"], advice=fetch.advice)
+
+
+def _credentials(settings: Settings) -> Credentials:
+    return Credentials(settings.api_url, settings.token, settings.cookie)
+
+
+def _report(operator: Operator, message: Progress) -> None:
+    """On a worker thread, which this stops if the work is cancelled."""
+    from_thread.check_cancelled()
+    operator.progress(message, 0)
 
 
 def judge(store: Store, connection: Connection) -> Judge:
@@ -84,6 +117,7 @@ class Job(collector.Hooks, Operator):
     ) -> None:
         self._store, self._connection, self._operator = store, connection, operator
         self._plan, self.interactive = plan, operator.interactive
+        self._report = partial(_report, operator)
         self._clears_damage = plan.full and not plan.resources
         self.notes = (
             damage.clear(store, connection, names_source=bool(plan.settings))
@@ -105,6 +139,7 @@ class Job(collector.Hooks, Operator):
         elif max_age != stored.max_age:
             connection.remember(store, replace(stored, max_age=max_age))
         variables = environment.for_connector(self._settings, own, offline=plan.offline)
+        self._variables = dict(variables)
         self.connector = Connector(
             COMMAND, manifest.build(), variables, launcher=connection.launcher or launch
         )
@@ -157,11 +192,6 @@ class Job(collector.Hooks, Operator):
     def _blobs(self) -> Blobs:
         return blobs_of(self._store, self._connection.store)
 
-    def _report(self, message: Progress) -> None:
-        """On a worker thread, which this stops if the run is cancelled."""
-        from_thread.check_cancelled()
-        self._operator.progress(message, 0)
-
     def _gaps_of_age(self, cursors: dict[str, str]) -> list[Json]:
         """Data that is older than the owner allows shows that fetching has died."""
         if not (max_age := self._settings.max_age) or "messages" not in cursors:
@@ -196,12 +226,41 @@ class Job(collector.Hooks, Operator):
             acknowledgements.let_lapse()
         indexing.index_new(self._tables, self._blobs, self._report)
 
+    async def download_files(self, run: Run) -> None:
+        """After a live run has committed. Whatever happens is only a note on the run."""
+        settings, notes = Settings(self._variables), []
+        if not settings.live or settings.skips_files_by_choice:
+            return
+        channels = (self._plan.resources or {}).get("messages") or settings.allowlist or None
+        find_links = partial(archives.file_links, self._store, self._connection)
+        fetch = None
+        try:
+            fetch = await to_thread.run_sync(Fetch, self._tables, self._blobs, find_links, self)
+            await fetch.run(channels, _credentials(settings), follows_run=True)
+            if fetch.outcomes["kept"]:
+                await to_thread.run_sync(
+                    indexing.index_new, self._tables, self._blobs, self._report
+                )
+        except Exception as error:
+            notes.append(f"Not all files were downloaded. {describe(error)}")
+        except BaseException:
+            notes.append("Downloading files was interrupted. The next run goes on with the rest.")
+            raise
+        finally:
+            with CancelScope(shield=True), suppress(StoreError):
+                for note in [*(fetch.summary if fetch else ()), *notes]:
+                    await to_thread.run_sync(self._store.runs.note, run, note)
+
     def progress(self, message: Progress, records: int) -> None:
         self._operator.progress(message, records)
 
     async def answer(self, request: Interaction) -> Json | None:
-        """A workspace that the owner types is remembered, so that it is asked for only once."""
+        """A workspace that the owner types is remembered, so that it is asked for only once.
+
+        Typed credentials stay in memory, for the downloads after this run.
+        """
         answers = await self._operator.answer(request)
+        self._variables |= environment.credentials_in(answers or {})
         if workspace := (answers or {}).get(environment.WORKSPACE):
             self._settings = replace(self._settings, workspace=workspace)
         return answers

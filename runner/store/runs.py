@@ -120,6 +120,11 @@ class Runs:
             )
             then()
 
+    def note(self, run: Run, message: str) -> None:
+        """Add to the timeline of a run that has ended."""
+        with self._db.transaction():
+            self._event(run, NOTED, message=message)
+
     def release(self, run: Run) -> None:
         self._held.discard(run.connection_id)
         self._db.unlock(run.connection_id)

@@ -1,8 +1,8 @@
 """Files as people read them."""
 
-from highwater import FileInfo, FilesAnswer, Highwater
+from highwater import FetchedFiles, FileInfo, FilesAnswer, Highwater
 from highwater.cli.terminal import cell, say
-from highwater.cli.views.coverage import say_command
+from highwater.cli.views.coverage import Command, say_command
 from highwater.wording import count, size_in_words
 
 
@@ -35,6 +35,26 @@ def summary(highwater: Highwater) -> None:
         say_command("  download them: ", highwater.command("files", "fetch"))
     if "failed" in counts:
         say_command("  see what failed: ", highwater.command("files", "--state", "failed"))
+
+
+def counts_of(result: FetchedFiles) -> dict[str, int]:
+    states = ("kept", "link_only", "gone", "failed", "too_large", "external")
+    return {state: getattr(result, state) for state in states}
+
+
+def advice(result: FetchedFiles) -> None:
+    for line in result.advice:
+        say(line, error=True)
+
+
+def fetched(result: FetchedFiles, command: Command) -> None:
+    say(f"Downloaded {count(result.downloaded, 'file')}.")
+    if told := [f"{n:,} {state.replace('_', ' ')}" for state, n in counts_of(result).items() if n]:
+        say(f"files: {', '.join(told)}")
+    if result.failed:
+        say_command("  see what failed: ", command("files", "--state", "failed"))
+    if result.too_large:
+        say("  To get those that are too large, fetch again with a larger --max-size.")
 
 
 def saved(file: FileInfo, output: str) -> None:
