@@ -13,7 +13,8 @@ from highwater.tables.files import FileFacts, FileScope
 from highwater.tables.rows import FileState, FileText
 from protocol.errors import quoted
 from slackmodel import timestamps
-from slackmodel.document.nodes import Document
+from slackmodel.document.nodes import Document, Mention, walk
+from slackmodel.document.plain import PLAIN
 
 _WHY_NOT_KEPT = {
     "link_only": "the archive has only a link to it",
@@ -102,8 +103,30 @@ class FileAnswers:
 
     def contents(self, id: str) -> FileContents:
         file, text = self.kept(id)
-        document = msgspec.json.decode(text.document, type=Document) if text.document else None
-        return FileContents(file, text.text, document and self._names.named(document))
+        document = self._document_in(text)
+        # The stored text may name a withheld channel, which the document no longer does.
+        shown = PLAIN.of(document) if document and self._names.is_limited else text.text
+        return FileContents(file, self._names.masked(shown), document)
+
+    def document(self, file: FileInfo) -> Document | None:
+        """Of a kept canvas or post."""
+        found = self._tables.get(FileText, [file.sha256] if file.sha256 else [])
+        return self._document_in(found[0]) if found else None
+
+    def canvases(self, channels: Sequence[str]) -> list[tuple[str, FileInfo]]:
+        """Those that were made in these channels, each with its channel. Oldest first."""
+        wanted = set(channels)
+        rows = self._tables.files.page(FileScope(channels), 2**62)
+        rows = [row for row in reversed(rows) if row.channel_id in wanted]
+        return list(zip((row.channel_id for row in rows), self._infos(rows), strict=True))
+
+    def _document_in(self, text: FileText) -> Document | None:
+        if not text.document:
+            return None
+        document = msgspec.json.decode(text.document, type=Document)
+        mentions = (part for part in walk(document) if isinstance(part, Mention))
+        self._names.load_people(mention.id for mention in mentions if mention.sign == "@")
+        return self._names.named(document)
 
     def _infos(self, rows: Sequence[FileFacts]) -> list[FileInfo]:
         shares, names = self._tables.files.message_ids(row.id for row in rows), self._names

@@ -32,6 +32,11 @@ class Files(Connections):
                 listed(channels), listed(state), page_size(limit), cursor
             )
 
+    def file(self, id: str) -> FileInfo:
+        """Whether it is kept or not."""
+        with self._judging() as judge:
+            return FileAnswers(judge).one(id)
+
     def files_by_id(self, ids: Sequence[str]) -> dict[str, FileInfo]:
         """Those that there are."""
         with self._judging() as judge:
@@ -42,6 +47,13 @@ class Files(Connections):
         with self._judging() as judge:
             shown = list(judge.names.channels) if judge.names.is_limited else None
             return judge.tables.files.counts(FileScope(shown))
+
+    def channel_names(self) -> dict[str, str | None]:
+        """By id, in the order of the names. Unlike `channels`, it judges nothing."""
+        with self._judging() as judge:
+            names = judge.names
+            names.load_people(row.person_id for row in names.channels.values() if row.person_id)
+            return {id: names.channel(id) for id in sorted(names.channels, key=names.label)}
 
     def file_text(self, id: str) -> FileContents:
         with self._judging() as judge:

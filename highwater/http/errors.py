@@ -10,6 +10,7 @@ from litestar.openapi.datastructures import ResponseSpec
 from msgspec import Struct
 
 from highwater.errors import InvalidRequest, describe
+from highwater.files.blobs import BlobError
 from highwater.http.requests import MAX_BODY_BYTES
 from runner.errors import RunActive, StoreError
 
@@ -54,6 +55,8 @@ def explained(error: Exception) -> tuple[int, str, str]:
             return error.status, error.code, str(error)
         case RunActive() | StoreError():
             return 409 if isinstance(error, RunActive) else 503, error.code, str(error)
+        case BlobError():
+            return 503, "store_error", str(error)
         case HTTPException(status_code=404):
             return 404, "not_found", "There is no such route. /openapi.json lists them."
         case HTTPException(status_code=413):

@@ -1,6 +1,6 @@
 """The routes that read. Each answer has the JSON of its command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from litestar import get
 from litestar.params import QueryParameter
@@ -21,23 +21,23 @@ from highwater.http.errors import RESPONSES
 from highwater.http.requests import AnyRequest, highwater_of, view
 from highwater.search.finder import Sort
 
-_Limit = Annotated[int, QueryParameter(ge=1)]
+Limit = Annotated[int, QueryParameter(ge=1)]
 
 
 class GapList(Struct):
     data: list[OpenGap]
 
 
-def _of_connection(path: str) -> get:
+def of_connection(path: str, **options: Any) -> get:
     prefix = "/v1/owner/connections/{connection_id:str}"
-    return view(f"{prefix}/{path}", responses=RESPONSES)
+    return view(f"{prefix}/{path}", responses=RESPONSES, **options)
 
 
-@_of_connection("search")
+@of_connection("search")
 def search(
     request: AnyRequest,
     q: str,
-    limit: _Limit = 20,
+    limit: Limit = 20,
     sort: Sort = "relevance",
     cursor: str | None = None,
 ) -> SearchAnswer:
@@ -45,14 +45,14 @@ def search(
     return highwater_of(request).search(q, limit=limit, sort=sort, cursor=cursor)
 
 
-@_of_connection("messages")
+@of_connection("messages")
 def messages(
     request: AnyRequest,
     channel: list[str] | None = None,
     since: str | None = None,
     until: str | None = None,
     grep: list[str] | None = None,
-    limit: _Limit = 50,
+    limit: Limit = 50,
     cursor: str | None = None,
 ) -> MessagesAnswer:
     """The newest messages, oldest first. The cursor leads to older ones."""
@@ -66,29 +66,29 @@ def messages(
     )
 
 
-@_of_connection("threads/{message_id:str}")
+@of_connection("threads/{message_id:str}")
 def thread(
     request: AnyRequest,
     message_id: str,
-    limit: _Limit = 500,
+    limit: Limit = 500,
     cursor: str | None = None,
 ) -> ThreadAnswer:
     """A message's thread, or the messages around one that is in none."""
     return highwater_of(request).thread(message_id, limit=limit, cursor=cursor)
 
 
-@_of_connection("channels")
+@of_connection("channels")
 def channels(
     request: AnyRequest,
     containing: str | None = None,
-    limit: _Limit = 1_000,
+    limit: Limit = 1_000,
     cursor: str | None = None,
 ) -> ChannelsAnswer:
     """The channels, by name."""
     return highwater_of(request).channels(containing, limit=limit, cursor=cursor)
 
 
-@_of_connection("gaps")
+@of_connection("gaps")
 def gaps(request: AnyRequest) -> GapList:
     """The gaps that make runs partial."""
     return GapList(highwater_of(request).gaps())
@@ -99,7 +99,7 @@ def records(
     request: AnyRequest,
     stream: str,
     connection_id: str | None = None,
-    limit: _Limit = DEFAULT_LIMIT,
+    limit: Limit = DEFAULT_LIMIT,
     cursor: str | None = None,
     channel: Annotated[str | None, QueryParameter(name="filter[channel_id]")] = None,
 ) -> RecordsAnswer:
@@ -113,7 +113,7 @@ def records(
     return highwater.records(stream, filters, limit=min(limit, MAX_PAGE), cursor=cursor)
 
 
-@_of_connection("coverage")
+@of_connection("coverage")
 def coverage(
     request: AnyRequest,
     channel: list[str] | None = None,

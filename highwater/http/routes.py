@@ -9,7 +9,7 @@ from litestar.plugins import OpenAPISchemaPlugin
 from litestar.typing import FieldDefinition
 
 from highwater import __version__
-from highwater.http import reads, runs
+from highwater.http import files, reads, runs
 from highwater.http.requests import AnyRequest
 from slackmodel.spans import Span
 
@@ -42,4 +42,4 @@ async def openapi(request: AnyRequest) -> dict[str, Any]:
     return request.app.openapi_schema.to_schema()
 
 
-HANDLERS = [*runs.HANDLERS, *reads.HANDLERS, openapi]
+HANDLERS = [*runs.HANDLERS, *reads.HANDLERS, *files.HANDLERS, openapi]
