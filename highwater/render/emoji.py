@@ -38,9 +38,13 @@ _OTHER_SPELLINGS = (
 def character(name: str) -> str | None:
     """Of a name like `wave::skin-tone-3`. None for a workspace's own emoji."""
     base, _, tone = name.partition("::skin-tone-")
-    if not (found := _without_tone(base)) or tone not in ("2", "3", "4", "5", "6"):
+    if not (found := _of_name(base)) or tone not in ("2", "3", "4", "5", "6"):
         return found
     return found[0] + chr(0x1F3F9 + int(tone)) + found[1:].removeprefix("\ufe0f")
+
+
+def without_tone(name: str) -> str:
+    return name.partition("::skin-tone-")[0]
 
 
 @cache
@@ -56,7 +60,7 @@ def _characters() -> dict[str, str]:
     return {name.strip(":").lower().replace("-", "_"): character for name, character in names}
 
 
-def _without_tone(name: str) -> str | None:
+def _of_name(name: str) -> str | None:
     if country := re.fullmatch(r"flag-([a-z]{2})", name):
         return "".join(chr(0x1F1E6 + ord(letter) - ord("a")) for letter in country[1])
     name = name.replace("-", "_")

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from markupsafe import Markup, escape
 
-from highwater.render import emoji as emoji_characters
+from highwater.answers.files import FileInfo
+from highwater.render import emoji, files
 from highwater.render.links import is_followable
+from highwater.render.media import NO_MEDIA, Media
 from highwater.render.text import GONE
+from highwater.wording import size_in_words
 from slackmodel.document import markup, nodes
 from slackmodel.document.nodes import Part
 from slackmodel.document.plain import PLAIN, when
@@ -16,15 +19,63 @@ _STYLES = {"bold": "strong", "italic": "em", "strike": "del", "underline": "u", 
 _OUTWARD = '<a href="{0}" title="{0}" rel="noopener noreferrer nofollow">{1}</a>'
 # The content security policy allows no `style`, so a card's colour is the fill of a shape.
 _BAR = '<svg class="bar" aria-hidden="true"><rect width="100%" height="100%" fill="{}"/></svg>'
+_EMOJI = '<img class="emoji" src="{0}" alt=":{1}:" title=":{1}:">'
+_IMAGE = '<a class="picture" href="{}"><img src="{}" alt="{}" loading="lazy"><span>{}</span></a>'
+_UPLOAD = '<div class="upload">{}<div>{}</div>{}{}</div>'
+_DOWNLOAD = '<a class="download" href="{}" download aria-label="Download {}">Download</a>'
 
 
 class Html:
-    def __init__(self, to: Callable[[str, str], str]) -> None:
-        """`to` gives the address of one of the `channels` or `messages`, from its id."""
-        self._to = to
+    def __init__(self, to: Callable[[str, str], str], media: Media = NO_MEDIA) -> None:
+        """`to` gives an address from an id, and from what that is of.
+
+        That is `channels`, `messages`, `files`, `originals`, `thumbnails` or `emoji`.
+        """
+        self._to, self._media = to, media
 
     def of(self, parts: Iterable[Part]) -> Markup:
         return Markup().join(map(self._part, parts))
+
+    def emoji(self, name: str, character: str | None = None) -> Markup:
+        """A workspace's own emoji stays a name, unless its picture is kept."""
+        if character := character or emoji.character(name):
+            return _made('<span title=":{}:">{}</span>', name, character)
+        if (own := emoji.without_tone(name)) in self._media.emoji:
+            return _made(_EMOJI, self._to("emoji", own), own)
+        return _made('<span class="own-emoji">:{}:</span>', name)
+
+    def with_emoji(self, text: str) -> Markup:
+        return self.of(markup.with_emoji(text))
+
+    def highlighted(self, text: str, ranges: Sequence[tuple[int, int]]) -> Markup:
+        parts, at = list[Markup](), 0
+        for start, end in ranges:
+            parts += self.with_emoji(text[at:start]), _made("<mark>{}</mark>", text[start:end])
+            at = end
+        return Markup().join([*parts, self.with_emoji(text[at:])])
+
+    def symbol(self, file: FileInfo) -> Markup:
+        """The small square that stands for a file."""
+        if file.image_type:
+            address = self._to("thumbnails", file.id)
+            return _made('<img class="symbol" src="{}" alt="" loading="lazy">', address)
+        absent = "" if file.state == "kept" else " absent"
+        return _made(
+            '<span class="symbol{}" aria-hidden="true">{}</span>', absent, files.kind(file)
+        )
+
+    def facts(self, file: FileInfo) -> str:
+        return files.kind(file) + ("" if file.size is None else f" · {size_in_words(file.size)}")
+
+    def reason(self, file: FileInfo) -> Markup:
+        """Why it is not kept, or was not searched. An image speaks for itself."""
+        why = files.why_not_kept(file) or files.why_not_searched(file)
+        return _made('<p class="why">{}</p>', why) if why and not file.image_type else Markup()
+
+    def download(self, file: FileInfo) -> Markup:
+        if file.state != "kept":
+            return Markup()
+        return _made(_DOWNLOAD, self._to("originals", file.id), file.label)
 
     def _part(self, part: Part) -> Markup:
         if isinstance(part, str):
@@ -54,7 +105,7 @@ class Html:
             case nodes.Mention():
                 return _made('<span class="mention">{}</span>', PLAIN.part(part))
             case nodes.Emoji():
-                return emoji(part.name, part.character)
+                return self.emoji(part.name, part.character)
             case nodes.Date():
                 return _made('<span class="date">{}</span>', PLAIN.part(part))
             case nodes.Button():
@@ -79,8 +130,26 @@ class Html:
                 source = _made('<p class="source">{}</p>', self._source(part))
                 return _made('<blockquote class="shared">{}{}</blockquote>', source, inner)
             case nodes.Upload() if part.file:
-                return _file(part.file)
+                return self._file(part.file)
         return inner
+
+    def _file(self, shared: nodes.SharedFile) -> Markup:
+        title = shared.title or shared.name or f"A file that was {GONE}"
+        label = _made("<bdi>{}</bdi>", self.with_emoji(title))
+        has_other_name = shared.name not in (None, title)
+        name = _made(' <bdi class="quiet">{}</bdi>', shared.name) if has_other_name else ""
+        preview = _made('<pre tabindex="0">\n{}</pre>', shared.preview) if shared.preview else ""
+        if not (file := self._media.files.get(shared.id or "")):
+            return _made('<div class="file"><strong>{}</strong>{}{}</div>', label, name, preview)
+        page = self._to("files", file.id)
+        if file.image_type:
+            thumbnail = self._to("thumbnails", file.id)
+            return _made(_IMAGE, page, thumbnail, shared.preview or "", label)
+        title_line = _made('<a href="{}">{}</a>{}', page, label, name)
+        about = _made(
+            '{}<p class="small">{}</p>{}', title_line, self.facts(file), self.reason(file)
+        )
+        return _made(_UPLOAD, self.symbol(file), about, self.download(file), preview)
 
     def _link(self, link: nodes.Link, label: Markup) -> Markup:
         if link.message_id:
@@ -107,36 +176,6 @@ class Html:
 
     def _each(self, form: str, parent: nodes.Parent) -> Markup:
         return Markup().join(_made(form, self._part(child)) for child in parent.content)
-
-
-def emoji(name: str, character: str | None = None) -> Markup:
-    """A workspace's own emoji stays a name."""
-    if character := character or emoji_characters.character(name):
-        return _made('<span title=":{}:">{}</span>', name, character)
-    return _made('<span class="own-emoji">:{}:</span>', name)
-
-
-def highlighted(text: str, ranges: Sequence[tuple[int, int]]) -> Markup:
-    parts, at = list[Markup](), 0
-    for start, end in ranges:
-        parts += _with_emoji(text[at:start]), _made("<mark>{}</mark>", text[start:end])
-        at = end
-    return Markup().join([*parts, _with_emoji(text[at:])])
-
-
-def _with_emoji(text: str) -> Markup:
-    parts = markup.with_emoji(text)
-    return Markup().join(emoji(p.name) if isinstance(p, nodes.Emoji) else str(p) for p in parts)
-
-
-def _file(file: nodes.SharedFile) -> Markup:
-    title = file.title or file.name or f"A file that was {GONE}"
-    parts = [
-        _made("<strong><bdi>{}</bdi></strong>", _with_emoji(title)),
-        _made(' <bdi class="quiet">{}</bdi>', file.name) if file.name not in (None, title) else "",
-        _made('<pre tabindex="0">\n{}</pre>', file.preview) if file.preview else "",
-    ]
-    return _made('<div class="file">{}</div>', Markup().join(parts))
 
 
 def _made(form: str, *values: object) -> Markup:

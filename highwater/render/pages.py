@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
-from importlib.resources import files
+from importlib import resources
 from itertools import chain
 from typing import Any
 from zlib import crc32
@@ -16,7 +16,9 @@ from highwater import dates, wording
 from highwater.answers.channels import ChannelInfo
 from highwater.coverage.groups import grouped
 from highwater.coverage.reports import limits_of
-from highwater.render import html, links, text
+from highwater.render import files, links, text
+from highwater.render.html import Html
+from highwater.render.media import NO_MEDIA
 from protocol import __version__, times
 from slackmodel import timestamps
 
@@ -25,9 +27,13 @@ _GROUP_NAME = re.compile(r"mpdm-(.+)-\d+")
 
 
 def render(template: str, values: Mapping[str, Any]) -> str:
-    """`values` have the `connection`, and who is looking: `visitor`, `is_owner` and `sees_runs`."""
+    """`values` have the `connection`, and who is looking: `visitor`, `is_owner` and `sees_runs`.
+
+    A view that shows what people wrote also gives the `media` that this needs.
+    """
     to = partial(links.to, values["connection"] or "")
-    given = {"view": template, "to": to, "as_html": html.Html(to).of, **values}
+    html = Html(to, media := values.get("media", NO_MEDIA))
+    given = {"view": template, "to": to, "html": html, "as_html": html.of, "media": media, **values}
     page = _environment.get_template(f"{template}.html").render(given)
     # A name in a query or a path may hold half a surrogate pair.
     return page.encode(errors="replace").decode()
@@ -63,7 +69,9 @@ def _sentence(words: str) -> str:
 
 def _static_version() -> str:
     """So that browsers may keep the files until they change."""
-    kept = (files(__package__).joinpath("static", name) for name in ("page.css", "page.js"))
+    kept = (
+        resources.files(__package__).joinpath("static", name) for name in ("page.css", "page.js")
+    )
     return f"{crc32(b''.join(file.read_bytes() for file in kept)):x}"
 
 
@@ -86,7 +94,9 @@ _environment.globals |= {
     "grouped": grouped,
     "limits_of": limits_of,
     "spoken_span": dates.spoken_span,
-    "highlighted": html.highlighted,
+    "is_prose": files.is_prose,
+    "why_not_kept": files.why_not_kept,
+    "why_not_searched": files.why_not_searched,
     "came_and_went": text.came_and_went,
 }
 _environment.filters |= {
@@ -95,12 +105,14 @@ _environment.filters |= {
     "by_year": lambda months: Counter(month[:4] for month in months).items(),
     "colour": lambda name: crc32(name.encode(errors="replace")) % AVATAR_COLOURS,
     "counted": wording.count,
+    "date": lambda iso: dates.spoken(dates.micros_of(iso)),
     "day": lambda iso: f"{times.parse(iso):%A}, {dates.spoken(dates.micros_of(iso))}",
-    "emoji": html.emoji,
     "flat": lambda lists: list(chain.from_iterable(lists)),
     "minute": lambda iso: f"{dates.spoken(dates.micros_of(iso))} {iso[11:16]} UTC",
     "month": _month,
     "name": _name_of,
     "number": "{:,}".format,
+    "sent_at": lambda id: timestamps.iso(timestamps.parse(id.partition(":")[2]) or 1),
     "sentence": _sentence,
+    "size": wording.size_in_words,
 }

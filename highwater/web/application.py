@@ -4,7 +4,7 @@ Requests are admitted outside the router, so that no handler can be without a gu
 """
 
 from collections.abc import Mapping
-from importlib.resources import files
+from importlib import resources
 from typing import Any
 
 from litestar import Litestar, Request, Response, Router, get
@@ -20,11 +20,16 @@ from highwater.http.background import Background
 from highwater.http.guard import MCP_PATH, Role
 from highwater.http.requests import MAX_BODY_BYTES, AnyRequest
 from highwater.mcp.server import server
-from highwater.web import actions, pages, signing_in
+from highwater.web import actions, files, pages, signing_in
 from highwater.web.sessions import SIGN_IN, Sessions, Visitor
 
 _STATIC = "/ui/static/"
-_MEDIA_TYPES = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_MEDIA_TYPES = {
+    "page.css": "text/css",
+    "page.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+    "image.svg": "image/svg+xml",
+}
 _PAGE_HEADERS = {
     b"content-security-policy": b"default-src 'none'; style-src 'self'; script-src 'self'; "
     b"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -47,7 +52,7 @@ def application(
         )
         for role, its in seen_by.items()
     }
-    page = [*pages.HANDLERS, *actions.HANDLERS, *signing_in.HANDLERS, static]
+    page = [*pages.HANDLERS, *files.HANDLERS, *actions.HANDLERS, *signing_in.HANDLERS, static]
     router = Litestar(
         [*routes.HANDLERS, Router("/", route_handlers=page, include_in_schema=False)],
         state=State({"sessions": sessions, "background": background}),
@@ -84,7 +89,7 @@ def application(
 def static(name: str) -> Response[bytes]:
     if name not in _MEDIA_TYPES:
         raise NotFoundException
-    file = files("highwater.render") / "static" / name
+    file = resources.files("highwater.render") / "static" / name
     return Response(file.read_bytes(), media_type=_MEDIA_TYPES[name])
 
 
@@ -120,7 +125,10 @@ def _with_page_headers(send: Any, *, may_be_cached: bool) -> Any:
 
     async def send_with_headers(message: Any) -> None:
         if message["type"] == "http.response.start":
-            message["headers"] = [*message["headers"], *added.items()]
+            # Uploaded bytes come with a stricter policy of their own.
+            own = {name.lower() for name, _ in message["headers"]}
+            others = (header for header in added.items() if header[0] not in own)
+            message["headers"] = [*message["headers"], *others]
         await send(message)
 
     return send_with_headers

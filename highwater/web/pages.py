@@ -14,11 +14,13 @@ from highwater.coverage.reports import every_gap
 from highwater.errors import Denied, Refused
 from highwater.http.requests import AnyRequest, highwater_of, view
 from highwater.render import links, timeline
+from highwater.render.media import NO_MEDIA, wanted_by
 from highwater.render.pages import render
 from highwater.search.finder import Sort
+from highwater.web.media import looked_up
 
 Page = Response[str]
-_Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
+Number = Annotated[int, QueryParameter(ge=1, le=1_000_000)]
 MAP_ROWS, CHANNELS, REPLIES, RUNS = 50, 150, 200, 50
 # The fields of the search form that stand for a filter of the query language.
 _FILTERS = ("in", "from", "after", "before", "has")
@@ -36,7 +38,7 @@ def respond(request: AnyRequest, template: str, *, status: int = 200, **values: 
     return Response(text, media_type=MediaType.HTML, status_code=status)
 
 
-def _view(path: str, *also_takes: str) -> get:
+def page_view(path: str, *also_takes: str) -> get:
     return view(f"{links.OF_CONNECTION}/{path}", *also_takes)
 
 
@@ -57,12 +59,12 @@ async def home(connection_id: str) -> Redirect:
     return Redirect(links.to(connection_id, "map"), status_code=303)
 
 
-@_view("map")
+@page_view("map")
 def coverage_map(
     request: AnyRequest,
     name: str = "",
     year: str = "",
-    page: _Number = 1,
+    page: Number = 1,
 ) -> Page:
     if year and not (year.isascii() and year.isdecimal() and 1970 < int(year) < 2200):
         raise InvalidRequest("The year must be like 2024.")
@@ -76,7 +78,7 @@ def coverage_map(
     return respond(request, "map", grid=grid, name=name, year=year, number=page, offset=offset)
 
 
-@_view("search", "q", *_FILTERS)
+@page_view("search", "q", *_FILTERS)
 def search(
     request: AnyRequest,
     sort: Sort = "relevance",
@@ -88,9 +90,12 @@ def search(
     filters = [f'{name}:"{given[name].replace(chr(34), "")}"' for name in _FILTERS if given[name]]
     words = given["q"].removeprefix("OR ") if filters else given["q"]
     answer = fault = None
+    media = NO_MEDIA
     try:
         if query := " ".join([*filters, words]).strip():
             answer = highwater.search(query, sort=sort, cursor=cursor)
+            snippets = [hit.snippet for hit in answer.data] + [f.snippet for f in answer.files]
+            media = looked_up(highwater, wanted_by(answer.data, texts=snippets))
     except InvalidRequest as error:
         fault = str(error)
     return respond(
@@ -98,6 +103,7 @@ def search(
         "search",
         status=400 if fault else 200,
         answer=answer,
+        media=media,
         fault=fault,
         given=given,
         has_filters=bool(filters) or sort != "relevance",
@@ -106,13 +112,16 @@ def search(
     )
 
 
-@_view("channels")
+@page_view("channels")
 def channels(request: AnyRequest, name: str = "", cursor: str | None = None) -> Page:
-    answer = highwater_of(request).channels(name.strip(), limit=CHANNELS, cursor=cursor)
-    return respond(request, "channels", answer=answer, name=name)
+    highwater = highwater_of(request)
+    answer = highwater.channels(name.strip(), limit=CHANNELS, cursor=cursor)
+    about = (its.purpose_document or its.topic_document for its in answer.data)
+    media = looked_up(highwater, wanted_by(documents=about))
+    return respond(request, "channels", answer=answer, media=media, name=name)
 
 
-@_view("channels/{channel:str}")
+@page_view("channels/{channel:str}")
 def channel(
     request: AnyRequest,
     channel: str,
@@ -124,10 +133,12 @@ def channel(
     answer = highwater.read_channel(
         channel, since=since or None, until=until or None, around=around or None
     )
+    about = answer.channel.topic_document, answer.channel.purpose_document
     return respond(
         request,
         "channel",
         answer=answer,
+        media=looked_up(highwater, wanted_by(answer.data, about)),
         items=timeline.of_channel(answer),
         others=highwater.channels(limit=CHANNELS),
         around=around,
@@ -135,7 +146,7 @@ def channel(
     )
 
 
-@_view("messages/{message:str}")
+@page_view("messages/{message:str}")
 def message(request: AnyRequest, message: str) -> Redirect:
     """Every message's link. It leads to its thread, or to its place in the channel."""
     highwater = highwater_of(request)
@@ -147,7 +158,7 @@ def message(request: AnyRequest, message: str) -> Redirect:
     return Redirect(f"{place}#{links.anchor(found.id)}", status_code=303)
 
 
-@_view("threads/{message:str}")
+@page_view("threads/{message:str}")
 def thread(request: AnyRequest, message: str, cursor: str | None = None) -> Page:
     highwater = highwater_of(request)
     answer = highwater.thread(message, limit=REPLIES, cursor=cursor)
@@ -155,11 +166,13 @@ def thread(request: AnyRequest, message: str, cursor: str | None = None) -> Page
     while cursor is None and answer.next_cursor and not _shows_what_was_asked(answer):
         is_first_page = False
         answer = highwater.thread(message, limit=REPLIES, cursor=answer.next_cursor)
-    items = timeline.of_thread(answer)
-    return respond(request, "thread", answer=answer, items=items, is_first_page=is_first_page)
+    items, media = timeline.of_thread(answer), looked_up(highwater, wanted_by(answer.data))
+    return respond(
+        request, "thread", answer=answer, items=items, media=media, is_first_page=is_first_page
+    )
 
 
-@_view("gaps")
+@page_view("gaps")
 def gaps(request: AnyRequest) -> Page:
     highwater = highwater_of(request)
     found, coverage = highwater.gaps(), highwater.coverage_summary()
@@ -177,14 +190,14 @@ def gaps(request: AnyRequest) -> Page:
     )
 
 
-@_view("runs")
-def runs(request: AnyRequest, page: _Number = 1) -> Page:
+@page_view("runs")
+def runs(request: AnyRequest, page: Number = 1) -> Page:
     _check_sees_runs(request)
     found = highwater_of(request).runs(min(page * RUNS + 1, 100_000))[(page - 1) * RUNS :]
     return respond(request, "runs", runs=found[:RUNS], number=page, has_more=len(found) > RUNS)
 
 
-@_view("runs/{run_id:str}")
+@page_view("runs/{run_id:str}")
 def run(request: AnyRequest, run_id: str) -> Page:
     _check_sees_runs(request)
     highwater = highwater_of(request)
