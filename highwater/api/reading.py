@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO, get_args
 
@@ -25,6 +26,7 @@ from highwater.connection import AnyPath, absolute
 from highwater.custody.formats import Exported, Format
 from highwater.dates import When
 from highwater.errors import Denied, InvalidRequest
+from highwater.files.blobs import blobs_of
 from highwater.search.finder import Sort
 from slackmodel.records import MESSAGE_STREAMS
 from slackmodel.spans import Span
@@ -127,7 +129,8 @@ class Reading(Connections):
 
         with self._judging() as judge:
             ids, span = judge.channels(listed(channels)), dates.between(since, until)
-            job = export.Exporter(judge, ids, span, self._operator)
+            blobs = partial(blobs_of, judge.tables.store, self._connection.store)
+            job = export.Exporter(judge, ids, span, self._operator, blobs)
             return job.write(
                 format, Path(absolute(to)) if isinstance(to, str | os.PathLike) else to
             )

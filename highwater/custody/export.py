@@ -1,7 +1,8 @@
 """Writing the messages of some channels, a few at a time."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TextIO, get_args
@@ -13,10 +14,12 @@ from highwater.answers import threads
 from highwater.answers.messages import Message, MessageReader
 from highwater.coverage.judge import Judge
 from highwater.custody import formats, replacing
+from highwater.custody.bringing import Bringer
 from highwater.custody.formats import Exported, Format
 from highwater.errors import InvalidRequest
+from highwater.files.blobs import Blobs
 from highwater.render import markdown
-from highwater.render.markdown import Markdown
+from highwater.render.markdown import Brought, Markdown
 from highwater.tables.messages import Entry
 from protocol.errors import Error
 from protocol.messages import Progress
@@ -26,8 +29,15 @@ from slackmodel.spans import Span
 
 class Exporter:
     def __init__(
-        self, judge: Judge, channels: Sequence[str], span: Span, operator: Operator
+        self,
+        judge: Judge,
+        channels: Sequence[str],
+        span: Span,
+        operator: Operator,
+        blobs: Callable[[], Blobs],
     ) -> None:
+        """`blobs` is called only if there is a file to bring along."""
+        self._blobs = blobs
         self._judge, self._span, self._operator = judge, span, operator
         self._channels = sorted(channels, key=judge.names.label)
         self._table, self._reader = judge.tables.messages, MessageReader(judge.tables, judge.names)
@@ -68,7 +78,7 @@ class Exporter:
     def _write_all(self, format: Format, file: TextIO) -> None:
         if format == "markdown":
             for channel, messages in self._by_thread():
-                self._write_markdown(channel, messages, {}, file)
+                self._write_markdown(channel, [], messages, Markdown(), file)
                 file.write("\n")
             return
         entries = (self._table.in_channel(channel, self._span) for channel in self._channels)
@@ -85,36 +95,44 @@ class Exporter:
         for path in {folder / names[channel] for channel in self._channels} - earlier:
             if path.exists():
                 raise InvalidRequest(f"{path} is not from an earlier export. Name another folder.")
-        written = []
-        for channel, messages in self._by_thread():
+        bringer, written = Bringer(self._judge, self._blobs, new), []
+        canvases = bringer.canvases(self._channels)
+        renderer = Markdown(partial(self._place_of, names), bringer.brought)
+        for channel, messages in self._by_thread(even_if_empty=canvases):
             written.append(folder / names[channel])
             with new.writing(written[-1]) as file:
-                self._write_markdown(channel, messages, names, file)
-        return written
+                own, said = canvases.get(channel, []), bringer.along_with(messages)
+                self._write_markdown(channel, own, said, renderer, file)
+        return written + bringer.written
+
+    def _place_of(self, files: Mapping[str, str], message_id: str) -> str | None:
+        """The heading of the day on which its thread began. `files` has each channel's name."""
+        wanted = threads.target(message_id)
+        is_exported = wanted.channel in self._channels
+        if not (is_exported and self._span.since <= wanted.sent < self._span.until):
+            return None
+        [entry] = self._table.at(wanted.channel, wanted.sent)
+        return f"{files[wanted.channel]}#{dates.day(entry.parent or entry.sent)}"
 
     def _write_markdown(
-        self, channel: str, messages: Iterable[Message], files: Mapping[str, str], file: TextIO
+        self,
+        channel: str,
+        canvases: Iterable[Brought],
+        messages: Iterable[Message],
+        renderer: Markdown,
+        file: TextIO,
     ) -> None:
-        """`files` has the name of each channel's, if they are in a folder."""
-
-        def place_of(message_id: str) -> str | None:
-            """The heading of the day on which its thread began."""
-            wanted = threads.target(message_id)
-            is_exported = wanted.channel in self._channels and wanted.channel in files
-            if not (is_exported and self._span.since <= wanted.sent < self._span.until):
-                return None
-            [entry] = self._table.at(wanted.channel, wanted.sent)
-            return f"{files[wanted.channel]}#{dates.day(entry.parent or entry.sent)}"
-
         names, row = self._judge.names, self._judge.names.row(channel)
         about = [
             part
             for text in dict.fromkeys([row.topic, row.purpose])
             for part in self._reader.parsed(text)
         ]
-        markdown.write_channel(names.label(channel), about, messages, Markdown(place_of), file)
+        markdown.write_channel(names.label(channel), about, canvases, messages, renderer, file)
 
-    def _by_thread(self) -> Iterator[tuple[str, Iterator[Message]]]:
+    def _by_thread(
+        self, even_if_empty: Container[str] = ()
+    ) -> Iterator[tuple[str, Iterator[Message]]]:
         """The channels that have messages."""
         for channel in self._channels:
             entries = heapq.merge(
@@ -125,6 +143,8 @@ class Exporter:
             messages = self._read(entries)
             if first := next(messages, None):
                 yield channel, chain([first], messages)
+            elif channel in even_if_empty:
+                yield channel, messages
 
     def _read(self, entries: Iterable[Entry]) -> Iterator[Message]:
         for message in self._reader.read(entry.id for entry in entries):

@@ -7,7 +7,7 @@ import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Self, TextIO
@@ -17,6 +17,8 @@ from xxhash import xxh32_hexdigest
 
 from highwater.errors import InvalidRequest
 
+# The folder, inside that of a Markdown export, for the files that it brings along.
+FILES = "files"
 _MAX_NAME_BYTES = 120
 # How a store, an archive, and the files of Slack's and slackdump's exports begin.
 _NEVER_REPLACED = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
@@ -24,6 +26,7 @@ _NEVER_REPLACED = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xb
 
 class _Report(msgspec.Struct):
     files: list[str]
+    coverage_file: str | None = None
 
 
 def names_of(channels: Mapping[str, str | None]) -> dict[str, str]:
@@ -82,6 +85,7 @@ class Replacement:
             stack.callback(os.close, lock := os.open(self._folder, os.O_RDONLY))
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._move_into_place()
+            self._earlier = self.earlier()
             self._lock = stack.pop_all()
         return self
 
@@ -90,8 +94,29 @@ class Replacement:
             self._move_into_place()
 
     def earlier(self) -> set[Path]:
-        """The Markdown files that the report in place lists."""
-        return {self._folder / name for name in _listed_in(self._report) if name.endswith(".md")}
+        """The Markdown files that the report in place lists, and those that came with them."""
+        has_own_folder = not (self._folder / FILES).is_symlink()
+        return {
+            self._folder / name
+            for name in _listed_in(self._report)
+            if (has_own_folder if name.startswith(f"{FILES}/") else name.endswith(".md"))
+        }
+
+    @contextmanager
+    def adding(self, name: str) -> Iterator[tuple[Path, IO[bytes]]]:
+        """A file that is brought along: where it will be, and the stream to write it to."""
+        folder, path = self._folder / FILES, self._folder / FILES / name
+        is_foreign = folder.is_symlink() or (folder.exists() and not folder.is_dir())
+        if is_foreign or path.is_dir() or (os.path.lexists(path) and path not in self._earlier):
+            obstacle = folder if is_foreign else path
+            raise InvalidRequest(f"{obstacle} is not from an earlier export. Name another folder.")
+        self._waiting.mkdir(mode=0o700, exist_ok=True)
+        (self._waiting / FILES).mkdir(mode=0o700, exist_ok=True)
+        (waiting := self._waiting / FILES / name).touch(mode=0o600)
+        with waiting.open("wb") as file:
+            yield path, file
+            file.flush()
+            os.fsync(file.fileno())
 
     @contextmanager
     def writing(self, path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
@@ -107,23 +132,39 @@ class Replacement:
     def _move_into_place(self) -> None:
         if (report := self._waiting / self._report.name).exists():
             kept = {self._folder / name for name in _listed_in(report)}
-            for path in self.earlier() - kept:
+            for path in (dropped := self.earlier() - kept):
                 path.unlink(missing_ok=True)
+            if any(path.parent != self._folder for path in dropped):
+                with suppress(OSError):  # something is still in it
+                    (self._folder / FILES).rmdir()
             # The old report goes first, so that it never stands beside the new files.
             self._report.unlink(missing_ok=True)
             for file in sorted(self._waiting.iterdir(), key=report.__eq__):
-                file.replace(self._folder / file.name)
+                _move(file, self._folder / file.name)
         shutil.rmtree(self._waiting, ignore_errors=True)
 
 
+def _move(source: Path, target: Path) -> None:
+    """A folder's files join those that are there."""
+    if not source.is_dir():
+        source.replace(target)
+        return
+    target.mkdir(mode=0o700, exist_ok=True)
+    for file in list(source.iterdir()):
+        file.replace(target / file.name)
+
+
 def _listed_in(report: Path) -> list[str]:
+    """From the report's folder, which may have been moved since."""
     if not report.exists():
         return []
     try:
-        files = msgspec.json.decode(report.read_bytes(), type=_Report).files
+        told = msgspec.json.decode(report.read_bytes(), type=_Report)
     except msgspec.DecodeError:
         raise InvalidRequest(f"{report} is not Highwater's. Name another place.") from None
-    return [Path(file).name for file in files]
+    brought = Path(told.coverage_file or report).parent / FILES
+    paths = map(Path, told.files)
+    return [f"{FILES}/{path.name}" if path.parent == brought else path.name for path in paths]
 
 
 def _check_is_replaceable(path: Path) -> None:

@@ -1,13 +1,18 @@
-"""A channel as Markdown. Whatever people wrote stays text, and never becomes HTML or an image."""
+"""A channel as Markdown. Whatever people wrote stays text, and never becomes HTML or an image.
+
+The only images are the kept files that an export has brought along.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, groupby, pairwise
-from typing import TextIO
+from typing import NamedTuple, TextIO
 from urllib.parse import quote
 
+from highwater.answers.files import FileInfo
 from highwater.answers.messages import Message
 from highwater.render import emoji
+from highwater.render.files import why_not_kept
 from highwater.render.links import is_followable
 from highwater.render.text import GONE, came_and_went, folded, reactions
 from highwater.wording import count
@@ -23,11 +28,21 @@ _AUTOLINK = re.compile(r"https?://[\w%/:?#@!$&+,;=.~-]+", re.ASCII)
 _STYLES = {"bold": "**", "italic": "*", "strike": "~~"}
 
 
+class Brought(NamedTuple):
+    file: FileInfo
+    # Where the export has it. None if it is not kept.
+    address: str | None
+
+
 class Markdown(PlainText):
-    def __init__(self, place_of: Callable[[str], str | None] = lambda _: None) -> None:
-        """`place_of` gives the address of a message that is in the same export."""
+    def __init__(
+        self,
+        place_of: Callable[[str], str | None] = lambda _: None,
+        files: Mapping[str, Brought] | None = None,
+    ) -> None:
+        """`place_of` gives the address of a message in the same export. `files` are by id."""
         super().__init__()
-        self._place_of = place_of
+        self._place_of, self._files = place_of, {} if files is None else files
 
     def of(self, blocks: Iterable[Part]) -> str:
         """Markdown would run two lists together, unless their markers differ."""
@@ -101,7 +116,7 @@ class Markdown(PlainText):
                 return indented("\n\n".join(filter(None, said)), "> ", "> ")
             case nodes.Upload(file=nodes.SharedFile() as file):
                 names = " | ".join(dict.fromkeys(filter(None, [file.title, file.name])))
-                title = f"File: {_one_line(_escaped(names)) or GONE}"
+                title = _file_line("File", names, self._files.get(file.id or ""))
                 return f"{title}\n\n{_code_block(file.preview)}" if file.preview else title
         return super().part(part)
 
@@ -138,11 +153,18 @@ class Markdown(PlainText):
 
 
 def write_channel(
-    label: str, about: Document, messages: Iterable[Message], markdown: Markdown, file: TextIO
+    label: str,
+    about: Document,
+    canvases: Iterable[Brought],
+    messages: Iterable[Message],
+    markdown: Markdown,
+    file: TextIO,
 ) -> None:
     """`about` is its topic and purpose. Replies are quoted below their parent."""
     file.write(f"# {_one_line(_escaped(label))}\n")
     file.write(f"\n{markdown.of(about)}\n" if about else "")
+    for canvas in canvases:
+        file.write(f"\n{_file_line('Canvas', canvas.file.label, canvas)}\n")
     day = ""
     for _, thread in groupby(folded(messages), lambda run: run[0].thread_ts or run[0].ts):
         first, *others = next(thread)
@@ -163,6 +185,19 @@ def write_channel(
         if absent > 0:
             more = count(absent, "more reply is", "more replies are")
             file.write(f"\n*{more} not in this file.*\n")
+
+
+def of_canvas(title: str, document: Document) -> str:
+    return f"# {_one_line(_escaped(title))}\n\n{Markdown().of(document)}\n"
+
+
+def _file_line(kind: str, names: str, brought: Brought | None) -> str:
+    label = _one_line(_escaped(names))
+    if brought and brought.address:
+        link = _link(label or _escaped(brought.file.label), brought.address)
+        return f"!{link}" if brought.file.image_type else f"{kind}: {link}"
+    why = brought and label and why_not_kept(brought.file)
+    return f"{kind}: {label}. {_one_line(_escaped(why))}" if why else f"{kind}: {label or GONE}"
 
 
 def _said(message: Message, markdown: Markdown, day: str) -> str:
