@@ -16,7 +16,9 @@ NEUTRAL_TYPE = "application/octet-stream"
 PRIVATE = {"cache-control": "private, no-store"}
 _INERT = {
     # Once it is opened by itself, it has no origin, runs no script and loads nothing.
-    "content-security-policy": "sandbox; default-src 'none'; frame-ancestors 'none'",
+    # The styles are those with which a browser fits an image to its window.
+    "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; "
+    "frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
     "cross-origin-resource-policy": "same-origin",
 }
