@@ -10,16 +10,19 @@ from pathlib import Path
 
 from fixtures.workspace import Workspace
 from highwater import Highwater
+from scripts import demo_files
 
 
 def build(folder):
     """Returns the store. `backup`, beside it, can mend every gap of the connection `acme`."""
     workspace, archive, store = Workspace(), folder / "archive", folder / "store.sqlite"
     acme = Highwater(store, "acme")
+    demo_files.add_to(workspace)
     workspace.write_earlier(archive)
     runs = [acme.collect(archive)]
     shutil.rmtree(archive)
     workspace.write_archive(archive)
+    demo_files.write_bytes(archive)
     workspace.write_backup(folder / "backup")
     runs += acme.collect(), Highwater(store, "club").import_(workspace.write_exports(folder))
     for failure in (run.failure for run in runs if run.failure):
