@@ -9,11 +9,24 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from fixtures.archive import Archive, msg, ts
+from fixtures.export import write_folder
 from fixtures.serving import serving
 from highwater import Highwater
 from scripts import chromium, demo_web
+from tests.highwater.files.uploads import upload
 
 HOSTILE = "<img src=//other.test/a onerror=alert(1)>\"'</script>{{7*7}}"
+SCRIPT = "<script>alert(document.cookie)</script>"
+UPLOADS = {
+    "FHTML": ("page.html", "text/html", f"<html><p>A page</p>{SCRIPT}{HOSTILE}</html>"),
+    "FSVG": (
+        "logo.svg",
+        "image/svg+xml",
+        f'<svg xmlns="http://www.w3.org/2000/svg">{SCRIPT}</svg>',
+    ),
+    "FPNG": ("photo.png", "image/png", SCRIPT),
+    "FCANVAS": ("Notes", "application/vnd.slack-docs", f"<h1>Notes</h1>{SCRIPT}{HOSTILE}"),
+}
 ACME = "/ui/c/acme"
 expect.set_options(timeout=30_000)
 
@@ -31,12 +44,21 @@ def hostile_archive(folder):
                 "image_url": "https://other.test/a",
             }
         ],
-        "files": [{"id": "F1", "name": HOSTILE, "preview": HOSTILE}],
+        "files": [{"id": "F1", "mode": "hosted", "name": HOSTILE, "preview": HOSTILE}],
         "reactions": [{"name": HOSTILE, "count": 1, "users": ["U0001"]}],
     }
+    files = [upload(id, it[0], it[2].encode(), mimetype=it[1]) for id, it in UPLOADS.items()]
     with Archive(folder) as archive:
-        archive.channel("C1", [msg(1, text, **parts)], name=HOSTILE, topic={"value": HOSTILE})
-    return folder
+        archive.channel(
+            "C1",
+            [msg(1, text, **parts), msg(2, files=files)],
+            name=HOSTILE,
+            topic={"value": HOSTILE},
+        )
+        archive.files("C1", [*parts["files"], *files])
+    return write_folder(
+        folder, [(f"__uploads/{id}/a", it[2].encode()) for id, it in UPLOADS.items()]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +111,8 @@ def test_every_view_is_accessible_and_fits(site, page, width, scheme):
     views = ["map?name=s", "search", "search?q=expired", "search?q=zebra", "channels", "gaps"]
     views += ["channels/C0PRODUCT", f"messages/{api.search('outage').data[0].id}", "runs"]
     views += [f"runs/{api.runs()[0].run_id}", "nowhere"]
+    views += ["files", "channels/C0INCIDENTS", "search?q=watchdog", "search?q=escalation"]
+    views += [f"files/F0{name}" for name in ("CHART", "REVIEW", "CHECK", "RUNBOOK", "CALL")]
     for place in ("/", *(f"{ACME}/{view}" for view in views), "signed out"):
         if place == "signed out":
             page.context.clear_cookies()
@@ -163,10 +187,45 @@ def test_searching_paging_and_opening_a_hit(page):
 
 
 def test_a_message_is_always_text(page):
-    for view in ("map", "channels", "search?q=click", f"messages/C1:{ts(1)}"):
+    for view in ("map", "channels", "search?q=click", "files", "files/F1", f"messages/C1:{ts(1)}"):
         page.goto(f"/ui/c/hostile/{view}")
         expect(page.locator("main")).to_contain_text("</script>{{7*7}}")
         assert page.locator("main img, main script, a[href^='javascript' i]").count() == 0
+
+
+def test_images_avatars_and_emoji_load_and_a_file_leads_back_to_its_message(page):
+    page.goto(f"{ACME}/channels/C0INCIDENTS#end")
+    for picture in (".picture > img", ".avatar img", ".text .emoji", ".reactions .emoji"):
+        page.locator(picture).last.scroll_into_view_if_needed()
+        expect(page.locator(picture).last).not_to_have_js_property("naturalWidth", 0)
+    page.get_by_role("link", name="Latency during the incident").click()
+    page.get_by_role("link", name="at its full size").click()
+    expect(page.locator("img")).to_have_js_property("naturalWidth", 1440)
+    page.go_back()
+    page.get_by_role("link", name="Shared in #incidents").click()
+    expect(page.locator("article:target")).to_contain_text("Here is the spike")
+
+
+def test_filtering_files_and_reading_a_canvas(page):
+    page.goto(f"{ACME}/files")
+    page.get_by_label("Channel", exact=True).select_option(label="#incidents")
+    page.get_by_label("State").select_option("kept")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator(".files li")).to_have_count(4)
+    page.get_by_role("link", name="On-call runbook", exact=True).click()
+    expect(page.get_by_role("cell", name="Payments")).to_be_visible()
+
+
+@pytest.mark.parametrize("id", UPLOADS)
+def test_an_upload_is_downloaded_and_never_runs(page, id):
+    name, _, body = UPLOADS[id]
+    page.goto(own_page := f"/ui/c/hostile/files/{id}")
+    assert page.locator("main :is(script, img, iframe, object, embed, svg)").count() == 0
+    # As a link from elsewhere would open it, without `download`.
+    with page.expect_download() as started:
+        page.evaluate("address => { location.href = address }", f"/ui/c/hostile/originals/{id}")
+    assert (started.value.suggested_filename, started.value.path().read_text()) == (name, body)
+    assert page.url.endswith(own_page)
 
 
 def test_acknowledging_backfilling_and_collecting(site, page):
