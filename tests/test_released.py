@@ -163,6 +163,17 @@ def test_a_store_of_0_2_0_gives_its_answers_without_its_archives(second, highwat
         assert includes(new.get("data"), answer.get("data"))
 
 
+def test_a_silence_in_a_store_of_0_2_0_is_unverified_before_any_run(second, cli):
+    second.restore(cli.store)
+    with closing(sqlite3.connect(cli.store)) as db, db:
+        db.execute(
+            "UPDATE records SET record_json = json_set(record_json, '$.created', 1500000000) "
+            "WHERE stream = 'channels'"
+        )
+    report = cli.json("coverage", status=3)
+    assert "older_than_retention" in {g["cause"] for c in report["channels"] for g in c["gaps"]}
+
+
 def test_a_store_of_0_2_0_takes_further_exports(second, highwater, tmp_path):
     second.restore(highwater.store)
     files = export_files([("C0GENERAL", [msg(-20 * 86_400, "From a later import")])])

@@ -134,7 +134,7 @@ class Answers:
         for id, file in (
             FileAnswers(self._judge).among([] if cursor else finder.lone_files(limit)).items()
         ):
-            text = self._tables.files.texts([id]).get(id, "")
+            text = self._judge.names.masked(self._tables.files.texts([id]).get(id, ""))
             lone.append(FileHit(file, *snippets.inside(f"{file.label}: {text}", page.phrases)[1:]))
         return SearchAnswer(
             hits, page.total, page.match, has_more, page.next_cursor, coverage, lone
@@ -213,7 +213,7 @@ class Answers:
         most = snippets.inside(hit.snippet, phrases)[0] if hit.files else 0
         names = {file.id: file.title or file.name for file in hit.files if file.id}
         for id, text in self._tables.files.texts(names if most < len(phrases) else ()).items():
-            found, snippet, ranges = snippets.inside(text, phrases)
+            found, snippet, ranges = snippets.inside(self._judge.names.masked(text), phrases)
             if found > most or (found and not hit.file_id):
                 lead = f"{' '.join(str(names[id] or id).split())[:80]}: "
                 hit.highlights = tuple(
@@ -229,6 +229,8 @@ class Answers:
             self._judge.channels(selection.channels or ()) if selection.channels != [] else []
         )
         channels = [channel for channel in asked_for if channel not in selection.left_out]
+        if selection.kinds:
+            self._judge.channels()  # one that is withheld or unlisted may be of that kind
         return self._judge.summary(channels, selection.span)
 
     def _read(self, entries: Iterable[Entry]) -> list[Message]:

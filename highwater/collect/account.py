@@ -1,7 +1,7 @@
 """From the connector's cursors to the table `gaps`, and the accounts beside it."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from connector.archive.layout import DATABASE
@@ -10,6 +10,7 @@ from connector.errors import ConnectorError
 from connector.policy import windows
 from connector.policy.channels import ChannelState
 from connector.policy.cursor import Cursor
+from connector.policy.evidence.silence import LONGER_THAN_A_HOLIDAY
 from connector.policy.receipts import Slice
 from connector.policy.threads import MAX_LISTED
 from highwater.collect import archives
@@ -86,6 +87,7 @@ def write(tables: Tables, connection: Connection) -> None:
         channels.append(its := _account(id, state, is_from_backup=id in from_backups))
         gaps += gaps_of(id, state, names.created(id))
         gaps += _not_in_store(tables, state, its, names.tally(id).messages) if its.is_known else ()
+    gaps += _unjudged_silence(ledger.channels, names)
 
     if layout:
         account.main_archive = str(layout.home) if layout.has_main else None
@@ -222,6 +224,16 @@ def _unproven_by_sources(channel: str, state: ChannelState, created: int) -> Ite
     yield from (Gap(channel, "between_exports", s) for s in subtract(reach.unaccounted, hidden))
     for span, why in windows.doubts(*sources):
         yield Gap(channel, "day_in_doubt", span, detail=why)
+
+
+def _unjudged_silence(states: Mapping[str, ChannelState], names: Names) -> Iterator[Gap]:
+    """An upgraded cursor knows nothing of retention until a run has looked at the sources again."""
+    first = min((tally.first_sent for tally in names.tallies.values()), default=0)
+    for id, state in states.items():
+        history, created = state.reach.history, names.created(id)
+        since = max(history.since, created)
+        if state.resend and history.known and created and first - since >= LONGER_THAN_A_HOLIDAY:
+            yield Gap(id, "older_than_retention", Span(since, first))
 
 
 def _not_in_store(

@@ -123,6 +123,9 @@ class Judge:
         )
         if lost := [sent for sent in lost if self._considered is None or sent in self._considered]:
             found.append(Gap(channel, "words_lost", Span(lost[0], lost[-1] + 1), size=len(lost)))
+        # The hours at the edges of a skipped export are mended with it.
+        edges = {time for gap in _with_cause(found, "not_exported") for time in astuple(gap.span)}
+        found = [gap for gap in found if not _is_edge(gap, edges)]
         about = subject(channel, self.names.channel(channel))
         return [self._explained(gap, about) for gap in _worst_first(found)]
 
@@ -254,11 +257,13 @@ class Judge:
             return False
         if gap.cause != "after_last_fetch":
             return span.overlaps(gap.span)
-        since = gap.span.since
-        since = max(since, self.horizon) if self.names.row(channel).is_archived else since
-        return since < (
-            self.horizon if span.until == END and span.since < self.horizon else span.until
-        )
+        until = self.horizon if span.until == END and span.since < self.horizon else span.until
+        return gap.span.since < until and (self.horizon < until or not self._has_ended(channel))
+
+    def _has_ended(self, channel: str) -> bool:
+        """That it is archived is not enough: a source tells that as of the day it was made."""
+        last = self.names.row(channel).is_archived and self.tables.messages.last(channel)
+        return bool(last and last.record().subtype in ("channel_archive", "group_archive"))
 
     def _file_count(self, channels: Sequence[str], span: Span) -> FileCount:
         is_all = (
@@ -364,6 +369,11 @@ def is_too_old(newest_fetch: int, max_age: int | None) -> bool:
 
 def _with_cause(gaps: Iterable[Gap], cause: str) -> list[Gap]:
     return [gap for gap in gaps if gap.cause == cause]
+
+
+def _is_edge(gap: Gap, edges: set[int]) -> bool:
+    is_short = gap.cause == "between_exports" and gap.span.until - gap.span.since <= 2 * DAY
+    return is_short and not edges.isdisjoint(astuple(gap.span))
 
 
 def _worst_first(gaps: Iterable[Gap]) -> list[Gap]:

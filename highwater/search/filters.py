@@ -42,8 +42,8 @@ class Selection(Struct, frozen=True):
     # A message must match every clause of a query, and have every literal text.
     clauses: Sequence[Clause] = ()
     literals: Sequence[str] = ()
-    # The kinds of conversation that it asks for, and that the archive does not have.
-    absent_kinds: Sequence[Kind] = ()
+    # For each filter such as `is:dm`, the kinds of conversation that it asks for.
+    kinds: Sequence[tuple[Kind, ...]] = ()
 
 
 class Filters:
@@ -57,11 +57,10 @@ class Filters:
     def selection(self, query: str) -> Selection:
         clauses = _merged(parse(query))
         channels: list[str] | None = None
-        left_out, absent, since, until = list[str](), list[Kind](), 0, END
+        left_out, kinds, since, until = list[str](), list[tuple[Kind, ...]](), 0, END
         for clause in clauses:
             filters = [item for item in clause if isinstance(item, Filter)]
-            asked = (self._kinds(item) for item in filters if not item.is_negated)
-            absent += (kinds[0] for kinds in asked if kinds and self._names.kinds.isdisjoint(kinds))
+            kinds += filter(None, (self._kinds(item) for item in filters if not item.is_negated))
             each = [self._channels(item) for item in _only(clause, "in", "is")]
             if each and None not in each:
                 named = dict.fromkeys(c for its in each for c in its or ())
@@ -77,9 +76,10 @@ class Filters:
                 "they name; for one day, use `on:`."
             )
         wanted = set(self._names.channels if channels is None else channels)
-        if (left_out or channels == []) and wanted <= set(left_out) and not absent:
+        is_absent = any(map(self._names.kinds.isdisjoint, kinds))
+        if (left_out or channels == []) and wanted <= set(left_out) and not is_absent:
             raise InvalidRequest("The filters leave no channel to search. Drop one.")
-        return Selection(channels, Span(since, until), left_out, clauses, (), absent)
+        return Selection(channels, Span(since, until), left_out, clauses, (), kinds)
 
     def _of_item(self, item: Item) -> Condition:
         condition = conditions.phrase(item) if isinstance(item, Phrase) else self._of_filter(item)

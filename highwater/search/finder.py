@@ -108,7 +108,10 @@ class Finder:
         words = [word.term for phrase in self._all_phrases for word in phrase.words]
         has_emoji = any(map(analyser.has_emoji, [*words, *self._literals.needles]))
         gaps = [Gap(None, "emoji_searched")] if has_emoji else []
-        if absent := self._selection.absent_kinds:
+        absent = [
+            kinds[0] for kinds in self._selection.kinds if self._names.kinds.isdisjoint(kinds)
+        ]
+        if absent and not self._names.withheld:
             gaps.append(Gap(None, "kind_absent", detail=kinds_in_words(absent)))
         return gaps
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from highwater.index.escapes import with_hidden_words
 from highwater.tables.rows import FileState, Kept
 from protocol.batches import batches
 from runner.store.database import Database
@@ -111,10 +112,10 @@ class FileTable:
         return found
 
     def texts(self, ids: Iterable[str]) -> dict[str, str]:
-        """Of those that have any."""
+        """Of those that have any, as it is searched."""
         sql = f"""SELECT kept.id, text FROM kept_files AS kept {_TEXT}
             WHERE kept.{_OWN} = ? AND kind = 'file' AND text <> '' AND {{}}"""
-        return dict(self._for_each(sql, "kept.id", ids))
+        return {id: with_hidden_words(text) for id, text in self._for_each(sql, "kept.id", ids)}
 
     def unread(self, version: int) -> list[Kept]:
         """The kept files that this version of the reader has not read, smallest first."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby, islice, repeat
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from highwater.tables.rows import MessageRow
 from protocol.batches import batches
 from runner.store.database import Database
 from slackmodel import timestamps
-from slackmodel.spans import Span
+from slackmodel.spans import ALL_TIME, Span
 from slackmodel.timestamps import DAY, END
 
 _PAGE = 1_000
@@ -73,6 +73,10 @@ class MessageTable:
             if len(page) < size:
                 return
             since, until = (since, page[-1].sent) if newest_first else (page[-1].sent + 1, until)
+
+    def last(self, channel: str) -> MessageRow | None:
+        entries = islice(self.in_channel(channel, ALL_TIME, newest_first=True), 1)
+        return next((row for _, row in self.rows(entry.id for entry in entries)), None)
 
     def replies(self, channel: str, span: Span, parent: int | None = None) -> Iterator[Entry]:
         """Of one thread or of all, thread by thread."""

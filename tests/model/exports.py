@@ -89,6 +89,8 @@ class Slack:
                 is_busy = channel.id == "C0GENERAL" and day % 7 < 5
                 if is_busy or self.random.random() < 0.08:
                     self.post(channel.id, day)
+            if channel.archived < YEAR:
+                self.post(channel.id, channel.archived, subtype="channel_archive")
 
     def post(self, channel, day, **fields):
         """A day keeps its first message. The year begins and ends alike in every zone."""

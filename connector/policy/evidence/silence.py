@@ -14,8 +14,7 @@ from slackmodel.timestamps import DAY
 
 # How far back Slack's free plan shows. A workspace's pace is measured over as many days.
 FREE_PLAN = 90 * DAY
-_LONGER_THAN_A_HOLIDAY = 21 * DAY
-_YEAR = 365 * DAY
+LONGER_THAN_A_HOLIDAY = 21 * DAY
 _UNLIKELY = 0.001
 
 
@@ -54,11 +53,13 @@ def silence(span: Span, pace: Pace) -> Spans:
     chance = ((end - first) / (end - since)) ** len(days)
     age = (pace.made or span.until) - first
     signs = (
-        length >= max(_LONGER_THAN_A_HOLIDAY, 2 * longest_pause) and chance < _UNLIKELY,
+        length >= max(LONGER_THAN_A_HOLIDAY, 2 * longest_pause) and chance < _UNLIKELY,
         # The messages begin just where the free plan would cut them off.
         bool(pace.made) and abs(age - FREE_PLAN) <= 3 * DAY and length > longest_pause + DAY,
         # Too few messages for a pace, but none is older than the free plan allows.
-        pace.is_whole_workspace and length >= _YEAR and span.until - first <= FREE_PLAN + 3 * DAY,
+        pace.is_whole_workspace
+        and length >= FREE_PLAN
+        and span.until - first <= FREE_PLAN + 3 * DAY,
     )
     return (Span(since, first),) if any(signs) else ()
 

@@ -433,7 +433,8 @@ def test_an_archive_made_with_a_list_file(owner, world):
     world.by_hand("archive", "-y", "-o", owner.archive, "@list.txt")
     assert owner("collect", "--archive", owner.archive, status=0)["outcome"] == "clean"
     assert owner.differing() == {"C2", "C3"}
-    assert owner.verdict("C1") == ("complete", [])
+    # A list file hides the bounds, so each channel is vouched for only up to its newest message.
+    assert owner.verdict("C1") == ("stale", ["after_last_fetch"])
     assert owner.verdict("C2") == ("unverified", ["bounds_unknown"])
     (world.folder / "list.txt").write_text("C3\n")
     world.by_hand("archive", "-y", "-o", owner.archive, "@list.txt", status=6)

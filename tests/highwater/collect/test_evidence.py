@@ -125,6 +125,17 @@ def test_a_short_silence_that_ends_90_days_before_the_export_is_not(api, export)
     assert gaps(api) == [("older_than_retention", "2024-01-01", "2024-01-11")]
 
 
+def test_a_skipped_export_is_one_gap(api, export):
+    api.import_(export(Q1, C1=daily("2024-01-01", 91)))
+    api.import_(export(Q3, C1=daily("2024-07-01", 92)))
+    assert [cause for cause, *_ in gaps(api)] == ["not_exported"]
+
+
+def test_a_few_messages_that_the_free_plan_would_leave_are_not_believed(api, export):
+    api.import_(export("2024-01-01 2024-09-30", created="2019-01-01", C1=[AUG]))
+    assert gaps(api) == [("older_than_retention", "2024-01-01", "2024-08-15")]
+
+
 def test_a_first_fetch_of_a_free_workspace(api, export, tmp_path):
     main = fetched(tmp_path / "main", "2024-07-01", C1=daily("2024-04-02", 90), C2=[MAY])
     hidden = [("older_than_retention", "2019-01-01", "2024-04-02")]

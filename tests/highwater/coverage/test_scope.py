@@ -28,7 +28,8 @@ def fetched(api, slack, **days):
     """Each channel on a day of its own, as `slackdump archive CHANNEL` does it."""
     for channel, day in days.items():
         with Archive(slack.main, f"archive|{channel}", at=T0 + day * DAY) as archive:
-            archive.channel(channel, [1], is_archived=channel == "C9")
+            last = msg(1, subtype="channel_archive") if channel == "C9" else 1
+            archive.channel(channel, [last], is_archived=channel in ("C8", "C9"))
     assert api.collect(slack.main).outcome == "clean"
 
 
@@ -43,6 +44,11 @@ def test_the_span_runs_to_the_newest_data_and_names_a_channel_that_ends_earlier(
     assert api.search("zebra before:2023-11-24").coverage.verdict == "complete"
     assert api.search("zebra in:c9 before:2023-12-14").coverage.verdict == "complete"
     assert api.search("zebra in:c9 before:2024").coverage.verdict == "stale"
+
+
+def test_an_archived_channel_may_have_gone_on_after_its_last_stored_message(api, slack):
+    fetched(api, slack, C8=10, C9=10, C2=30)
+    assert causes(api.search("zebra").coverage) == {"C8": "after_last_fetch"}
 
 
 def test_the_hours_that_one_fetch_takes_are_no_gap(api, slack):

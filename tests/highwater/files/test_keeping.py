@@ -178,6 +178,18 @@ def test_a_canvas_that_no_message_has_shared_is_found(api, highwater, tmp_path):
     assert api.file_text("F7").document[0].size == "heading"
 
 
+def test_words_behind_escapes_are_found(cli, tmp_path):
+    files = {
+        "F1": ("build.log", b"\x1b[31mquokka\x1b[0m failed in C:\\newt"),
+        "F2": ("reply.json", rb'{"text": "first\nwombat caf\u00e9 \u0000 \ud83d"}'),
+        "F3": ("feed.xml", b"<title>se&#241;or</title>"),
+    }
+    api = Highwater(cli.store)
+    api.import_(write_zip(tmp_path / "1.zip", export_with(files)))
+    expected = {"quokka": "F1", "newt": "F1", "wombat": "F2", "café": "F2", "señor": "F3"}
+    assert {word: api.search(word).data[0].file_id for word in expected} == expected
+
+
 def test_they_survive_a_rebuild_of_the_tables(api, location, tmp_path):
     api.import_(write_zip(tmp_path / "1.zip", [*export_with(ONE), ("__uploads/F9/a.txt", b"yak")]))
     before = api.files()

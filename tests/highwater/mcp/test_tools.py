@@ -203,6 +203,8 @@ def test_what_is_withheld_is_counted_and_does_not_leak(location, slack, shown):
     told, result = call(api, "search_messages", query="zebra")
     assert told.startswith("Coverage: unverified: 3 channels are withheld by the owner")
     assert (result["total"], result["coverage"]["withheld"]) == (0, 3)
+    for query in ("is:dm", "is:private OR in:c1"):
+        assert [gap.cause for gap in api.search(query).coverage.gaps] == ["not_shown"]
     totals = {
         q: api.search(q).total for q in ("mergers", "merg*", "message -mergers", '"in mergers"')
     }
