@@ -4,7 +4,7 @@ READY := .venv/ready
 CHANGE := fix-slack-channel-coverage-highwater
 
 .PHONY: demo demo-web test test-slow lint replay soak bench spec repair-dry-run
-.PHONY: postgres chromium slackdump compiled
+.PHONY: postgres chromium slackdump seaweedfs compiled
 
 demo: $(READY)
 	@$(BIN)/python -m scripts.demo
@@ -15,7 +15,7 @@ demo-web: $(READY)
 # A file's tests share a worker, so that what they have in common is built once.
 test: MARKED := not slow
 test-slow: MARKED := slow
-test test-slow: compiled postgres chromium
+test test-slow: compiled postgres chromium seaweedfs
 	@$(BIN)/python -m scripts.slackdump --if-possible
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder -m "$(MARKED)"
 
@@ -50,6 +50,9 @@ postgres: $(READY)
 
 chromium: $(READY)
 	@$(BIN)/python -m scripts.chromium
+
+seaweedfs: $(READY)
+	@$(BIN)/python -m scripts.seaweedfs
 
 slackdump: $(READY)
 	@$(BIN)/python -m scripts.slackdump

@@ -24,6 +24,7 @@ from highwater.coverage.acknowledgements import Acknowledgement, OpenGap
 from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageSummary
 from highwater.custody.formats import Exported
 from highwater.errors import InvalidRequest
+from highwater.files.moving import FilesMoved
 from highwater.gaps import Gap, Remedy
 from highwater.unattended.status import ConnectionInfo, ConnectionStatus, Status
 from protocol import __version__
@@ -53,6 +54,7 @@ __all__ = [
     "FileHit",
     "FileInfo",
     "FilesAnswer",
+    "FilesMoved",
     "Gap",
     "Highwater",
     "Hit",

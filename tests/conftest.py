@@ -42,12 +42,12 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def _private_environment(tmp_path, monkeypatch):
-    """No test sees the developer's Slack settings, data folder or proxy."""
+    """No test sees the developer's Slack or AWS settings, data folder or proxy."""
     for name in list(os.environ):
-        if name.startswith(("SLACK", "PDPP_", "HIGHWATER_", "PG")) or name.lower().endswith(
-            "_proxy"
-        ):
+        is_setting = name.startswith(("SLACK", "PDPP_", "HIGHWATER_", "PG", "AWS_", "BOTO_"))
+        if is_setting or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("COLUMNS", "")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home" / "data"))

@@ -23,7 +23,9 @@ from highwater.connection import (
 )
 from highwater.coverage.judge import Judge
 from highwater.errors import InvalidRequest
+from highwater.files import moving
 from highwater.files.blobs import blobs_of
+from highwater.files.moving import FilesMoved
 from highwater.tables import Tables, schema
 from highwater.tables.names import Names
 from highwater.unattended import status
@@ -83,7 +85,11 @@ class Connections:
     def remove(self) -> Removal:
         """Delete all that the store has of the connection, and what was copied for it."""
         self.existing(self.connection)
-        with self._store("write") as store, store.runs.exclusive(self.connection):
+        with (
+            self._store("write") as store,
+            store.runs.exclusive(self.connection),
+            moving.no_other_move(store),
+        ):
             if not store.db.try_lock(self._connection.turn_lock):
                 raise RunActive(self.connection)
             tables = self._tables(store)
@@ -92,12 +98,23 @@ class Connections:
                 blobs = blobs_of(store, self._connection.store)
                 for sha256 in hashes:
                     blobs.delete(sha256)
-                removal.deleted.append(f"{count(len(hashes), 'file')} in {blobs.location}")
+                told = removal.deleted if blobs.owns(blobs.noted.location) else removal.kept
+                told.append(f"{count(len(hashes), 'file')} in {blobs.location}")
             with store.db.transaction():
                 store.db.lock_schema()
                 tables.clear_all()
                 store.remove(self.connection)
         return removal
+
+    def move_files(self, to: AnyPath) -> FilesMoved:
+        """Those of all the store's connections, to a folder or to s3://BUCKET/PREFIX."""
+        target = moving.destination(to)
+        with self._store("write") as store, moving.no_other_move(store):
+            self._tables(store)
+            move = moving.Move(
+                store, self._connection.store, lambda told: self._operator.progress(told, 0)
+            )
+            return move.to(target)
 
     def showing_only(self, channels: Channels = (), *, public: bool = False) -> Self:
         """One whose answers withhold all other channels. A name may be of any connection."""

@@ -1,6 +1,7 @@
 """The commands for people's files."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -47,4 +48,12 @@ def get(
     call.show(call.highwater.save_file(id, output), lambda file, _: views.saved(file, output))
 
 
-SUBCOMMANDS = [get]
+def move(
+    call: Call, to: Annotated[str, typer.Argument(help="A folder, or s3://BUCKET/PREFIX.")]
+) -> None:
+    """Move the bytes of all the store's files, and keep new ones there."""
+    moved = call.highwater.move_files(to)
+    call.show(moved, lambda *_: views.moved(moved), sound=not moved.lost)
+
+
+SUBCOMMANDS: list[Callable[..., None]] = [get, move]

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,13 +14,15 @@ from connector.policy.cursor import MessagesCursor
 from connector.policy.receipts import tag
 from highwater.collect.reports import Origin, Removal
 from highwater.connection import Connection, ConnectionSettings, data_folder
+from highwater.files import ownership
 from protocol.errors import Error
 from runner.errors import DamagedRow
-from runner.store import Store, is_url
+from runner.store import Store, connect, is_url
 from slackmodel import timestamps
 from slackmodel.records import CONNECTOR_KEY
 
-# In a connection's imports: the file name of the SQLite store that began them.
+# In a connection's imports, it names the store that began them: a SQLite store by its file name,
+# and a Postgres store by its identity.
 _OWNER = ".store"
 # In the copy of a backup, this and a tag name an empty file for each store that backfilled from it.
 _BACKFILLED_BY = ".backfilled-by-"
@@ -61,23 +63,32 @@ def imports_root(connection: Connection) -> Path:
 
 
 def claim(connection: Connection, imports: Path) -> None:
+    name = _name_in_claims(connection)
+    private.file(imports / _OWNER).write_bytes(name)
+
+
+def _name_in_claims(connection: Connection) -> bytes:
     if not is_url(connection.store):
-        private.file(imports / _OWNER).write_bytes(os.fsencode(Path(connection.store).name))
+        return os.fsencode(Path(connection.store).name)
+    with closing(connect(connection.store, "inspect")) as db:
+        return ownership.identity(db, connection.store).encode()
 
 
 def _owns(connection: Connection, imports: Path) -> bool:
     """A copy of a store remembers the imports of the original, which are not its own.
 
     `s.sqlite` and `s.db` have the same root. While both are there, only a claim tells them apart.
+    All Postgres stores have the same root, so they always need a claim.
     """
     root, store = imports_root(connection), Path(connection.store)
-    if imports.parent != root or is_url(connection.store):
-        return imports.parent == root
-    namesakes = (path for path in store.parent.iterdir() if path.stem == store.stem)
-    if all(path.samefile(store) for path in namesakes if path.is_file() and is_database(path)):
-        return True
+    if imports.parent != root:
+        return False
+    if not is_url(connection.store):
+        namesakes = (path for path in store.parent.iterdir() if path.stem == store.stem)
+        if all(path.samefile(store) for path in namesakes if path.is_file() and is_database(path)):
+            return True
     claimed = imports / _OWNER
-    return claimed.exists() and claimed.read_bytes() == os.fsencode(store.name)
+    return claimed.exists() and claimed.read_bytes() == _name_in_claims(connection)
 
 
 def claim_backfill(connection: Connection, copy: Path, *, is_new: bool) -> None:

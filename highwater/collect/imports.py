@@ -20,7 +20,7 @@ from highwater.errors import InvalidRequest
 from highwater.files import offers
 from protocol.messages import Progress
 from runner.operator import Operator
-from runner.store import Store
+from runner.store import Store, is_url
 from slackmodel import timestamps
 from slackmodel.sources import Source
 
@@ -109,8 +109,12 @@ def plan_backfill(
 
 def settings_for(connection: Connection, archive: str) -> ConnectionSettings:
     """Those of a connection that reads this archive, or imports it if it is an export."""
-    imports = str(folder(connection)) if is_export(Path(archive)) else None
-    return ConnectionSettings(archive=archive, imports=imports)
+    if not is_export(Path(archive)):
+        return ConnectionSettings(archive=archive)
+    imports = folder(connection)
+    if is_url(connection.store) and not Layout(imports, imports).scoped():
+        archives.claim(connection, imports)
+    return ConnectionSettings(archive=archive, imports=str(imports))
 
 
 def folder(connection: Connection) -> Path:

@@ -1,157 +1,189 @@
-"""Bytes by their SHA-256. Each blob is there whole or not at all."""
+"""A store's bytes, wherever they are, and while they are being moved.
 
-import hashlib
-import os
+A move takes no lock from those who add blobs. It notes the new place, and then looks at the old
+one again. `settle` reads the note after its blobs were added. So each blob is either seen by the
+move, or carried over by `settle`.
+"""
+
 import secrets
-import tempfile
-from abc import ABC, abstractmethod
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TypeVar
 
 from msgspec import Struct
 
 from highwater.connection import data_folder
-from protocol.errors import Error
-from runner.store import Store, is_url
+from highwater.files import ownership
+from highwater.files.folder import Folder
+from highwater.files.places import CHUNK_BYTES, Blob, BlobError, BlobMissing, Place, chunks_of
+from runner.store import Store, connect, is_url
+from runner.store.database import Database
+from runner.store.notes import Notes
 
-CHUNK_BYTES = 1 << 20
+__all__ = ["CHUNK_BYTES", "Blob", "BlobError", "Blobs", "blobs_of"]
+
+T = TypeVar("T")
 # The note of where the blobs are. It belongs to the store, and to no connection.
 PLACE_NOTE = ("", "files")
+# As a location: the folder beside a SQLite store, wherever that store is by now.
+BESIDE = ""
+# No connection can have this name.
+MOVE_LOCK = "moving files"
 
 
-class BlobError(Error):
-    """The place for the bytes has failed. It is no fault of the file."""
-
-
-class Blob(NamedTuple):
-    sha256: str
-    size: int
-    # Its first bytes.
-    head: bytes
-
-
-class BlobPlace(Struct):
-    # A folder, or an s3:// URL.
-    location: str
-
-
-class Blobs(ABC):
-    """Threads may share it."""
+class BlobPlace(Struct, omit_defaults=True):
+    """Each is a folder, an s3:// URL or BESIDE."""
 
     location: str
+    # Where an unfinished move is copying them to.
+    target: str | None = None
+    # Where they were, until a move has emptied it.
+    previous: str | None = None
+
+
+class Blobs:
+    """Threads may share it, and it outlasts the `Store` that it came from."""
+
+    def __init__(self, store: str, noted: BlobPlace) -> None:
+        self._store, self.noted = store, noted
+        self._places: dict[str, Place] = {}
+        self._owned: dict[str, bool] = {}
+        # The location and the hash of each blob that was added and is not yet settled.
+        self._added: list[tuple[str, str]] = []
+        self._settling = threading.Lock()
+
+    @property
+    def location(self) -> str:
+        return self.spelled(self.noted.location)
 
     def add(self, chunks: Iterable[bytes], check: Callable[[Blob], None] = lambda _: None) -> Blob:
         """Nothing is kept if `chunks` or `check` raises."""
-        digest, size, head = hashlib.sha256(), 0, b""
-        with self._writing():
-            descriptor, name = tempfile.mkstemp(prefix=".", dir=self._staging())
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                for chunk in chunks:
-                    digest.update(chunk)
-                    size, head = size + len(chunk), head + chunk[: 1024 - len(head)]
-                    with self._writing():
-                        file.write(chunk)
-                        file.flush()
-                check(blob := Blob(digest.hexdigest(), size, head))
-                with self._writing():
-                    self._put(Path(name), file, blob)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        location = self.noted.location
+        blob = self.place(location).add(chunks, check)
+        self._added.append((location, blob.sha256))
         return blob
 
-    def settle(self) -> None:  # noqa: B027 - a bucket needs nothing
-        """Once this returns, what was added survives a power cut."""
-
-    @abstractmethod
-    def has(self, sha256: str) -> bool: ...
-
-    @abstractmethod
-    def open(self, sha256: str) -> IO[bytes]: ...
-
-    @abstractmethod
-    def local(self, sha256: str) -> AbstractContextManager[Path]:
-        """A file on this machine that has the bytes, while the context lasts."""
-
-    @abstractmethod
-    def delete(self, sha256: str) -> None: ...
-
-    @abstractmethod
-    def _staging(self) -> Path | None:
-        """Where a blob is written until it is whole. None for the system's temporary folder."""
-
-    @abstractmethod
-    def _put(self, path: Path, file: IO[bytes], blob: Blob) -> None: ...
-
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def in_bulk(self) -> Iterator[None]:
+        """For adding many quickly. They are there and settled at its end, and not before."""
+        number = len(self._added)
         try:
-            yield
-        except OSError as error:
-            raise BlobError(
-                f"Cannot keep files in {self.location}: {error.strerror}. Free space or allow "
-                "writing, and run again. Keep the input until then."
-            ) from None
-
-
-class BlobFolder(Blobs):
-    def __init__(self, folder: Path) -> None:
-        self._folder, self.location, self._changed = folder, str(folder), set[Path]()
+            with self.place(self.noted.location).in_bulk():
+                yield
+        except BaseException:
+            del self._added[number:]
+            raise
+        self.settle()
 
     def settle(self) -> None:
-        with self._writing():
-            while self._changed:
-                descriptor = os.open(self._changed.pop(), os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+        """Once this returns, what was added survives a power cut, and a move."""
+        with self._settling:
+            waiting = self._added[:]
+            number = len(waiting)
+            while waiting:
+                for location in {location for location, _ in waiting}:
+                    self.place(location).settle()
+                now = self._read_note().location
+                strays = [(location, sha256) for location, sha256 in waiting if location != now]
+                if strays:
+                    self._carry_over(strays, now)
+                waiting = [(now, sha256) for _, sha256 in strays]
+            del self._added[:number]
 
     def has(self, sha256: str) -> bool:
-        return self._path(sha256).exists()
+        return any(place.has(sha256) for place in self._readable())
 
     def open(self, sha256: str) -> IO[bytes]:
-        try:
-            return self._path(sha256).open("rb")
-        except OSError as error:
-            raise BlobError(
-                f"Cannot read {error.filename}: {error.strerror}. That folder belongs to the "
-                "store. Put it back, or import the file again."
-            ) from None
+        return self._from_any(lambda place: place.open(sha256))
 
-    def local(self, sha256: str) -> AbstractContextManager[Path]:
-        self.open(sha256).close()
-        return nullcontext(self._path(sha256))
+    @contextmanager
+    def local(self, sha256: str) -> Iterator[Path]:
+        """A file on this machine that has the bytes, while the context lasts."""
+        with ExitStack() as stack:
+            yield self._from_any(lambda place: stack.enter_context(place.local(sha256)))
 
     def delete(self, sha256: str) -> None:
-        with self._writing():
-            self._path(sha256).unlink(missing_ok=True)
+        """Only from places that the store owns. A copy of a store leaves the original's alone."""
+        for location in (self.noted.location, self.noted.target, self.noted.previous):
+            if location is not None and self.owns(location):
+                self.place(location).delete(sha256)
 
-    def _staging(self) -> Path:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return self._folder
+    def owns(self, location: str) -> bool:
+        if location == BESIDE and not Path(self.spelled(BESIDE)).is_symlink():
+            return True
+        if location not in self._owned:
+            with self._database() as db:
+                own = ownership.identity(db, self._store)
+            self._owned[location] = ownership.owner_of(self.place(location)) == own
+        return self._owned[location]
 
-    def _put(self, path: Path, file: IO[bytes], blob: Blob) -> None:
-        os.fsync(file.fileno())
-        (final := self._path(blob.sha256)).parent.mkdir(mode=0o700, exist_ok=True)
-        path.replace(final)
-        self._changed |= {final.parent, self._folder}
+    def spelled(self, location: str) -> str:
+        return f"{Path(self._store).resolve()}-files" if location == BESIDE else location
 
-    def _path(self, sha256: str) -> Path:
-        return self._folder / sha256[:2] / sha256
+    def place(self, location: str) -> Place:
+        if location not in self._places:
+            self._places.setdefault(location, _place_at(self.spelled(location)))
+        return self._places[location]
+
+    def _readable(self) -> Iterator[Place]:
+        """The note is read again only if the blob is not where it was expected."""
+        yield self.place(self.noted.location)
+        noted = self._read_note()
+        # The old place first, because a blob leaves it only once it is in the new one.
+        if noted.previous is not None:
+            yield self.place(noted.previous)
+        yield self.place(noted.location)
+
+    def _from_any(self, get: Callable[[Place], T]) -> T:
+        errors = []
+        for place in self._readable():
+            try:
+                return get(place)
+            except BlobMissing as error:
+                errors.append(error)
+        raise errors[-1]
+
+    def _carry_over(self, strays: list[tuple[str, str]], now: str) -> None:
+        for location, sha256 in strays:
+            try:
+                with self.place(location).open(sha256) as file:
+                    self.place(now).add(chunks_of(file), lambda _: None)
+            except BlobMissing:  # the move has taken it along
+                self.open(sha256).close()
+        self.place(now).settle()
+        with self._database() as db, suppress(BlobError):
+            if db.try_lock(MOVE_LOCK) and self._read_note().location == now:
+                for location, sha256 in strays:
+                    if self.owns(location):
+                        self.place(location).delete(sha256)
+
+    def _read_note(self) -> BlobPlace:
+        with self._database() as db:
+            self.noted = noted = Notes(db).get(*PLACE_NOTE, BlobPlace) or self.noted
+        return noted
+
+    def _database(self) -> closing[Database]:
+        return closing(connect(self._store, "inspect"))
 
 
 def blobs_of(store: Store, location: str) -> Blobs:
-    """`location` is the store's. Postgres has no place beside it, and so notes one."""
-    place = store.notes.get(*PLACE_NOTE, BlobPlace)
-    if not place and not is_url(location):
-        return BlobFolder(Path(f"{location}-files"))
-    if not place:
+    """`location` is the store's. Postgres has no place beside it, so the first writer notes one."""
+    noted = store.notes.get(*PLACE_NOTE, BlobPlace)
+    if not noted and is_url(location):
         with store.db.transaction():
             store.db.lock_schema()
-            if not (place := store.notes.get(*PLACE_NOTE, BlobPlace)):
-                place = BlobPlace(str(data_folder() / "files" / secrets.token_hex(6)))
-                store.notes.put(*PLACE_NOTE, place)
-    return BlobFolder(Path(place.location))
+            if not (noted := store.notes.get(*PLACE_NOTE, BlobPlace)):
+                folder = Folder(data_folder() / "files" / secrets.token_hex(6))
+                store.notes.put(*PLACE_NOTE, noted := BlobPlace(folder.location))
+                ownership.claim(folder, ownership.identity(store.db, location))
+    return Blobs(location, noted or BlobPlace(BESIDE))
+
+
+def _place_at(location: str) -> Place:
+    if not location.startswith("s3://"):
+        return Folder(Path(location))
+    from highwater.files.bucket import Bucket
+
+    return Bucket(location)

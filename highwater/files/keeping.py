@@ -3,8 +3,9 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from protocol.batches import batches
 from protocol.messages import Progress
 
 # Hashing, writing and waiting for the disk all go on outside Python's lock.
-_THREADS, _BATCH = 8, 256
+_THREADS, _BATCH, _REPORT_EVERY = 4, 1024, 32
 # The size that Slack gives for any other is not that of its download.
 _EXACT_MODES = ("hosted", "snippet")
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
@@ -96,16 +97,26 @@ class Keeper:
     def _keep_all(self, new: Sequence[Offer], source: Path) -> None:
         if not new:
             return
-        blobs, done = self._blobs(), 0
-        with ThreadPoolExecutor(_THREADS) as threads:
-            for part in batches(new, _BATCH):
-                self._report(Progress(f"Keeping the files of {source.name}", None, done, len(new)))
-                files = {file.id: file for file in self._tables.get(File, [it.id for it in part])}
-                its_files = (files.get(it.id) if it.kind == "file" else None for it in part)
-                outcomes = list(threads.map(partial(_keep, blobs), part, its_files))
-                blobs.settle()
-                note(self._tables, outcomes)
-                done += len(part)
+        blobs, done, doing = self._blobs(), 0, f"Keeping the files of {source.name}"
+        self._report(Progress(doing, None, done, len(new)))
+        for part in batches(new, _BATCH):
+            files = {file.id: file for file in self._tables.get(File, [it.id for it in part])}
+            its_files = (files.get(it.id) if it.kind == "file" else None for it in part)
+            outcomes = []
+            with blobs.in_bulk(), closing(_in_threads(blobs, part, its_files)) as results:
+                for outcome in results:
+                    outcomes.append(outcome)
+                    if (done := done + 1) % _REPORT_EVERY == 0:
+                        self._report(Progress(doing, None, done, len(new)))
+            note(self._tables, outcomes)
+
+
+def _in_threads(
+    blobs: Blobs, part: Iterable[Offer], files: Iterable[File | None]
+) -> Generator[Kept, None, None]:
+    """Closing it drops the files that are not begun, and waits for the others."""
+    with ThreadPoolExecutor(_THREADS) as threads:
+        yield from threads.map(partial(_keep, blobs), part, files)
 
 
 def _keep(blobs: Blobs, offer: Offer, file: File | None) -> Kept:

@@ -159,6 +159,12 @@ class FileTable:
         ]
 
 
+def all_hashes(db: Database) -> set[str]:
+    """Of the blobs that any connection needs."""
+    rows = db.query("SELECT sha256 FROM kept_files UNION SELECT thumbnail FROM file_texts")
+    return {sha256 for (sha256,) in rows if sha256}
+
+
 def _one_of(column: str, values: Collection[object] | None) -> str:
     """None allows any."""
     if not values:

@@ -1,6 +1,6 @@
 """Files as people read them."""
 
-from highwater import FileInfo, FilesAnswer, Highwater
+from highwater import FileInfo, FilesAnswer, FilesMoved, Highwater
 from highwater.cli.terminal import cell, say
 from highwater.cli.views.coverage import say_command
 from highwater.wording import count, size_in_words
@@ -35,6 +35,15 @@ def summary(highwater: Highwater) -> None:
         say_command("  download them: ", highwater.command("files", "fetch"))
     if "failed" in counts:
         say_command("  see what failed: ", highwater.command("files", "--state", "failed"))
+
+
+def moved(result: FilesMoved) -> None:
+    say(f"Moved {count(result.files, 'file')}. The store keeps its files in {result.location}")
+    for place in result.kept:
+        say(f"  The copies in {place} stay. Delete them if no other store needs them.")
+    if result.lost:
+        say(f"  Missing or damaged, and so not moved: {count(len(result.lost), 'file')}.")
+        say("  Import their source again. With --json, this command lists their hashes.")
 
 
 def saved(file: FileInfo, output: str) -> None:
