@@ -12,19 +12,18 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import psycopg
 
-from benchmarks import aged, pages, searches, workload
+from benchmarks import aged, files, pages, searches, workload
+from benchmarks.timing import HIGHWATER, Timing, heading, row
 from fixtures.archive import Archive, msg
 from repair.database import dry_run
 from scripts import postgres
 
 CONNECTOR = [sys.executable, "-P", "-m", "connector"]
-HIGHWATER = [sys.executable, "-P", "-m", "highwater"]
 STREAMS = [{"name": name} for name in ("messages", "reactions", "message_attachments")]
 # A child's peak memory starts from its parent's, so a small process does the measuring.
 MEASURE = """
@@ -34,12 +33,6 @@ _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.enviro
 open(sys.argv[1], "w").write(f"{time.perf_counter() - began} {usage.ru_maxrss}")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
-
-
-@dataclass(order=True)
-class Timing:
-    seconds: float
-    megabytes: float = 0
 
 
 class Bench:
@@ -235,24 +228,17 @@ class Bench:
             )
 
 
-def heading(title):
-    print(f"\n| {title} | Seconds | Ratio | Peak MB |\n|---|--:|--:|--:|", flush=True)
-
-
-def row(label, timing, base=None):
-    digits = 3 if timing.seconds < 0.1 else 2
-    ratio = f"{timing.seconds / base.seconds:.{digits}f}" if base else ""
-    memory = f"{timing.megabytes:.0f}" if timing.megabytes else ""
-    print(f"| {label} | {timing.seconds:.{digits}f} | {ratio} | {memory} |", flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sizes", type=int, nargs="*", default=[200_000])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only-files", action="store_true")
     options = parser.parse_args()
     with ExitStack() as stack:
         bench = Bench(Path(stack.enter_context(tempfile.TemporaryDirectory())), options.repeats)
+        files.run(bench)
+        if options.only_files:
+            return
         server = stack.enter_context(postgres.throwaway()) if postgres.binaries() else None
         for size in options.sizes:
             bench.workspace(size, server)
