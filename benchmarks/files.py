@@ -96,10 +96,6 @@ def listed(bench, folder):
         turns = [[timed(each).seconds for each in asks] for _ in range(9)]
         medians = map(statistics.median, zip(*turns, strict=True))
         row(f"In a running process: {label}", *map(Timing, medians))
-    for words in (["search", "word77"], ["files"]):
-        commands = [[*HIGHWATER, *words, "--store", store] for store in stores]
-        turns = [list(map(bench.command, commands)) for _ in range(bench.repeats)]
-        row(f"`highwater {words[0]}`", *map(min, zip(*turns, strict=True)))
 
 
 def messages(sizes):

@@ -72,11 +72,14 @@ class FileTable:
             where += f" AND {_one_of(column, wanted)}"
             values += wanted or ()
         where += " AND (files.sent, files.id) < (?, ?)" * bool(after)
+        order = "ORDER BY files.sent DESC, files.id DESC"
+        # The page is chosen first, so that only its files are joined with their texts.
+        chosen = f"""SELECT files.* FROM files {_KEPT if states else ""} WHERE {where}
+            {order} LIMIT {limit:d}"""
         sql = f"""SELECT files.id, files.name, title, mimetype, coalesce(kept.size, files.size),
                 {_STATE}, sha256, kept.is_searched, coalesce(kept.reason, texts.reason),
                 channel_id, sent, image_type
-            FROM files {_KEPT} {_TEXT} WHERE {where}
-            ORDER BY files.sent DESC, files.id DESC LIMIT {limit:d}"""
+            FROM ({chosen}) AS files {_KEPT} {_TEXT} {order}"""
         return [FileFacts(*row) for row in self._db.query(sql, [*values, *(after or ())])]
 
     def counts(self, scope: FileScope) -> list[StateCount]:
