@@ -79,4 +79,12 @@ def fetch(
     )
 
 
-SUBCOMMANDS: list[Callable[..., None]] = [get, fetch]
+def move(
+    call: Call, to: Annotated[str, typer.Argument(help="A folder, or s3://BUCKET/PREFIX.")]
+) -> None:
+    """Move the bytes of all the store's files, and keep new ones there."""
+    moved = call.highwater.move_files(to)
+    call.show(moved, lambda *_: views.moved(moved), sound=not moved.lost)
+
+
+SUBCOMMANDS: list[Callable[..., None]] = [get, fetch, move]

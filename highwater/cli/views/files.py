@@ -1,6 +1,6 @@
 """Files as people read them."""
 
-from highwater import FetchedFiles, FileInfo, FilesAnswer, Highwater
+from highwater import FetchedFiles, FileInfo, FilesAnswer, FilesMoved, Highwater
 from highwater.cli.terminal import cell, say
 from highwater.cli.views.coverage import Command, say_command
 from highwater.wording import count, size_in_words
@@ -55,6 +55,15 @@ def fetched(result: FetchedFiles, command: Command) -> None:
         say_command("  see what failed: ", command("files", "--state", "failed"))
     if result.too_large:
         say("  To get those that are too large, fetch again with a larger --max-size.")
+
+
+def moved(result: FilesMoved) -> None:
+    say(f"Moved {count(result.files, 'file')}. The store keeps its files in {result.location}")
+    for place in result.kept:
+        say(f"  The copies in {place} stay. Delete them if no other store needs them.")
+    if result.lost:
+        say(f"  Missing or damaged, and so not moved: {count(len(result.lost), 'file')}.")
+        say("  Import their source again. With --json, this command lists their hashes.")
 
 
 def saved(file: FileInfo, output: str) -> None:
