@@ -28,7 +28,7 @@ from highwater.errors import describe
 from highwater.files import indexing
 from highwater.files.blobs import Blobs, blobs_of
 from highwater.files.downloading.attempts import Credentials
-from highwater.files.downloading.fetch import Fetch
+from highwater.files.downloading.fetch import FileFetch
 from highwater.files.keeping import Keeper
 from highwater.tables import Tables
 from highwater.tables.files import FileScope
@@ -85,7 +85,7 @@ async def fetch_files(
         own = environment.of_connection(os.environ, connection.id, stored, RunPlan(trigger="files"))
         tables, blobs = Tables(store, connection.id), partial(blobs_of, store, connection.store)
         find_links = partial(archives.file_links, store, connection)
-        fetch = await to_thread.run_sync(Fetch, tables, blobs, find_links, operator)
+        fetch = await to_thread.run_sync(FileFetch, tables, blobs, find_links, operator)
         await fetch.run(channels, _credentials(Settings(own)), limit)
         await to_thread.run_sync(indexing.index_new, tables, blobs, partial(_report, operator))
         counts = await to_thread.run_sync(tables.files.counts, FileScope(channels))
@@ -235,7 +235,7 @@ class Job(collector.Hooks, Operator):
         find_links = partial(archives.file_links, self._store, self._connection)
         fetch = None
         try:
-            fetch = await to_thread.run_sync(Fetch, self._tables, self._blobs, find_links, self)
+            fetch = await to_thread.run_sync(FileFetch, self._tables, self._blobs, find_links, self)
             await fetch.run(channels, _credentials(settings), follows_run=True)
             if fetch.outcomes["kept"]:
                 await to_thread.run_sync(

@@ -34,7 +34,7 @@ class Indexed(NamedTuple):
     terms: str
 
 
-class Place(NamedTuple):
+class MatchPlace(NamedTuple):
     """Where a match comes in an order. The greatest comes first."""
 
     score: int
@@ -88,8 +88,8 @@ class Index:
         return tuple(sorted({word.removesuffix(END_OF_TERMS) for (word,) in rows}))
 
     def best(
-        self, condition: Condition, score: Sql, limit: int, below: Place | None = None
-    ) -> list[tuple[Place, int]]:
+        self, condition: Condition, score: Sql, limit: int, below: MatchPlace | None = None
+    ) -> list[tuple[MatchPlace, int]]:
         """The matches with the greatest places, and their ids."""
         if below:
             after = Sql(f"({score.text}, sent, channel_id) < (?, ?, ?)", (*score.values, *below))
@@ -97,7 +97,7 @@ class Index:
             condition = replace(condition, sql=both, is_exact=False)
         columns = Sql(f"{score.text}, sent, channel_id, id", score.values)
         rows = self._select(columns, condition, f"ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT {limit:d}")
-        return [(Place(*row[:3]), row[3]) for row in rows]
+        return [(MatchPlace(*row[:3]), row[3]) for row in rows]
 
     def among(
         self, ids: Iterable[int], condition: Condition = conditions.ANY

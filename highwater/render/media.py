@@ -18,7 +18,7 @@ class Media(Struct, frozen=True):
     emoji: Collection[str] = ()
 
 
-class Wanted(Struct):
+class WantedMedia(Struct):
     """The ids and names to look up."""
 
     files: list[str]
@@ -31,7 +31,7 @@ NO_MEDIA = Media()
 
 def wanted_by(
     messages: Iterable[Message] = (), documents: Iterable[Document] = (), texts: Iterable[str] = ()
-) -> Wanted:
+) -> WantedMedia:
     """`texts` are plain, with emoji as `:names:`."""
     files, people, names = set[str](), set[str](), set[str]()
     documents, texts = list(documents), list(texts)
@@ -44,4 +44,4 @@ def wanted_by(
     for document in (*documents, *map(markup.with_emoji, texts)):
         names.update(part.name for part in nodes.walk(document) if isinstance(part, nodes.Emoji))
     own = {emoji.without_tone(name) for name in names if not emoji.character(name)}
-    return Wanted(sorted(files), sorted(people - {""}), sorted(own))
+    return WantedMedia(sorted(files), sorted(people - {""}), sorted(own))

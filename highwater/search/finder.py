@@ -17,7 +17,7 @@ from highwater.gaps import Gap
 from highwater.index import analyser, conditions, tags
 from highwater.index.analyser import Phrase
 from highwater.index.conditions import Condition
-from highwater.index.reader import Place
+from highwater.index.reader import MatchPlace
 from highwater.search import keywords, masking, order, ranking
 from highwater.search.filters import Filters, Selection
 from highwater.search.literals import Literals
@@ -199,7 +199,7 @@ class Finder:
         channels = self._names.tallies.keys() & (self._selection.channels or self._names.channels)
         each = (table.in_channel(channel, span, newest_first=True) for channel in channels)
         for entry in heapq.merge(*map(self._with_the_literals, each), reverse=True):
-            place = Place(0, entry.sent, entry.channel_id)
+            place = MatchPlace(0, entry.sent, entry.channel_id)
             if not after or place < after.place:
                 yield Found(entry.id, Bookmark(place, is_shortlisted=False))
 

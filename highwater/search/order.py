@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from highwater.index import conditions
 from highwater.index.conditions import Condition, Sql
-from highwater.index.reader import Index, Place
+from highwater.index.reader import Index, MatchPlace
 from highwater.search import ranking
 from highwater.search.ranking import Signals
 
@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 
 def newest(index: Index, matches: Condition, count: int, after: Bookmark | None) -> list[Found]:
-    best = index.best(matches, Sql("0"), count, Place(*after.place) if after else None)
+    best = index.best(matches, Sql("0"), count, MatchPlace(*after.place) if after else None)
     return [Found(id, Bookmark(place, is_shortlisted=False)) for place, id in best]
 
 
@@ -70,14 +70,14 @@ class Relevance:
         ]
         if len(found) < count and self.total > len(shortlist):
             listed = {id for _, id in shortlist}
-            below = Place(*after.place) if after and is_past_it else None
+            below = MatchPlace(*after.place) if after and is_past_it else None
             rest = self._index.best(self._matches, self._quick_score, count + len(listed), below)
             found += [
                 Found(id, Bookmark(at, False, cut_off)) for at, id in rest if id not in listed
             ]
         return found[:count]
 
-    def _scored(self, ids: Sequence[int]) -> list[tuple[Place, int]]:
+    def _scored(self, ids: Sequence[int]) -> list[tuple[MatchPlace, int]]:
         """Those matches, the matches among their neighbours and the best responses, best first."""
         index, last_id = self._index, self._matches.last_id or 0
         conversations = index.conversations(ids, last_id)
@@ -89,7 +89,9 @@ class Relevance:
         if self._responses:
             responses = set(index.among(around.responses_to(matches) - matches, self._responses))
         scores = ranking.scores(self._signals, matches | responses, around).items()
-        places = [(Place(n, messages[id].sent, messages[id].channel_id), id) for id, n in scores]
+        places = [
+            (MatchPlace(n, messages[id].sent, messages[id].channel_id), id) for id, n in scores
+        ]
         places.sort(reverse=True)
         responses.intersection_update(id for _, id in places[:_RESPONSES_AMONG])
         self.total += len(responses)

@@ -16,8 +16,8 @@ from highwater.files.downloading.client import Client, body_of
 from highwater.files.downloading.failures import (
     Gone,
     NotDownloaded,
+    OverSizeLimit,
     Rejected,
-    TooLarge,
     Unavailable,
 )
 from highwater.files.downloading.wanted import Wanted
@@ -160,4 +160,4 @@ class Downloader:
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:
-            raise TooLarge(f"it is larger than the limit of {size_in_words(self._limit)}")
+            raise OverSizeLimit(f"it is larger than the limit of {size_in_words(self._limit)}")

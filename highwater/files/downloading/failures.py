@@ -11,7 +11,7 @@ class Gone(NotDownloaded):
     state = "gone"
 
 
-class TooLarge(NotDownloaded):
+class OverSizeLimit(NotDownloaded):
     state = "too_large"
 
 

@@ -32,7 +32,7 @@ _SECONDS = 1
 _BATCH = 5000
 
 
-class Fetch:
+class FileFetch:
     def __init__(
         self, tables: Tables, blobs: Callable[[], Blobs], find_links: FindLinks, operator: Operator
     ) -> None:
