@@ -97,7 +97,7 @@ def _api_url(text: str) -> str:
     with suppress(ValueError):
         url = urlsplit(text.strip())
         is_local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
-        if url.scheme == "https" or is_local:
+        if (url.scheme == "https" or is_local) and url.port != 0:  # a bad port raises
             return text.strip().rstrip("/") + "/"
     raise ValueError("must be https, or http on localhost: it gets the token")
 

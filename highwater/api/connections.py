@@ -25,6 +25,7 @@ from highwater.coverage.judge import Judge
 from highwater.errors import InvalidRequest
 from highwater.files import moving
 from highwater.files.blobs import blobs_of
+from highwater.files.downloading.fetch import lock_of
 from highwater.files.moving import FilesMoved
 from highwater.tables import Tables, schema
 from highwater.tables.names import Names
@@ -90,9 +91,18 @@ class Connections:
             store.runs.exclusive(self.connection),
             moving.no_other_move(store),
         ):
-            if not store.db.try_lock(self._connection.turn_lock):
-                raise RunActive(self.connection)
             tables = self._tables(store)
+            locks = dict.fromkeys(
+                [self._connection.turn_lock, lock_of(self.connection)], self.connection
+            )
+            # Another connection may just have added the same bytes, and not yet noted them.
+            for other in (
+                store.connections(CONNECTOR_KEY) if tables.files.blobs_of_no_other() else ()
+            ):
+                locks |= dict.fromkeys([other, lock_of(other)] * (other != self.connection), other)
+            for lock, connection in locks.items():
+                if not store.db.try_lock(lock):
+                    raise RunActive(connection)
             removal = collect.archives.delete_copies(store, self._connection)
             if hashes := tables.files.blobs_of_no_other():
                 blobs = blobs_of(store, self._connection.store)

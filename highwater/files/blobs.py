@@ -17,7 +17,15 @@ from msgspec import Struct
 from highwater.connection import data_folder
 from highwater.files import ownership
 from highwater.files.folder import Folder
-from highwater.files.places import CHUNK_BYTES, Blob, BlobError, BlobMissing, Place, chunks_of
+from highwater.files.places import (
+    CHUNK_BYTES,
+    CLAIM,
+    Blob,
+    BlobError,
+    BlobMissing,
+    Place,
+    chunks_of,
+)
 from runner.store import Store, connect, is_url
 from runner.store.database import Database
 from runner.store.notes import Notes
@@ -50,6 +58,7 @@ class Blobs:
         self._store, self.noted = store, noted
         self._places: dict[str, Place] = {}
         self._owned: dict[str, bool] = {}
+        self._present = {BESIDE}
         # The location and the hash of each blob that was added and is not yet settled.
         self._added: list[tuple[str, str]] = []
         self._settling = threading.Lock()
@@ -61,7 +70,7 @@ class Blobs:
     def add(self, chunks: Iterable[bytes], check: Callable[[Blob], None] = lambda _: None) -> Blob:
         """Nothing is kept if `chunks` or `check` raises."""
         location = self.noted.location
-        blob = self.place(location).add(chunks, check)
+        blob = self._place_to_add_to(location).add(chunks, check)
         self._added.append((location, blob.sha256))
         return blob
 
@@ -70,7 +79,7 @@ class Blobs:
         """For adding many quickly. They are there and settled at its end, and not before."""
         number = len(self._added)
         try:
-            with self.place(self.noted.location).in_bulk():
+            with self._place_to_add_to(self.noted.location).in_bulk():
                 yield
         except BaseException:
             del self._added[number:]
@@ -94,6 +103,10 @@ class Blobs:
 
     def has(self, sha256: str) -> bool:
         return any(place.has(sha256) for place in self._readable())
+
+    def missing(self, hashes: set[str]) -> set[str]:
+        unlisted = hashes - self.place(self.noted.location).hashes()
+        return {sha256 for sha256 in unlisted if not self.has(sha256)}
 
     def open(self, sha256: str) -> IO[bytes]:
         return self._from_any(lambda place: place.open(sha256))
@@ -126,6 +139,17 @@ class Blobs:
         if location not in self._places:
             self._places.setdefault(location, _place_at(self.spelled(location)))
         return self._places[location]
+
+    def _place_to_add_to(self, location: str) -> Place:
+        """What is written under the mount point of an absent disk is hidden when it returns."""
+        place = self.place(location)
+        if location not in self._present and place.claim() is None:
+            raise BlobError(
+                f"{location} is not there as the store left it. Mount its disk or put it back, "
+                f"and run again. If it is lost for good, create an empty file {location}/{CLAIM}."
+            )
+        self._present.add(location)
+        return place
 
     def _readable(self) -> Iterator[Place]:
         """The note is read again only if the blob is not where it was expected."""

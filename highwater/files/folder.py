@@ -125,6 +125,7 @@ def _unreadable(error: OSError) -> BlobError:
     cause = f"Cannot read {error.filename}: {error.strerror}."
     if isinstance(error, FileNotFoundError):
         return BlobMissing(
-            f"{cause} That folder belongs to the store. Put it back, or import the file again."
+            f"{cause} That folder belongs to the store. Put it back, import the file again, or "
+            "run `highwater files fetch`."
         )
     return BlobError(f"{cause} Check that it is a folder that you may read, and run again.")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from highwater.files import reading
 from highwater.files.blobs import Blobs
 from highwater.files.keeping import Report
+from highwater.files.places import BlobMissing
 from highwater.files.reading.reader import FileReader
 from highwater.tables import Tables
 from highwater.tables.rows import File, FileText, Kept
@@ -28,9 +29,10 @@ def index_new(tables: Tables, blobs: Callable[[], Blobs], report: Report) -> Non
     place, read, size, began = blobs(), list[Kept](), 0, time.monotonic()
     with FileReader() as reader, suppress(RunActive):
         for done, kept in enumerate(waiting, 1):
-            text = _text_of(tables, place, reader, kept)
-            read.append(replace(kept, read_by=text.read_by, is_searched=text.reason is None))
-            size += len(text.text)
+            with suppress(BlobMissing):  # it counts as not searched, until its bytes are back
+                text = _text_of(tables, place, reader, kept)
+                read.append(replace(kept, read_by=text.read_by, is_searched=text.reason is None))
+                size += len(text.text)
             report(Progress("Reading files", None, done, len(waiting)))
             if done == len(waiting) or size > _CHARACTERS or time.monotonic() > began + _SECONDS:
                 place.settle()

@@ -1,12 +1,12 @@
 """Moving a store's blobs to another place. Each step can be interrupted and taken again."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from os import fspath
 from pathlib import Path
 
 from msgspec import Struct
@@ -42,8 +42,11 @@ class _Damaged(Exception):
 
 def destination(to: AnyPath) -> str:
     """In one spelling. An error never quotes a URL, which may hold a secret."""
-    if not re.match(r"s3:|\w+://", text := fspath(to), re.IGNORECASE):
-        return str(Path(absolute(text)).resolve())
+    if not re.match(r"s3:|\w+://", text := os.fspath(to), re.IGNORECASE):
+        path = Path(os.path.realpath(absolute(text)))
+        if os.path.lexists(path) and not path.is_dir():
+            raise InvalidRequest(f"{path} is not a folder. Name a folder, which may be new.")
+        return str(path)
     if not (text.isprintable() and _BUCKET_URL.fullmatch(url := text.rstrip("/"))):
         raise InvalidRequest(
             "Files can go to a folder or to s3://BUCKET/PREFIX. Give credentials and the endpoint "
@@ -74,7 +77,8 @@ class Move:
 
     def to(self, target: str) -> FilesMoved:
         blobs = self._blobs
-        if not is_url(self._location) and target == str(Path(blobs.spelled(BESIDE)).resolve()):
+        beside = None if is_url(self._location) else os.path.realpath(blobs.spelled(BESIDE))
+        if target == beside != blobs.noted.location:
             target = BESIDE
         self._empty_previous(set())
         if blobs.noted.target not in (None, target):
@@ -104,12 +108,23 @@ class Move:
         own = ownership.identity(self._store.db, self._location)
         owner = ownership.owner_of(place)
         is_beside = target == BESIDE and self._blobs.owns(BESIDE)
-        if not is_beside and owner != own and (owner is not None or place.hashes()):
-            message = f"{place.location} has another store's files. Name another folder or prefix."
+        is_beside_another = (
+            target.endswith("-files") and Path(target.removesuffix("-files")).is_file()
+        )
+        if is_beside_another or (
+            not is_beside and owner != own and (owner is not None or place.hashes())
+        ):
+            message = (
+                f"{place.location} is for another store's files. Name another folder or prefix."
+            )
             raise Refused(409, "place_taken", message)
         ownership.claim(place, own)
-        if place.claim() == self._blobs.place(self._blobs.noted.location).claim():
+        if self._is_current(place):
             raise InvalidRequest(f"{place.location} is where the files are, by another name.")
+
+    def _is_current(self, place: Place) -> bool:
+        claim = place.claim()
+        return claim is not None and claim == self._blobs.place(self._blobs.noted.location).claim()
 
     def _empty_previous(self, copied: set[str]) -> None:
         """It copies first what was added there until the new place was noted."""
@@ -143,6 +158,8 @@ class Move:
 
     def _delete(self, hashes: set[str], location: str) -> None:
         place = self._blobs.place(location)
+        if self._is_current(place):  # one has since been replaced by a link to the other
+            return
         if self._blobs.owns(location):
             self._each(f"Deleting the copies in {place.location}", place.delete, hashes)
             place.tidy()

@@ -63,7 +63,7 @@ def moved(result: FilesMoved) -> None:
         say(f"  The copies in {place} stay. Delete them if no other store needs them.")
     if result.lost:
         say(f"  Missing or damaged, and so not moved: {count(len(result.lost), 'file')}.")
-        say("  Import their source again. With --json, this command lists their hashes.")
+        say("  Import their source again, or run `files fetch`. --json lists their hashes.")
 
 
 def saved(file: FileInfo, output: str) -> None:

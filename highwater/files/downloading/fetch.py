@@ -32,6 +32,11 @@ _SECONDS = 1
 _BATCH = 5000
 
 
+def lock_of(connection: str) -> str:
+    """The name of the lock that is held while its files are downloaded."""
+    return f"files {connection}"
+
+
 class FileFetch:
     def __init__(
         self, tables: Tables, blobs: Callable[[], Blobs], find_links: FindLinks, operator: Operator
@@ -42,7 +47,7 @@ class FileFetch:
         self._downloader: Downloader | None = None
         # What came of the files that were tried. It is true after a cancellation too.
         self.outcomes = Counter[FileState]()
-        self._outdated = 0
+        self._outdated, self._lost = 0, set[str]()
 
     @property
     def advice(self) -> list[str]:
@@ -66,15 +71,17 @@ class FileFetch:
         *,
         follows_run: bool = False,
     ) -> None:
-        """If it `follows_run`, it leaves what is too large, and what has failed too lately."""
+        """If it `follows_run`, it leaves what is too large or lost, or has failed too lately."""
         states: list[FileState] = ["link_only", "failed"]
         if not follows_run:
             states.append("too_large")
+            self._lost = await to_thread.run_sync(wanted.lost, self._tables, channels, self._blobs)
         ids = await to_thread.run_sync(wanted.candidates, self._tables, FileScope(channels), states)
+        ids += sorted(self._lost.difference(ids))
         ids = self._backoff.in_turn(filter(self._backoff.is_due, ids) if follows_run else ids)
         if not ids:
             return
-        db, lock = self._tables.store.db, f"files {self._tables.connection}"
+        db, lock = self._tables.store.db, lock_of(self._tables.connection)
         if not await to_thread.run_sync(db.try_lock, lock):
             message = "The connection's files are already being downloaded. Wait for that to end."
             raise Refused(409, "fetch_active", message)
@@ -90,7 +97,7 @@ class FileFetch:
     async def _download_all(self, ids: list[str], credentials: Credentials, limit: int) -> None:
         self._total = len(ids)
         for part in batches(ids, _BATCH):
-            among = wanted.among(self._tables, part, self._find_links)
+            among = wanted.among(self._tables, part, self._lost, self._find_links)
             files = await to_thread.run_sync(list[Wanted], among)
             self._total -= len(part) - len(files)
             if not files:
@@ -152,4 +159,4 @@ class FileFetch:
         keeping.note(self._tables, outcomes)
         self._backoff.add(outcomes)
         self.outcomes.update(outcome.state for outcome in outcomes)
-        self._outdated += sum(it.id in kept and it.state != "kept" for it in outcomes)
+        self._outdated += len({it.id for it in outcomes if it.state != "kept"} & kept - self._lost)

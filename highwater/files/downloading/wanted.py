@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from highwater.files.blobs import Blobs
 from highwater.tables import Tables
 from highwater.tables.files import FileScope
 from highwater.tables.rows import File, FileState, Kept
@@ -42,7 +43,17 @@ def candidates(tables: Tables, scope: FileScope, states: Collection[FileState]) 
     return tables.files.to_download(scope, states, EDITABLE_MODES)
 
 
-def among(tables: Tables, ids: Sequence[str], find_links: FindLinks) -> Iterator[Wanted]:
+def lost(tables: Tables, channels: Collection[str] | None, blobs: Callable[[], Blobs]) -> set[str]:
+    """The ids of the kept files whose bytes have gone from their place."""
+    hashes = {it.id: it.sha256 for it in tables.all(Kept) if it.kind == "file" and it.sha256}
+    missing = blobs().missing(set(hashes.values())) if hashes else ()
+    ids = {id for id, sha256 in hashes.items() if sha256 in missing}
+    return ids & tables.files.ids_in(channels) if ids and channels is not None else ids
+
+
+def among(
+    tables: Tables, ids: Sequence[str], lost: Collection[str], find_links: FindLinks
+) -> Iterator[Wanted]:
     """In the same order, without those that are kept as Slack has them."""
     files = {file.id: file for file in tables.get(File, ids)}
     kept = {it.id: it for it in tables.get(Kept, ids) if it.kind == "file" and it.sha256}
@@ -52,7 +63,7 @@ def among(tables: Tables, ids: Sequence[str], find_links: FindLinks) -> Iterator
         if (its_links := links[file.id]) and file.mode is None:
             file = replace(file, mode=its_links[0].mode, size=its_links[0].size)
         wanted = Wanted(file, its_links, newest_token)
-        if file.id not in kept or _is_edited(wanted, kept[file.id]):
+        if file.id not in kept or file.id in lost or _is_edited(wanted, kept[file.id]):
             yield wanted
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import shutil
 import signal
 import ssl
 import subprocess
@@ -20,6 +21,7 @@ from fixtures.archive import T0, Archive, msg
 from fixtures.export import export_files, write_zip
 from fixtures.file_host import SIGN_IN, file_host
 from highwater import Highwater, InvalidRequest, Operator
+from highwater.files import indexing
 from highwater.files.downloading import client, download, hosts, sizes
 from highwater.files.downloading.attempts import Attempt
 from highwater.files.downloading.failures import NotDownloaded
@@ -358,3 +360,20 @@ def test_downloading_never_fails_a_run(cli, host, live, tmp_path):
     live.set("C1", [msg(1, files=[linked(host, "F1", token="")])])
     (tmp_path / "store.sqlite-files").write_text("in the way")
     assert "Not all files were downloaded. Cannot keep files" in cli("collect")
+
+
+def test_lost_bytes_are_downloaded_again_and_hold_up_nothing(own, cli, host, tmp_path, monkeypatch):
+    own.import_(export(tmp_path, linked(host, "F1")))
+    with monkeypatch.context() as patch:
+        patch.setattr(indexing, "index_new", lambda *_: None)
+        own.fetch_files()
+    shutil.rmtree(f"{cli.store}-files")
+    own.import_(export(tmp_path, linked(host, "F1")))
+    assert own.search("zeppelin").coverage.files.searched == 0
+    assert (own.fetch_files().downloaded, own.search("zeppelin").total) == (1, 1)
+
+
+def test_a_bad_port_is_named(cli, host, tmp_path, monkeypatch):
+    cli("import", export(tmp_path, linked(host, "F1")))
+    monkeypatch.setenv("SLACK_API_URL", "http://127.0.0.1:abc/api/")
+    assert "SLACK_API_URL" in cli("files", "fetch", status=1)

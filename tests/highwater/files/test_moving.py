@@ -358,3 +358,48 @@ def test_blobs_in_bulk_get_their_names_only_once_they_are_on_the_disk(cli, monke
         for n in range(100):
             writer.add([b"%d" % n])
     assert named_at_each_flush[:2] == [0, 100]
+
+
+@pytest.mark.parametrize("step", ["Copying", "Deleting"])
+def test_a_move_that_was_finished_by_hand_with_a_link(cli, source, tmp_path, step):
+    api, old, new = Highwater(cli.store), Path(f"{cli.store}-files"), tmp_path / "new"
+    api.import_(source)
+    with pytest.raises(KeyboardInterrupt):
+        Highwater(cli.store, operator=When(step, interrupt)).move_files(new)
+    shutil.copytree(old, new, dirs_exist_ok=True)
+    shutil.rmtree(old)
+    old.symlink_to(new)
+    assert (api.move_files(new).lost, contents(api)) == ([], BODIES)
+
+
+def test_nothing_is_added_under_the_mount_point_of_an_absent_disk(highwater, api, source, tmp_path):
+    api.move_files(mount := tmp_path / "mount")
+    mount.rename(tmp_path / "disk")
+    mount.mkdir()
+    assert "Mount its disk" in highwater("import", source, status=1)
+    assert list(mount.iterdir()) == []
+    (mount / ".store").touch()
+    api.import_(source)
+    assert contents(api) == BODIES
+
+
+def test_places_that_cannot_take_the_files(cli, source, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "other.sqlite").touch()
+    cli("import", source)
+    causes = {"loop": "not a folder", "export.zip": "not a folder", "other.sqlite-files": "another"}
+    for name, cause in causes.items():
+        with pytest.raises(Error, match=cause):
+            Highwater(cli.store).move_files(tmp_path / name)
+
+
+def test_bytes_are_not_removed_while_another_connection_may_add_them(api, location, source):
+    def remove():
+        with pytest.raises(Error, match="other"):
+            api.remove()
+
+    api.import_(source)
+    other = Highwater(location, "other")
+    other.import_(source, operator=When("Keeping", remove))
+    api.remove()
+    assert contents(other) == BODIES
