@@ -76,10 +76,15 @@ class Item(Struct, gc=False):
         return [*changed, *(Deletion(record) for record in gone.values() if record.removable)]
 
     def had_other_winner_after(self, time: int) -> bool:
-        """Whether a copy fetched after `time` differs from the one that wins now."""
+        """Whether a copy that may have won since `time` differs from the one that wins now.
+
+        That includes the best of the earlier ones, which won while a rebuild lacked the others.
+        """
         states = copies.records_after_each(self.copies or ())
-        pairs = zip(self.copies or (), states, strict=True)
-        return any(copy.recency.fetched > time and state != states[-1] for copy, state in pairs)
+        pairs = list(zip(self.copies or (), states, strict=True))
+        earlier = [state for copy, state in pairs if copy.recency.fetched <= time]
+        later = [state for copy, state in pairs if copy.recency.fetched > time]
+        return any(state != states[-1] for state in [*earlier[-1:], *later])
 
     def _read_up_to(self, marks: Marks) -> list[int]:
         """Indexes into `copies`."""

@@ -266,9 +266,11 @@ def complete_means_complete(step, answer):
 
 
 def the_span_runs_to_the_newest_data(step, answer):
-    """A name has no time zone, which leaves a day in doubt."""
+    """A name has no time zone, and an export whose last days are quiet may have been made early."""
     if not answer.is_bounded:
-        newest = EPOCH + (max(export.until for export in step.exports) - 1) * DAY
+        last = max(step.exports, key=lambda export: export.until)
+        days = [day for day in step.slack.channels["C0GENERAL"].messages if day < last.until]
+        newest = EPOCH + min(last.until - 1, max(days)) * DAY - max(-step.slack.zone, 0)
         until = _seconds(answer.coverage.until)
         assert (until or 0) >= newest, f"false complete: it ends early, {step.exports}"
 
@@ -310,6 +312,11 @@ def a_dropped_channel_is_named(step):
             assert "missing" not in causes[channel.id], f"false alarm: {told}"
             continue
         expected = {"missing"} if max(days) >= end else {"missing", "not_exported"}
+        # An export with its creation and no folder proves nothing, so its history begins later.
+        # Answers then name the time before that, and runs do not.
+        lost_folder = any(channel.id in export.lost_folders for export in step.exports)
+        if lost_folder and max(days) < end and "before_archive" in causes[channel.id]:
+            continue
         assert expected & causes[channel.id], f"silent drop: {told}"
         assert step.run.outcome == "partial", f"silent drop: {told}"
 

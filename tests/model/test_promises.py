@@ -29,6 +29,20 @@ def test_an_export_takes_back_a_reaction_that_only_a_fetch_has_seen(between):
         model.teardown()
 
 
+def test_a_failed_run_stored_the_old_copy_that_won_during_a_rebuild():
+    model = Promises()
+    model.begin(resumed=False, interrupted="C1")
+    try:
+        model.backfill(channel="C1", events=[])
+        model.backfill(channel="C3", events=[("react", "C1", 2)])
+        model.heal()
+        model.rebuild(events=[], interrupted="C1")
+        model.run("full", 0, commit=False)
+        model.heal()
+    finally:
+        model.teardown()
+
+
 def trust_every_mark(monkeypatch):
     monkeypatch.setattr(sources.Sources, "mark_holds", lambda *_: True)
 

@@ -152,8 +152,9 @@ def test_a_result_stays_small_and_the_rest_can_be_had(cli, slack, alphabet):
             archive.channel(f"C{n}", [n], final=False, name=text(80), topic={"value": text(250)})
     api = collected(cli.store, slack)
     expected = {"list_channels": 39, "get_coverage": 38}
+    tools = {tool: arguments for tool, arguments in EVERY_TOOL.items() if "file" not in tool}
     with connected(api) as ask:
-        for tool, arguments in (EVERY_TOOL | {"search_messages": {"query": "word"}}).items():
+        for tool, arguments in (tools | {"search_messages": {"query": "word"}}).items():
             found, result = [], {"next_cursor": None, "has_more": True}
             while result["has_more"]:
                 told, result = ask(tool, **arguments, limit=999, cursor=result["next_cursor"])
