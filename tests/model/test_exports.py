@@ -19,12 +19,17 @@ from tests.model.sabotages import (
 SOAK = int(os.environ.get("SOAK_EXAMPLES", 0))
 
 
+def of_time(gaps):
+    """Of two exports that end together, the later import gives a message's words."""
+    return {(id, gap) for id, its in gaps.items() for gap in its if gap[0] != "words_lost"}
+
+
 def play_at_random(seed, folder):
     slack = Slack(seed)
     exports = sequence(slack, is_healthy=seed % 3 == 0)
     gaps = play(slack, exports, folder / "forwards")
     if seed % 2:
-        assert play(slack, exports[::-1], folder / "backwards") == gaps
+        assert of_time(play(slack, exports[::-1], folder / "backwards")) == of_time(gaps)
 
 
 @pytest.mark.parametrize("seed", range(3))
