@@ -14,7 +14,7 @@ def test_what_changed_since_a_mark(read_up_to, changes):
 def test_an_edit_that_was_taken_back_is_sent_because_a_failed_run_may_have_stored_it():
     found = item(row(1, 1, "a"), row(1, 2, "b"), row(1, 3, "a"))
     assert told(found.changes_since(marks(main=1))) == ["a"]
-    assert (found.had_other_winner_after(1), found.had_other_winner_after(2)) == (True, False)
+    assert [found.had_other_winner_after(time) for time in (1, 2, 3)] == [True, True, False]
 
 
 def test_a_list_that_is_cut_off_deletes_nothing():
