@@ -91,18 +91,13 @@ class Connections:
             store.runs.exclusive(self.connection),
             moving.no_other_move(store),
         ):
+            _lock_or_refuse(store, self.connection, self._connection.turn_lock)
             tables = self._tables(store)
-            locks = dict.fromkeys(
-                [self._connection.turn_lock, lock_of(self.connection)], self.connection
-            )
-            # Another connection may just have added the same bytes, and not yet noted them.
-            for other in (
-                store.connections(CONNECTOR_KEY) if tables.files.blobs_of_no_other() else ()
-            ):
-                locks |= dict.fromkeys([other, lock_of(other)] * (other != self.connection), other)
-            for lock, connection in locks.items():
-                if not store.db.try_lock(lock):
-                    raise RunActive(connection)
+            if tables.files.blobs_of_no_other():
+                # Another connection may just have added the same bytes, and not yet noted them.
+                for other in store.connections(CONNECTOR_KEY):
+                    if other != self.connection:
+                        _lock_or_refuse(store, other, other)
             removal = collect.archives.delete_copies(store, self._connection)
             if hashes := tables.files.blobs_of_no_other():
                 blobs = blobs_of(store, self._connection.store)
@@ -199,3 +194,9 @@ class Connections:
             yield Judge(
                 tables, own, lambda: collect.account.uncollected(store, own), streams, max_age
             )
+
+
+def _lock_or_refuse(store: Store, connection: str, lock: str) -> None:
+    """It takes the lock of the connection's downloads too."""
+    if not (store.db.try_lock(lock) and store.db.try_lock(lock_of(connection))):
+        raise RunActive(connection)
