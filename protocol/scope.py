@@ -12,7 +12,7 @@ from protocol.manifest import Manifest, Stream
 from protocol.messages import Record, Scope, StreamScope, TimeRange
 
 
-class Row(msgspec.Struct, gc=False):
+class Row(msgspec.Struct, array_like=True, gc=False):
     """A record that passed every check, with the values that a store indexes."""
 
     stream: str

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import anyio
 import msgspec
@@ -13,7 +14,7 @@ from protocol.errors import Error, ProtocolError
 from protocol.messages import RECENCY_BINDING, Scope, Start
 from protocol.run import Ending
 from protocol.scope import Row, allowances
-from runner.conversation import Connector, Conversation
+from runner.conversation import Connector, Conversation, Write
 from runner.errors import RunnerError, StoreError
 from runner.operator import Operator
 from runner.store import Store
@@ -30,12 +31,18 @@ class Hooks:
         """What the connector is sent. Called on a thread, once the run has its lock."""
         return start
 
+    def draft(self, rows: list[Row]) -> Any:
+        """Called on a thread while the batch before is written, so it must not use the store."""
+
     def sift(self, rows: list[Row]) -> list[Row]:
         """Picks the rows that are written."""
         return rows
 
-    def written(self, rows: Sequence[Row]) -> None:
-        """Called inside the transaction that writes them."""
+    def written(self, rows: Sequence[Row], draft: Any) -> None:
+        """Called inside the transaction that writes them, with the draft of just these."""
+
+    def ended(self) -> None:
+        """No more rows will come, whatever the reason."""
 
     def review(self, cursors: dict[str, str]) -> list[Json]:
         """The last step before a run commits, on a thread. It gives any further gaps."""
@@ -72,10 +79,9 @@ async def collect(
     allowances(scope, manifest)
     kind = manifest.connector_key or manifest.connector_id
 
-    def write(rows: list[Row]) -> None:
-        store.records.write(kind, connection, hooks.sift(rows), hooks.written)
-
-    conversation = Conversation(connector, operator, write)
+    conversation = Conversation(
+        connector, operator, partial(prepare, store, kind, connection, hooks)
+    )
     conversation.notes += notes
     run = await to_thread.run_sync(store.runs.begin, kind, connection, trigger, scope, mode)
     cursors: dict[str, str] = {}
@@ -98,10 +104,21 @@ async def collect(
     except* Error as group:
         run.failure = _failure_from(group, conversation)
     finally:
+        hooks.ended()
         run.records, run.known_gaps = conversation.rules.records, conversation.gaps
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(_finish, store, run, cursors, conversation, hooks)
     return run
+
+
+def prepare(store: Store, kind: str, connection: str, hooks: Hooks, rows: list[Row]) -> Write:
+    """All that can be done for a batch without the store. What it returns does the rest."""
+    draft = hooks.draft(rows)
+
+    def written(part: Sequence[Row]) -> None:
+        hooks.written(part, draft if part == rows else None)
+
+    return lambda: store.records.write(kind, connection, hooks.sift(rows), written)
 
 
 def _finish(

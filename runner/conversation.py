@@ -27,6 +27,7 @@ MAX_TEXT = 2_000
 MAX_DIAGNOSTICS_BYTES = 8_192
 STDERR_BYTES = 4_096
 
+Write = Callable[[], None]
 _SECRET_NAME = re.compile(r"(TOKEN|COOKIE|SECRET|PASSWORD|_KEY)S?(_|$)", re.IGNORECASE)
 
 
@@ -43,14 +44,14 @@ class Connector:
 
 class Conversation:
     def __init__(
-        self, connector: Connector, operator: Operator, write: Callable[[list[Row]], None]
+        self, connector: Connector, operator: Operator, prepare: Callable[[list[Row]], Write]
     ) -> None:
-        """`write` gets the rows in batches, on a thread."""
+        """`prepare` gets the rows in batches, and returns what writes them. Both run on threads."""
         self.rules = RunChecker(connector.manifest)
         self.gaps: list[Json] = []
         self.interactions: list[Json] = []
         self.notes: list[str] = []
-        self._connector, self._operator, self._write = connector, operator, write
+        self._connector, self._operator, self._prepare = connector, operator, prepare
         self._stderr = Tail(STDERR_BYTES)
         self._secrets = [v for k, v in connector.environment.items() if _SECRET_NAME.search(k)]
         self._rows: list[Row] = []
@@ -68,14 +69,16 @@ class Conversation:
         """Returns once the connector has exited and all its records are written."""
         self.rules.runtime_sent(start)
         c = self._connector
-        # One batch is written while the next is checked.
-        batches, queue = anyio.create_memory_object_stream[list[Row]](1)
-        with batches, queue:
+        # While one batch is written, the next is prepared and a third is checked.
+        batches, to_prepare = anyio.create_memory_object_stream[list[Row]](1)
+        prepared, to_write = anyio.create_memory_object_stream[Write](1)
+        with batches, to_prepare, prepared, to_write:
             async with (
                 spawn(c.launcher, c.command, c.environment, self._stderr, c.grace_seconds) as child,
                 anyio.create_task_group() as tasks,
             ):
-                tasks.start_soon(self._store, queue)
+                tasks.start_soon(self._prepare_each, to_prepare, prepared)
+                tasks.start_soon(_write_each, to_write)
                 tasks.start_soon(child.write, lines.encode(start))
                 await self._listen(child, batches)
                 batches.close()
@@ -107,9 +110,12 @@ class Conversation:
         rows, self._rows = self._rows, []
         await batches.send(rows)
 
-    async def _store(self, queue: MemoryObjectReceiveStream[list[Row]]) -> None:
-        async for rows in queue:
-            await anyio.to_thread.run_sync(self._write, rows)
+    async def _prepare_each(
+        self, batches: MemoryObjectReceiveStream[list[Row]], prepared: MemoryObjectSendStream[Write]
+    ) -> None:
+        with prepared:
+            async for rows in batches:
+                await prepared.send(await anyio.to_thread.run_sync(self._prepare, rows))
 
     async def _read(self, child: Child) -> bytes:
         with anyio.move_on_after(self._connector.stall_seconds):
@@ -185,6 +191,11 @@ class Conversation:
         self._question = None
         self.rules.runtime_sent(response)
         await child.write(lines.encode(response))
+
+
+async def _write_each(prepared: MemoryObjectReceiveStream[Write]) -> None:
+    async for write in prepared:
+        await anyio.to_thread.run_sync(write)
 
 
 def _secret_answers(request: m.Interaction, answers: Json) -> list[str]:

@@ -35,6 +35,7 @@ from highwater.files.downloading.attempts import Credentials
 from highwater.files.downloading.fetch import FileFetch
 from highwater.files.keeping import Keeper
 from highwater.tables import Tables
+from highwater.tables.drafts import Draft, Drafter
 from highwater.tables.files import FileScope
 from highwater.tables.writer import TableWriter
 from protocol.errors import Error
@@ -156,10 +157,9 @@ class Job(collector.Hooks, Operator):
             plan.only_named_streams and plan.resources and "messages" not in plan.resources
         )
         self.scope = scopes.build([] if is_narrowed else streams, plan.resources)
-        self._tables, self._is_first_load = (
-            Tables(store, connection.id),
-            store.records.is_empty(connection.id),
-        )
+        self._tables = Tables(store, connection.id)
+        self._is_first_load = store.records.is_empty(connection.id)
+        self._drafter = Drafter() if self._is_first_load else None
         self._writer: TableWriter | None = None
 
     def starting(self, start: Start) -> Start:
@@ -176,10 +176,17 @@ class Job(collector.Hooks, Operator):
         rows = self._sieve.sift(rows)
         return rows if self._is_first_load else keep_newest(self._store, self._connection.id, rows)
 
-    def written(self, rows: Sequence[Row]) -> None:
+    def draft(self, rows: list[Row]) -> Draft | None:
+        return self._drafter.draft(rows) if self._drafter else None
+
+    def written(self, rows: Sequence[Row], draft: Draft | None) -> None:
         # Only now does this run have the lock, so that the names which it reads stay true.
-        self._writer = self._writer or TableWriter(self._tables, is_first_load=self._is_first_load)
-        self._writer.write_rows(rows)
+        self._writer = self._writer or TableWriter(self._tables, self._drafter)
+        self._writer.write_rows(rows, draft)
+
+    def ended(self) -> None:
+        if self._drafter:
+            self._drafter.close()
 
     def review(self, cursors: dict[str, str]) -> list[Json]:
         """Files are kept before the run commits, so that a run which succeeds has them."""

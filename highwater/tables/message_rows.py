@@ -1,14 +1,16 @@
-"""From the records of one message to its row, its versions and the names that it shows."""
+"""From the records of messages to their rows, their versions, their files and the names in them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from highwater.index import analyser, tags
-from highwater.tables.rows import Contents, Details, MessageRow, Person, Version
+from highwater.tables.rows import Contents, Details, File, MessageRow, Person, Share, Version
 from highwater.tables.terms import Terms
 from runner.errors import DamagedRow
 from slackmodel import timestamps, versions
@@ -28,18 +30,53 @@ T = TypeVar("T")
 RecordJson = tuple[str, str, bytes | str]
 # In place of a stream: a replaced record of the message. Up to 0.2.0, only those kept its past.
 REPLACED = "replaced"
+# Terms that are made before any are written. The texts of files can make them long.
+_MOST_CHARACTERS = 8_000_000
 _encode = msgspec.json.Encoder().encode
 
 
+class MadeRows(Struct):
+    """Some messages by their keys, and the rows that come of them in other tables."""
+
+    messages: dict[str, MessageRow] = field(default_factory=dict)
+    versions: list[Version] = field(default_factory=list)
+    shares: list[Share] = field(default_factory=list)
+    # For those that no record lists, as the files of a shared message.
+    files: list[File] = field(default_factory=list)
+    # People, by the names that the messages show.
+    seen: list[Person] = field(default_factory=list)
+
+
 class RowMaker:
-    """Beside the rows that it returns, it gathers their `versions` and the names it has `seen`."""
-
     def __init__(self, name_of: NameOf, texts_of: Callable[[list[str]], dict[str, str]]) -> None:
-        self._terms = Terms(name_of, texts_of)
-        self.versions: list[Version] = []
-        self._authors: list[Person] = []
+        self._terms, self._made = Terms(name_of, texts_of), MadeRows()
 
-    def row(self, message: Details, riders: Sequence[RecordJson]) -> MessageRow:
+    def make(self, records: Iterable[RecordJson]) -> Iterator[MadeRows]:
+        """From the records of some messages, and of all that rides on them."""
+        messages: dict[str, bytes | str] = {}
+        riders: dict[str, list[RecordJson]] = defaultdict(list)
+        for stream, key, json in records:
+            if stream == "messages":
+                messages[key] = json
+            else:
+                riders[message_key(key)].append((stream, key, json))
+        size = 0
+        for key, json in messages.items():
+            row = self._row(decoded(key, json, Details), riders.get(key, ()))
+            self._made.messages[key] = row
+            if (size := size + len(row.terms)) > _MOST_CHARACTERS:
+                yield self._take()
+                size = 0
+        if self._made.messages:
+            yield self._take()
+
+    def _take(self) -> MadeRows:
+        """The name in a mention counts as older than any that someone posted under."""
+        made, self._made = self._made, MadeRows()
+        made.seen += (_unlisted(id, name, 1) for id, name in self._terms.labels)
+        return made
+
+    def _row(self, message: Details, riders: Sequence[RecordJson]) -> MessageRow:
         content, earlier = _merge_riders(message, riders) if riders else (None, [])
         sent, edited = int(message.id.partition(":")[2].replace(".", "")), message.last_edit()
         author, shown = message.user_id or message.bot_id, None
@@ -57,6 +94,8 @@ class RowMaker:
         )
         if past:
             self._add_past(row, message, earlier, past)
+        if shown and shown.files and row.is_listed:
+            self._add_files(row, shown)
         if shown and shown.lost_blocks:
             _note_lost_words(row, shown)
         message.id = message.channel_id = message.ts = message.sent_at = ""
@@ -64,18 +103,19 @@ class RowMaker:
         row.details = _encode(message).decode()
         return row
 
-    def seen(self) -> Iterator[Person]:
-        """The name in a mention counts as older than any that someone posted under."""
-        yield from self._authors
-        yield from (_unlisted(id, name, 1) for id, name in self._terms.labels)
+    def _add_files(self, row: MessageRow, shown: Contents) -> None:
+        for file in shown.files:
+            if file.id:
+                self._made.shares.append(Share(file.id, row.channel_id, row.sent))
+                self._made.files.append(File(file.id, file.name, file.title, sent=row.sent))
 
     def _author(self, message: Details, content: ContentRecord, sent: int) -> str | None:
         """A bot that has no id goes by its name."""
         author = message.user_id or content.author_id or message.bot_id
         if name := content.author_name:
             is_bot = bool(message.bot_id) or not author
-            self._authors.append(_unlisted(author := author or f"name:{name[:80]}", name, sent))
-            self._authors[-1].is_bot = is_bot
+            person = _unlisted(author := author or f"name:{name[:80]}", name, sent)
+            self._made.seen.append(replace(person, is_bot=is_bot))
         return author
 
     def _add_past(
@@ -88,11 +128,16 @@ class RowMaker:
             terms.append(self._terms.of_message(own, shown, row.author_id)[0])
             place = row.channel_id, row.sent, position, versions.edit_time(version)
             contents = _encode(shown).decode() if shown else None
-            self.versions.append(Version(*place, version.text, contents))
+            self._made.versions.append(Version(*place, version.text, contents))
         if message.subtype == LOGGED_DELETION and not (row.parent or message.reply_count):
             terms += [] if terms else [row.terms]
             row.is_listed, row.terms = False, analyser.terms([], past)[0]
         row.earlier_terms = "".join(terms) or None
+
+
+def message_key(key: str) -> str:
+    """A rider's key begins with its message's."""
+    return ":".join(key.split(":", 2)[:2])
 
 
 def decoded(key: str, json: bytes | str, shape: type[T]) -> T:

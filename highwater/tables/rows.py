@@ -39,7 +39,7 @@ class Contents(Struct, omit_defaults=True, gc=False):
     lost_blocks: list[str] = field(default_factory=list)
 
 
-class MessageRow(TableRow):
+class MessageRow(TableRow, array_like=True):
     """The table also numbers its rows, in `id`."""
 
     table, key = "messages", ("channel_id", "sent")

@@ -11,11 +11,18 @@ from msgspec.structs import astuple
 from highwater.index import conditions, tags
 from highwater.index.engines import engine_of
 from highwater.tables import Tables
-from highwater.tables.message_rows import REPLACED, RecordJson, RowMaker, decoded
+from highwater.tables.drafts import Draft, Drafter
+from highwater.tables.message_rows import (
+    REPLACED,
+    MadeRows,
+    RecordJson,
+    RowMaker,
+    decoded,
+    message_key,
+)
 from highwater.tables.names import Names
 from highwater.tables.rows import (
     Channel,
-    Details,
     File,
     Kept,
     MessageCount,
@@ -40,7 +47,7 @@ from slackmodel.records import (
     MembershipRecord,
 )
 
-_BATCH, _BATCH_CHARACTERS = 4_000, 8_000_000
+_BATCH = 4_000
 _WITH_MEMBERS = (ChannelRecord.stream, MembershipRecord.stream)
 _SIGNS = {stream: sign for sign, stream in markup.NAMED_IN.items()}
 
@@ -92,25 +99,25 @@ _ENTITIES: Mapping[str, tuple[type[TableRow], type, Callable[[Any], TableRow] | 
 class TableWriter:
     """For one run of one connection, or for building its tables."""
 
-    def __init__(self, tables: Tables, *, is_first_load: bool = False) -> None:
-        self._tables, self._is_first_load = tables, is_first_load
+    def __init__(self, tables: Tables, drafter: Drafter | None = None) -> None:
+        """`drafter` is told the names that are written."""
+        self._tables, self._drafter = tables, drafter
         self._records, self._connection = tables.store.records, tables.connection
         self._engine, self._names = engine_of(tables.store.db), Names(tables)
         self._added = 0
 
-    def write_rows(self, rows: Sequence[Row]) -> None:
-        """Call it once the rows have been written as records."""
+    def write_rows(self, rows: Sequence[Row], draft: Draft | None = None) -> None:
+        """Call it once the rows have been written as records. A draft of them saves work."""
         self._write_entities(
             [(r.stream, r.key, r.json) for r in rows if r.stream in _ENTITIES and not r.deleted]
         )
         self._write_members({r.key.partition(":")[0] for r in rows if r.stream in _WITH_MEMBERS})
-        rows = [row for row in rows if row.stream in MESSAGE_STREAMS]
-        # In a first load the store has no more of a message than what comes with it.
-        new = (
-            {row.key for row in rows if row.stream == "messages"} if self._is_first_load else set()
-        )
-        self._write_messages((r.stream, r.key, r.json) for r in rows if new and not r.deleted)
-        self._refresh({_message_key(row.key) for row in rows if row.key not in new} - new)
+        name_of, done = self._names.name_for_mention, set[str]()
+        drafted = draft.without_errors(name_of, self._tables.files) if draft else []
+        self._write_messages(drafted)
+        done.update(*(made.messages for made in drafted))
+        others = (row.key for row in rows if row.key not in done and row.stream in MESSAGE_STREAMS)
+        self._refresh(set(map(message_key, others)) - done)
 
     def write_everything(self) -> Iterator[int]:
         """From the stored records. It yields how many more messages are done."""
@@ -179,6 +186,8 @@ class TableWriter:
         yield
         self._names = Names(self._tables) if named else self._names
         after = self._names_behind(named)
+        if self._drafter:
+            self._drafter.names += [(_SIGNS[s], key, name) for (s, key), name in after.items()]
         for part in batches((key for key in before if before[key] != after[key]), 200):
             mentions = conditions.any_of([conditions.term(tags.mention(*key)) for key in part])
             for rows in batches(
@@ -199,43 +208,22 @@ class TableWriter:
             for row in read(self._connection, stream, sorted(keys))
         )
         replaced = ((REPLACED, *record) for record in self._tables.messages.replaced(keys))
-        self._write_messages(chain(stored, replaced))
+        maker = RowMaker(self._names.name_for_mention, self._tables.files.texts)
+        self._write_messages(maker.make(chain(stored, replaced)))
 
-    def _write_messages(self, records: Iterable[RecordJson]) -> None:
-        """The records of some messages, and of all that rides on them."""
-        messages: dict[str, Details] = {}
-        riders: dict[str, list[RecordJson]] = defaultdict(list)
-        for stream, key, json in records:
-            if stream == "messages":
-                messages[key] = decoded(key, json, Details)
-            else:
-                riders[_message_key(key)].append((stream, key, json))
-        if not messages:
-            return
-        maker, rows, size = RowMaker(self._names.name_for_mention, self._tables.files.texts), [], 0
-        for key, message in messages.items():
-            rows.append(maker.row(message, riders.get(key, ())))
-            if (size := size + len(rows[-1].terms)) > _BATCH_CHARACTERS:
-                self._put_messages(rows)
-                rows, size = [], 0
-        self._put_messages(rows)
-        self._tables.put(Version, maker.versions)
-        self._write_seen_names(maker.seen())
+    def _write_messages(self, parts: Iterable[MadeRows]) -> None:
+        seen: list[Person] = []
+        for made in parts:
+            self._count(made.messages.values())
+            with self._engine.adding():
+                self._tables.put(MessageRow, made.messages.values())
+            self._tables.put(Version, made.versions)
+            self._tables.add(Share, made.shares)
+            self._tables.add(File, {file.id: file for file in reversed(made.files)}.values())
+            seen += made.seen
+        self._write_seen_names(seen)
 
-    def _put_messages(self, rows: Sequence[MessageRow]) -> None:
-        self._count(rows)
-        with self._engine.adding():
-            self._tables.put(MessageRow, rows)
-        with_files = (row for row in rows if f" {tags.FILE} " in row.terms and row.contents)
-        shared = [
-            (row, file, file.id) for row in with_files for file in row.shown().files if file.id
-        ]
-        self._tables.add(Share, (Share(id, row.channel_id, row.sent) for row, _, id in shared))
-        # The files of a shared message have no record of their own.
-        unlisted = {id: File(id, f.name, f.title, sent=row.sent) for row, f, id in shared}
-        self._tables.add(File, unlisted.values())
-
-    def _count(self, rows: Sequence[MessageRow]) -> None:
+    def _count(self, rows: Iterable[MessageRow]) -> None:
         by_channel = defaultdict(list)
         for row in rows:
             by_channel[row.channel_id].append(row.sent)
@@ -250,8 +238,3 @@ class TableWriter:
 
 def _when_seen(person: Person) -> tuple[int, str]:
     return person.seen_at, person.real_name or ""
-
-
-def _message_key(key: str) -> str:
-    """A rider's key begins with its message's."""
-    return ":".join(key.split(":", 2)[:2])

@@ -3,14 +3,19 @@
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 
-from fixtures.archive import Archive, fetch, msg, thread, ts
-from highwater import Highwater
+from fixtures.archive import Archive, blob, fetch, msg, number, thread, ts
+from highwater import Highwater, processes
 from highwater.coverage import judge
-from highwater.tables import schema
+from highwater.tables import drafts, schema
+from protocol.scope import Row
+from runner import conversation
 from runner.store import Store
+from slackmodel.messages import message_with_content
 
 EDITED = msg(1, "the price is 99", edited={"ts": ts(9)})
 PLAN = {"id": "F1", "name": "plan.txt", "mode": "hosted", "size": 3}
@@ -63,6 +68,57 @@ def test_building_them_again_gives_the_same_rows(api, location):
         store.db.query("DELETE FROM search_version")
     api.set_up()
     assert (everything(location), len(before["messages"])) == (before, 5)
+
+
+@pytest.mark.parametrize("worker", ["none", "works", "killed", "cannot start"])
+def test_a_first_load_gives_the_rows_that_building_them_gives(location, slack, monkeypatch, worker):
+    """U0009 is in no list. Its name changes with each of its messages, so drafts get it wrong."""
+
+    def start(module):
+        if worker == "cannot start":
+            raise FileNotFoundError
+        workers.append(real_start(module))
+        if worker == "killed":
+            workers[-1].process.kill()
+        return workers[-1]
+
+    workers, real_start = [], processes.start
+    if worker != "none":
+        monkeypatch.setattr(drafts, "RECORDS_WITHOUT_WORKER", 0)
+    monkeypatch.setattr(drafts, "processes", SimpleNamespace(start=start))
+    monkeypatch.setattr(conversation, "BATCH_ROWS", 1)
+    with Archive(slack.main) as archive:
+        archive.users({"U0002": "ada"})
+        for n in range(6):
+            guest = msg(10 * n + 1, user="U0009", username=f"guest{'abcdef'[n]}")
+            many = [msg(100 + k, "filler " * 40) for k in range(250)]
+            mention = msg(10 * n + 2, "<@U0002> meet <@U0009> in <#C0>", files=[PLAN])
+            archive.channel(f"C{n}", [guest, mention, *many])
+    api = Highwater(location)
+    assert not api.collect(slack.main).failure
+    assert [each.process.poll() is not None for each in workers] == [True] * (
+        worker in ("works", "killed")
+    )
+    assert api.search("ada meet guestf").total == 6
+    loaded = everything(location)
+    with Store(location) as store:
+        store.db.query("DELETE FROM search_version")
+    api.set_up()
+    assert everything(location) == loaded
+
+
+def test_a_draft_is_not_used_where_it_lacks_a_name_or_the_text_of_a_file():
+    def rows(n, text, files=()):
+        copy = message_with_content(None, "C1", number(ts(n)), blob(msg(n, text, files=files)))
+        return [Row(r.stream, r.id, msgspec.json.encode(r), "", False, "") for r in copy.records]
+
+    drafter = drafts.Drafter()
+    drafter.names += [("@", "U1", "ada"), ("@", "U2", "bob")]
+    records = rows(1, "<@U1>") + rows(2, "<@U2>") + rows(3, "read", [PLAN])
+    draft = drafter.draft(records + rows(4, "unread", [PLAN | {"id": "F2"}]))
+    files = SimpleNamespace(texts=lambda _: {"F1": "inside"})
+    [made] = draft.without_errors(lambda _, id: {"U1": "ada", "U2": "robert"}[id], files)
+    assert [row.text for row in made.messages.values()] == ["<@U1>", "unread"]
 
 
 def test_answers_read_no_record_and_no_cursor(api, location):

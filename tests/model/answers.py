@@ -22,7 +22,7 @@ from protocol import lines
 from protocol.batches import batches
 from protocol.messages import Start
 from protocol.run import RunChecker
-from runner import scopes
+from runner import collector, scopes
 from runner.collector import BINDINGS
 from runner.operator import Operator
 from runner.store import Store
@@ -161,7 +161,7 @@ class Answers(RuleBasedStateMachine):
             elif kind in ("whole", "full"):
                 self.uncommitted = set()
             for batch in batches(rows, 7):
-                store.records.write("slack", "default", job.sift(list(batch)), job.written)
+                collector.prepare(store, "slack", "default", job, list(batch))()
             run.records = len(rows)
             if run.failure:
                 store.runs.finish(run, {})

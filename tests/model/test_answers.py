@@ -7,6 +7,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from connector.policy.channels import ChannelState
 from highwater.collect import account
 from highwater.coverage.judge import Judge
+from highwater.tables.drafts import Drafter
 from highwater.tables.writer import TableWriter
 from slackmodel.document import markup
 from tests.model.answers import Answers
@@ -49,10 +50,10 @@ def never_miss_a_removed_row(monkeypatch):
 
 
 def lose_contents_in_a_first_load(monkeypatch):
-    def only_messages(writer, rows):
-        follow(
-            writer, [row for row in rows if row.stream == "messages" or not writer._is_first_load]
-        )
+    def only_messages(writer, rows, draft):
+        """It writes the draft of the messages alone, and passes over what rides on them."""
+        rows = [row for row in rows if row.stream == "messages"] if draft else rows
+        follow(writer, rows, draft and Drafter().draft(rows))
 
     follow = TableWriter.write_rows
     monkeypatch.setattr(TableWriter, "write_rows", only_messages)

@@ -2,18 +2,13 @@
 
 import os
 import selectors
-import subprocess
-import sys
-from contextlib import suppress
-from pathlib import Path
 
 from msgspec import msgpack
 
+from highwater import processes
 from highwater.files.reading import limits, messages
 from protocol.errors import Error
 
-# All that the child gets of the environment. Python may need these to start.
-_INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 _REPLY: msgpack.Decoder[messages.Reply] = msgpack.Decoder(messages.Reply)
 _NOT_STARTED = "The process that reads files could not be started"
 
@@ -24,24 +19,12 @@ class Ended(Exception):
 
 class Process:
     def __init__(self) -> None:
-        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        environment["PYTHONPATH"] = os.pathsep.join(str(Path(it).absolute()) for it in sys.path)
         try:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "highwater.files.reading.child", str(os.getpid())],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                # A library's warnings may quote the file.
-                stderr=subprocess.DEVNULL,
-                env=environment,
-            )
+            self._child = processes.start("highwater.files.reading.child", str(os.getpid()))
         except OSError as error:
             raise Error(f"{_NOT_STARTED}: {error.strerror}.") from error
-        assert self._child.stdin
-        assert self._child.stdout
-        self._requests, self._replies = self._child.stdin, self._child.stdout
         self._selector = selectors.DefaultSelector()
-        self._selector.register(self._replies, selectors.EVENT_READ)
+        self._selector.register(self._child.replies, selectors.EVENT_READ)
 
     def wait_until_ready(self) -> None:
         try:
@@ -51,7 +34,7 @@ class Process:
 
     def send(self, request: messages.ReadRequest) -> None:
         try:
-            messages.send(self._requests, request)
+            messages.send(self._child.requests, request)
         except BrokenPipeError as error:
             raise Ended from error
 
@@ -63,14 +46,10 @@ class Process:
 
     def stop(self) -> int:
         """Gives its exit status, which is negative for a signal."""
-        self._child.kill()
         self._selector.close()
-        self._replies.close()
-        with suppress(BrokenPipeError):
-            self._requests.close()
-        return self._child.wait()
+        return self._child.stop()
 
     def _read(self, count: int) -> bytes:
         if not self._selector.select(limits.SECONDS_OF_SILENCE):
             raise TimeoutError
-        return os.read(self._replies.fileno(), count)
+        return os.read(self._child.replies.fileno(), count)

@@ -40,7 +40,7 @@ def read(reader, tmp_path):
 
 
 def child_of(reader):
-    return reader._process._child
+    return reader._process._child.process
 
 
 def words(reading):
@@ -375,7 +375,7 @@ def test_a_busy_child_ends_with_its_parent(tmp_path):
 from highwater.files.reading.reader import FileReader
 reader = FileReader()
 reader.read(Path("README.md"), "", "")
-print(reader._process._child.pid, flush=True)
+print(reader._process._child.process.pid, flush=True)
 reader.read(Path({str(pipe)!r}), "", "")"""
     with subprocess.Popen([sys.executable, "-c", code], cwd=ROOT, stdout=subprocess.PIPE) as parent:
         child = int(parent.stdout.readline())

@@ -15,6 +15,7 @@ from highwater.index.reader import Index
 from highwater.search import keywords
 from highwater.search.query import parse
 from highwater.tables import schema
+from highwater.tables.drafts import Drafter
 from highwater.tables.writer import TableWriter
 from runner.errors import StoreError
 from runner.store import Store, connect
@@ -336,8 +337,12 @@ def test_common_words_are_weighed_by_a_sample_and_counted_exactly(load, location
 
 
 def test_contents_that_arrive_after_their_message_are_indexed(load, monkeypatch):
+    def one_by_one(writer, rows, _):
+        for row in rows:
+            follow(writer, [row], Drafter().draft([row]))
+
     follow = TableWriter.write_rows
-    monkeypatch.setattr(TableWriter, "write_rows", lambda it, rows: [follow(it, [r]) for r in rows])
+    monkeypatch.setattr(TableWriter, "write_rows", one_by_one)
     api = load(C1=[msg(1, "see", attachments=[{"title": "zebra"}]), msg(2, "see")])
     assert (found(api, "see zebra"), found(api, "see")) == ([1], [1, 2])
 
