@@ -15,11 +15,15 @@ END = 2**53 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TS = re.compile(r"([0-9]{1,10})(?:\.([0-9]{1,6}))?")
+# As Slack writes them, which is also how `text` does.
+is_usual = re.compile(r"[1-8][0-9]{9}\.[0-9]{6}").fullmatch
 _SIXTY = [f"{n:02d}" for n in range(60)]
 
 
 def parse(ts: str | None) -> int | None:
     """`1700000000.000100` in microseconds; None if it is no timestamp."""
+    if ts and is_usual(ts):
+        return int(ts.replace(".", ""))
     match = _TS.fullmatch(ts or "")
     if not match:
         return None

@@ -23,6 +23,7 @@ from slackmodel.spans import ALL_TIME, Span
 from slackmodel.timestamps import END
 
 Json = dict[str, Any]
+_TEXT_OR_NONE = str, type(None)
 _JOINING = 60 * timestamps.SECOND
 _BATCH_ROWS, _BATCH_BYTES = 500, 4 * 1024**2
 
@@ -209,9 +210,11 @@ class Intake:
             self._events[channel].append(edit_log.event(data))
             self.age.shows(_key(head.ts))
             return
-        if not (key := _key(head.ts)):
+        is_usual = isinstance(head.ts, str) and timestamps.is_usual(head.ts)
+        if not (key := int(head.ts.replace(".", "")) if is_usual else _key(head.ts)):
             raise Unreadable
-        if head.ts != timestamps.text(key) or not isinstance(head.thread_ts, str | None):
+        is_text = is_usual or head.ts == timestamps.text(key)
+        if not (is_text and isinstance(head.thread_ts, _TEXT_OR_NONE)):
             data = _with_timestamps_as_text(data)
         if waiting := self._pins.get(channel):
             data = edit_log.with_pin(waiting, channel, timestamps.text(key), head.file, data)
@@ -230,8 +233,7 @@ class Intake:
             for f in (files if isinstance(files, list) else ())
             if isinstance(f, dict) and _text(f, "id")
         ]
-        for batch in batches(rows, _BATCH_ROWS):
-            self.writer.copies.add(tables.FILES, batch, channel)
+        self.writer.copies.add(tables.FILES, rows, channel)
 
     def _write(self, channel: str, rows: list[Row], day: Span) -> None:
         if rows:

@@ -14,13 +14,14 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from protocol.batches import in_few_sizes
 from runner.errors import DamagedRow, StoreError, StoreReadOnly
 from runner.store.database import Access, Database, decoded
 from runner.store.schema import KEEP_EARLIER_VERSION
 
 BUSY_SECONDS = 30
 # Many rows to a statement: Python's lock is released once for each, and is slow to get back.
-_ROWS_PER_STATEMENT = 1_000
+_ROWS_PER_STATEMENT = 1_024
 _BAD_TEXT = ("malformed JSON", "Could not decode to UTF-8", "user-defined function raised")
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some disk space and run again.",
@@ -143,15 +144,10 @@ class Sqlite(Database):
         rows: Sequence[Sequence[object]],
         conflict: str = "",
     ) -> None:
-        # Few sizes of statement, because the connection keeps each one with its last values.
-        start, size = 0, _ROWS_PER_STATEMENT
-        while start < len(rows):
-            while start + size > len(rows):
-                size //= 2
-            values = ",".join([f"({','.join('?' * len(columns))})"] * size)
+        for part in in_few_sizes(rows, _ROWS_PER_STATEMENT):
+            values = ",".join([f"({','.join('?' * len(columns))})"] * len(part))
             sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values} {conflict}"
-            self.query(sql, list(chain.from_iterable(rows[start : start + size])))
-            start += size
+            self.query(sql, list(chain.from_iterable(part)))
 
     def try_lock(self, connection: str) -> bool:
         with self._errors():

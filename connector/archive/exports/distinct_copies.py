@@ -7,21 +7,25 @@ when a value changes and later changes back, or when other archives may have a c
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
+from msgspec.json import encode
 from xxhash import xxh3_64_intdigest
 
 from connector.archive.files.tokens import RepeatedTokens
 from connector.archive.packing import packer
+from protocol.batches import in_few_sizes
 from protocol.redaction import without_url_tokens
 
 # A table's columns after CHUNK_ID. The first is the key, and the last is the copy's JSON.
 Row = tuple[Any, ...]
 
 
-class CopyTable(Struct, frozen=True):
+class CopyTable(Struct, eq=False):
     name: str
     chunk_type: int
     key: str = "ID"
@@ -35,14 +39,13 @@ MEMBERS = CopyTable("CHANNEL_USER", 7, "CHANNEL_ID")
 EARLIER = CopyTable("MESSAGE", 0)
 _TABLES = {table.name: table for table in (FILES, USERS, CHANNELS, WORKSPACES, MEMBERS)}
 
-_KNOWN = "SELECT KEY, HASH FROM COPY WHERE OWNER = ? AND KEY IN ({})"
+MOST_ROWS = 1_024
+
+_KNOWN = "SELECT KEY, HASH FROM COPY WHERE OWNER = ? AND KEY IN (SELECT value FROM json_each(?))"
 _ADD_MEMBERS = (
     "INSERT INTO CHANNEL_USER SELECT DISTINCT ?, ?, value FROM json_each(CAST(? AS TEXT))"
 )
-_ADD_COPY = """
-    INSERT INTO COPY VALUES (?, ?, ?, ?, 0)
-    ON CONFLICT (OWNER, KEY, HASH) DO UPDATE SET CHUNK_ID = excluded.CHUNK_ID
-"""
+_MOVE_COPY = "ON CONFLICT (OWNER, KEY, HASH) DO UPDATE SET CHUNK_ID = excluded.CHUNK_ID"
 _MARK_SEEN = """
     UPDATE COPY SET SEEN = max(SEEN, ?)
     WHERE (OWNER, KEY, HASH) IN (SELECT OWNER, KEY, HASH FROM temp.repeated)
@@ -64,18 +67,17 @@ class DistinctCopies:
         db.execute("CREATE TEMP TABLE contested (OWNER, KEY, UNIQUE (OWNER, KEY))")
         self._tokens, self._pack = RepeatedTokens(db), packer()
 
-    def add(self, table: CopyTable, rows: Sequence[Row], channel: str | None = None) -> None:
-        """At most 999 rows."""
+    def prepare(
+        self, table: CopyTable, rows: Iterable[Row], channel: str | None
+    ) -> Callable[[], None]:
+        """The rows have distinct keys. Run what it returns before the next ones are prepared."""
         owner = channel if table is MESSAGES else table.name
         # Every export has a new token in its file URLs.
         copies = {
             (row[0], xxh3_64_intdigest(without_url_tokens(row[-1])) >> 1): row for row in rows
         }
-        keys = [key for key, _ in copies]
-        known = defaultdict(set)
-        for key, digest in self._db.execute(
-            _KNOWN.format(",".join("?" * len(keys))), [owner, *keys]
-        ):
+        keys, known = encode([key for key, _ in copies]).decode(), defaultdict(set)
+        for key, digest in self._db.execute(_KNOWN, [owner, keys]):
             known[key].add(digest)
         if known:
             repeated = [(owner, key, digest) for key, digest in copies if digest in known[key]]
@@ -84,12 +86,14 @@ class DistinctCopies:
             self._db.executemany("INSERT OR IGNORE INTO temp.contested VALUES (?, ?)", contested)
         if known and table is FILES:
             self._tokens.add((id, url) for id, *_, url, _ in rows if known[id])
-        if not self._has_other_archives:
+        if known and not self._has_other_archives:
             copies = {copy: row for copy, row in copies.items() if copy[1] not in known[copy[0]]}
-        if copies:
-            chunk = self.new_chunk(table, channel)
-            self._insert(table, chunk, list(copies.values()))
-            self._db.executemany(_ADD_COPY, [(owner, *copy, chunk) for copy in copies])
+        if not copies:
+            return lambda: None
+        chunk = self.new_chunk(table, channel)
+        pack = self._pack if table.name == MESSAGES.name else bytes
+        packed = [(chunk, *row[:-1], pack(row[-1])) for row in copies.values()]
+        return partial(self._store, table, packed, [(owner, *copy, chunk, 0) for copy in copies])
 
     def finish(self, taken: int) -> None:
         """Call it once the export's own row is written, with the time that it is as new as."""
@@ -108,17 +112,26 @@ class DistinctCopies:
         sql = "INSERT INTO CHUNK (SESSION_ID, TYPE_ID, CHANNEL_ID, TAKEN) VALUES (?, ?, ?, ?)"
         return self._db.execute(sql, [self._session, table.chunk_type, channel, taken]).lastrowid
 
-    def _insert(self, table: CopyTable, chunk: int, rows: Sequence[Row]) -> None:
-        if table.name == MESSAGES.name:
-            rows = [(*row[:-1], self._pack(row[-1])) for row in rows]
-        sql = f"INSERT INTO {table.name} VALUES (?{', ?' * len(rows[0])})"
-        self._db.executemany(_ADD_MEMBERS if table is MEMBERS else sql, [(chunk, *r) for r in rows])
+    def _store(self, table: CopyTable, rows: Sequence[Row], copies: Sequence[Row]) -> None:
+        if table is MEMBERS:
+            self._db.executemany(_ADD_MEMBERS, rows)
+        else:
+            self._insert(table.name, rows)
+        self._insert("COPY", copies, _MOVE_COPY)
+
+    def _insert(self, table: str, rows: Sequence[Row], conflict: str = "") -> None:
+        """Many rows to a statement. Each statement has to wait for Python's lock."""
+        for part in in_few_sizes(rows, MOST_ROWS):
+            values = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
+            sql = f"INSERT INTO {table} VALUES {values} {conflict}"
+            self._db.execute(sql, list(chain.from_iterable(part)))
 
     def _store_again(self, owner: str, key: Any, digest: int, chunk: int, taken: int) -> None:
         table = _TABLES.get(owner, MESSAGES)
         [[channel]] = self._db.execute("SELECT CHANNEL_ID FROM CHUNK WHERE ID = ?", [chunk])
         new = self.new_chunk(table, channel, taken)
         select = f"SELECT * FROM {table.name} WHERE CHUNK_ID = ? AND {table.key} = ?"
-        for _, *row in self._db.execute(select, [chunk, key]).fetchall():
-            self._db.execute(f"INSERT INTO {table.name} VALUES (?{', ?' * len(row)})", [new, *row])
-        self._db.execute(_ADD_COPY, [owner, key, digest, new])
+        self._insert(
+            table.name, [(new, *row) for _, *row in self._db.execute(select, [chunk, key])]
+        )
+        self._insert("COPY", [(owner, key, digest, new, 0)], _MOVE_COPY)

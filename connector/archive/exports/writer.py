@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from msgspec.structs import astuple
 
 from connector.archive import private
 from connector.archive.exports import distinct_copies
+from connector.archive.exports.copy_queue import CopyQueue
 from connector.archive.exports.distinct_copies import DistinctCopies
 from connector.archive.exports.log import Export
 from connector.archive.layout import DATABASE, EXPORTS, IMPORTED, Layout
@@ -74,12 +76,20 @@ class Identity(NamedTuple):
 class ExportWriter:
     """One export's session."""
 
-    def __init__(self, db: sqlite3.Connection, *, has_other_archives: bool) -> None:
-        self._db = db
+    def __init__(
+        self, db: sqlite3.Connection, thread: Executor, *, has_other_archives: bool
+    ) -> None:
+        self._shared_db = db
         self._session = db.execute("INSERT INTO SESSION DEFAULT VALUES").lastrowid or 0
-        self.copies = DistinctCopies(db, self._session, has_other_archives=has_other_archives)
+        self._distinct = DistinctCopies(db, self._session, has_other_archives=has_other_archives)
         # So that an export that adds only a window is still seen to be new.
-        self.copies.new_chunk(distinct_copies.CHANNELS)
+        self._distinct.new_chunk(distinct_copies.CHANNELS)
+        self.copies = CopyQueue(self._distinct, thread)
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        self.copies.flush()
+        return self._shared_db
 
     def stored_message(self, channel: str, key: int) -> bytes | None:
         sql = f"""SELECT {UNPACKED} FROM MESSAGE WHERE ID = ?1 AND +CHUNK_ID IN (
@@ -114,7 +124,7 @@ class ExportWriter:
         self._insert("EXPORT", *names, count, taken, *ends, *flags, READER)
         for team in teams:
             self._insert("TEAM", team)
-        self.copies.finish(taken)
+        self._distinct.finish(taken)
 
     def note(self, survey: Survey, teams: Sequence[str], window: Span, made: int) -> None:
         names = " ".join(sorted(survey.kinds)), " ".join(teams)
@@ -142,8 +152,8 @@ class ExportWriter:
 
 
 class ExportArchive:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, thread: Executor) -> None:
+        self._db, self._thread = db, thread
 
     def find(self, identity: Identity) -> Export | None:
         return self._first("FINGERPRINT = :fingerprint", identity)
@@ -157,7 +167,7 @@ class ExportArchive:
         return Span(since, until) if until else None
 
     def begin(self, *, has_other_archives: bool) -> ExportWriter:
-        return ExportWriter(self._db, has_other_archives=has_other_archives)
+        return ExportWriter(self._db, self._thread, has_other_archives=has_other_archives)
 
     def _first(self, where: str, identity: Identity) -> Export | None:
         row = self._db.execute(f"SELECT * FROM EXPORT WHERE {where}", identity._asdict()).fetchone()
@@ -178,9 +188,12 @@ def writing(imports: Path) -> Iterator[ExportArchive]:
         with lock_archives(Layout(final)):
             shutil.rmtree(hidden, ignore_errors=True)
             try:
-                with closing(_open(final if final.exists() else hidden)) as db:
+                with (
+                    closing(_open(final if final.exists() else hidden)) as db,
+                    ThreadPoolExecutor(1) as thread,
+                ):
                     db.execute("BEGIN IMMEDIATE")
-                    yield ExportArchive(db)
+                    yield ExportArchive(db, thread)
                     db.execute("COMMIT")
                     db.execute("PRAGMA journal_mode = WAL")  # readers then never wait for an import
                 if hidden.exists():
@@ -198,7 +211,8 @@ def _sql(name: str) -> str:
 
 def _open(folder: Path) -> sqlite3.Connection:
     is_new = not folder.exists()
-    db = teach(sqlite3.connect(private.file(folder / DATABASE), isolation_level=None))
+    file = private.file(folder / DATABASE)
+    db = teach(sqlite3.connect(file, isolation_level=None, check_same_thread=False))
     if is_new:
         private.file(folder / IMPORTED).write_text(EXPORTS)
         db.executescript(f"BEGIN; {_sql('schema')} {_sql('evidence')} COMMIT")
