@@ -59,7 +59,7 @@ def iso_epoch(seconds: int | None) -> str | None:
 
 class _Hours(dict[int, str]):
     def __missing__(self, hour: int) -> str:
-        self[hour] = prefix = f"{moment(hour * HOUR):%Y-%m-%dT%H:}"
+        self[hour] = prefix = moment(hour * HOUR).isoformat()[: len("2024-03-01T09:")]
         return prefix
 
 

@@ -157,6 +157,6 @@ def _linked(label: str, url: str) -> Document:
 
 def _without_entities(key: str, value: Any) -> Any:
     """A page's own entities, which Slack has often escaped once more."""
-    if not isinstance(value, str) or key.endswith(("_url", "_link")):
+    if not isinstance(value, str) or "&" not in value or key.endswith(("_url", "_link")):
         return value
     return _ENTITY.sub(lambda m: markup.escaped(html.unescape(m[0].replace("amp;", "", 1))), value)

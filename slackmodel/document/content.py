@@ -211,8 +211,11 @@ def _block_texts(document: Document, written: Document) -> list[str]:
 
 
 def _nesting(document: Document) -> int:
-    inner = (p.content + getattr(p, "author", []) for p in document if isinstance(p, Parent))
-    return max(map(_nesting, inner), default=0) + 1
+    deepest = 0
+    for part in document:
+        if type(part) is not str and isinstance(part, Parent):
+            deepest = max(deepest, _nesting(part.content + getattr(part, "author", [])))
+    return deepest + 1
 
 
 def _flattened(document: Document) -> Iterator[Part]:

@@ -8,12 +8,11 @@ Json = dict[str, Any]
 def text(node: Json, *keys: str) -> str:
     """The first of those that is there. It may be a number."""
     for key in keys:
-        if (
-            (value := node.get(key)) is not None
-            and type(value) in (str, int, float)
-            and value != ""
-        ):
-            return str(value)
+        if (value := node.get(key)) is not None:
+            if type(value) is str and value:
+                return value
+            if type(value) in (int, float):
+                return str(value)
     return ""
 
 
@@ -30,7 +29,7 @@ def items(node: Any) -> list[Any]:
 
 
 def objects(node: Any) -> list[Json]:
-    return [part for part in items(node) if isinstance(part, dict)]
+    return [part for part in items(node) if isinstance(part, dict)] if node is not None else []
 
 
 def kind(node: Any) -> str:

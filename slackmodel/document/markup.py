@@ -79,10 +79,12 @@ def is_plain(text: str) -> bool:
 
 def inline(text: str) -> Document:
     """For the inside of one paragraph."""
-    return joined(_line(text))
+    return joined(_line(text)) if text else []
 
 
 def unformatted(text: str) -> Document:
+    if is_plain(text):
+        return [text] if text else []
     pieces = _pieces(_TOKENS, text)
     return joined(
         p for piece in pieces for p in (with_emoji(piece) if isinstance(piece, str) else [piece])
@@ -104,7 +106,10 @@ def date(seconds: object, format: object, url: str, fallback: str) -> Document:
 
 
 def plain_spaces(text: str) -> str:
-    return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+    # None of those characters is printable, and asking that is far quicker than a pattern.
+    if text.isascii() or text.replace("\n", "").isprintable():
+        return text
+    return _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
 
 
 def escaped(text: str) -> str:

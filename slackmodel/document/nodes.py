@@ -176,9 +176,11 @@ def lines(parts: Iterable[Part]) -> Iterator[Document]:
 
 def joined(parts: Iterable[Part]) -> Document:
     """With neighbours of one style made one, so that the same line is always the same tree."""
+    if len(parts := list(filter(None, parts))) < 2:
+        return parts
     runs: list[Document] = []
     last = None
-    for part in filter(None, parts):
+    for part in parts:
         style = "plain" if type(part) is str else part.style if type(part) is Styled else None
         if style and style == last:
             runs[-1].append(part)

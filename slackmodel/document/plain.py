@@ -9,6 +9,7 @@ from slackmodel import timestamps
 from slackmodel.document import markup
 from slackmodel.document.nodes import (
     Button,
+    Card,
     Cells,
     Code,
     Date,
@@ -81,9 +82,14 @@ class PlainText:
         if isinstance(part, str):
             return part
         match part:
+            # The commonest come first.
+            case Paragraph():
+                return self.line(part.content)
+            case Card():
+                return self.of(part.content)
             case Code() | Styled(style="code"):
                 return self.code(part.content)
-            case Paragraph() | Styled():
+            case Styled():
                 return self.line(part.content)
             case Link():
                 return self.line(part.content) or re.sub("^(mailto|tel):", "", part.url)
@@ -135,9 +141,9 @@ class AsMarkup(PlainText):
     """In Slack's markup, for the fields that have that. Links and mentions get their labels."""
 
     def part(self, part: Part) -> str:
+        if isinstance(part, str):
+            return markup.escaped(part)
         match part:
-            case str():
-                return markup.escaped(part)
             case Styled():
                 mark = {"bold": "*", "italic": "_", "strike": "~", "code": "`"}.get(part.style, "")
                 return f"{mark}{self.line(part.content)}{mark}"
