@@ -23,8 +23,8 @@ from slackmodel.records import MESSAGE_STREAMS
 
 # A mention's sign and id, and the name that it shows.
 MentionedName = tuple[str, str, str | None]
-# A load that is longer than this repays the start of a process.
-RECORDS_WITHOUT_WORKER = 5_000
+# A load whose batches are shorter than this does not repay the start of a process.
+ROWS_FOR_WORKER = 2_000
 
 
 class Draft(Struct):
@@ -51,13 +51,12 @@ class Drafter:
     def __init__(self) -> None:
         # The writer adds to it, from its own thread.
         self.names: list[MentionedName] = []
-        self._records, self._names_told = 0, 0
+        self._names_told = 0
         self._worker: processes.Worker | None = None
 
     def draft(self, rows: Sequence[Row]) -> Draft | None:
         """None if the worker has failed. The writer then makes the rows, and reports any fault."""
-        self._records += len(rows)
-        if self._records <= RECORDS_WITHOUT_WORKER:
+        if len(rows) < ROWS_FOR_WORKER and not self._worker:
             return _draft(rows, {(sign, id): name for sign, id, name in self.names[:]})
         names = self.names[self._names_told :]
         self._names_told += len(names)

@@ -212,7 +212,7 @@ def fallbacks(document: Document) -> Document:
 
 def adding_words(other: Document, shown: Document) -> Document:
     """The other, if it has a word, a mention or an address that is not shown. Else nothing."""
-    if not other or other == shown:
+    if other == shown[: len(other)]:
         return []
     own, theirs = _text(other), _text(shown)
     # Splitting at spaces is far quicker than finding words, and mostly leaves none to find.

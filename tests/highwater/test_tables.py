@@ -84,7 +84,7 @@ def test_a_first_load_gives_the_rows_that_building_them_gives(location, slack, m
 
     workers, real_start = [], processes.start
     if worker != "none":
-        monkeypatch.setattr(drafts, "RECORDS_WITHOUT_WORKER", 0)
+        monkeypatch.setattr(drafts, "ROWS_FOR_WORKER", 0)
     monkeypatch.setattr(drafts, "processes", SimpleNamespace(start=start))
     monkeypatch.setattr(conversation, "BATCH_ROWS", 1)
     with Archive(slack.main) as archive:
