@@ -13,16 +13,17 @@ from connector.errors import ConnectorError
 from connector.policy.cursor import MessagesCursor
 from connector.policy.receipts import tag
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel.records import CHANNEL_ID
 
 T = TypeVar("T")
 
 _ARTIFACTS = "connector-artifacts"
 _CHANNEL_TYPES = ("mpim", "im", "public_channel", "private_channel")
-_WORKSPACE = re.compile(
+_WORKSPACE = lazy_pattern(
     r"(?:https://)?([a-z0-9][a-z0-9-]{0,62})(?:(?:\.enterprise)?\.slack\.com/?)?"
 )
-_SECRET = re.compile(r"[!-~]{1,4096}")
+_SECRET = lazy_pattern(r"[!-~]{1,4096}")
 # The reference reads every other word as false, even `y`, so those that mean yes are refused.
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "f", "no", "n", "off", "none", "disabled"), False

@@ -26,7 +26,7 @@ from highwater.coverage.reports import ChannelVerdict, CoverageReport, CoverageS
 from highwater.custody.formats import Exported
 from highwater.custody.reports import Backup, ErasureReport
 from highwater.errors import InvalidRequest
-from highwater.files.places import FilesMoved
+from highwater.files.reports import FilesMoved
 from highwater.gaps import Gap, Remedy
 from highwater.site.report import Published
 from highwater.unattended.status import ConnectionInfo, ConnectionStatus, Status

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from platformdirs import user_data_path
 
 from highwater.errors import InvalidRequest, Refused
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from runner.store import Store, is_url
 from slackmodel.records import CONNECTOR_KEY
 
@@ -27,7 +27,7 @@ DEFAULT = "default"
 HOMES = "homes"
 AnyPath = str | os.PathLike[str]
 _LONGEST_PATH, _LONGEST_NAME = 4_000, 255
-_ID = re.compile(r"\w[\w.:@-]{0,127}")
+_ID = lazy_pattern(r"\w[\w.:@-]{0,127}")
 
 
 class ConnectionSettings(Struct, frozen=True, omit_defaults=True):
@@ -111,6 +111,8 @@ class Connection:
 
 
 def data_folder() -> Path:
+    from platformdirs import user_data_path  # slow to import
+
     return user_data_path("highwater")
 
 

@@ -11,6 +11,7 @@ import msgspec
 
 from protocol.errors import ProtocolError
 from protocol.messages import WireMessage
+from protocol.patterns import lazy_pattern
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 64
@@ -19,12 +20,12 @@ _decode = msgspec.json.Decoder(WireMessage).decode
 _encode = msgspec.json.Encoder().encode
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1), ord('"'): 0}
-_STRING = re.compile(rb'"[^"]*"')
-_SEPARATOR = re.compile(rb"\xe2\x80[\xa8\xa9]")
+_STRING = lazy_pattern(rb'"[^"]*"')
+_SEPARATOR = lazy_pattern(rb"\xe2\x80[\xa8\xa9]")
 _BACKSLASH = ord("\\")
-_SUSPECT = re.compile(rb"\\u[0dD]")
+_SUSPECT = lazy_pattern(rb"\\u[0dD]")
 # An escaped backslash and a whole surrogate pair come first, so that they are passed over.
-_ESCAPE = re.compile(
+_ESCAPE = lazy_pattern(
     rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\u0000|\\ud[89a-f][0-9a-f]{2})",
     re.IGNORECASE,
 )

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from urllib.parse import quote, unquote
 
+from protocol.patterns import lazy_pattern
+
 REDACTED = "[redacted]"
-_LOOKS_SECRET = re.compile(
+_LOOKS_SECRET = lazy_pattern(
     r"xox[a-z]-[^\s\"'`]+|(?<=bearer )[^\s\"'`]+|(?<=://)[^/\s:@]*:[^/\s@]+(?=@)", re.IGNORECASE
 )
 # A separator may be escaped for JSON or for Slack's markup, or percent-encoded inside another URL.
 _AND = rb"(?:&|\\u0026)(?:amp;)*|%(?:25)*26"
-_TOKEN_PARAMETER = re.compile(
+_TOKEN_PARAMETER = lazy_pattern(
     rb"(?P<before>\?|%(?:25)*3[Ff]|" + _AND + rb")[\w.-]{1,32}(?:=|%(?:25)*3[Dd])"
     rb"xox[a-z](?:\.xox[a-z])?(?:-|%2[Dd])(?:[\w-]|%2[Dd])+(?P<after>" + _AND + rb")?"
 )

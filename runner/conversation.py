@@ -13,6 +13,7 @@ from protocol import lines
 from protocol import messages as m
 from protocol.errors import ProtocolError
 from protocol.manifest import Manifest
+from protocol.patterns import lazy_pattern
 from protocol.redaction import Tail, redact
 from protocol.run import Ending, Phase, RunChecker
 from protocol.scope import Row
@@ -28,7 +29,7 @@ MAX_DIAGNOSTICS_BYTES = 8_192
 STDERR_BYTES = 4_096
 
 Write = Callable[[], None]
-_SECRET_NAME = re.compile(r"(TOKEN|COOKIE|SECRET|PASSWORD|_KEY)S?(_|$)", re.IGNORECASE)
+_SECRET_NAME = lazy_pattern(r"(TOKEN|COOKIE|SECRET|PASSWORD|_KEY)S?(_|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from protocol.patterns import lazy_pattern
 from slackmodel.document import markup
 from slackmodel.records import ChannelRecord
 
@@ -12,7 +13,7 @@ Kind = Literal[
 # Those that are named for their people.
 DIRECT: tuple[Kind, ...] = ("direct_message", "group_message")
 # The comments on a canvas or a list are a channel named `FC:<file id>:<title>`.
-_FILE_CONVERSATION = re.compile(r"FC:(\w+):(.*)", re.DOTALL)
+_FILE_CONVERSATION = lazy_pattern(r"FC:(\w+):(.*)", re.DOTALL)
 
 
 def kind(channel: ChannelRecord) -> Kind:

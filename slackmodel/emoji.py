@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from protocol.patterns import lazy_pattern
+
 # Where Slack's name is neither Unicode's nor GitHub's.
 _OTHER_NAMES = {
     "face_palm": "person_facepalming",
@@ -34,11 +36,11 @@ _OTHER_SPELLINGS = (
     ("_doctor$", "_health_worker"),
     ("^(?=(wo)?man_.*(boy|girl)$)", "family_"),
 )
-_NAME = re.compile(r"(?=(:([a-z0-9_+'-]{1,60}):(?::skin-tone-[2-6]:)?))")
-_MAY_HAVE_ONE = re.compile(
+_NAME = lazy_pattern(r"(?=(:([a-z0-9_+'-]{1,60}):(?::skin-tone-[2-6]:)?))")
+_MAY_HAVE_ONE = lazy_pattern(
     "[\u00a9\u00ae\u203c-\u2bff\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
 )
-_VARIATION = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
+_VARIATION = lazy_pattern("[\ufe0f\U0001f3fb-\U0001f3ff]")
 
 
 def character(name: str) -> str | None:

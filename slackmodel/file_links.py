@@ -7,12 +7,13 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from protocol.patterns import lazy_pattern
 from protocol.redaction import without_url_tokens
 from slackmodel import timestamps
 
 # The modes of the files that people go on editing under one id.
 EDITABLE_MODES = ("quip", "canvas", "list")
-_TOKEN = re.compile(r"[?&]((?:t|token)=xox[\w.%-]+)", re.ASCII)
+_TOKEN = lazy_pattern(r"[?&]((?:t|token)=xox[\w.%-]+)", re.ASCII)
 
 
 class FileLink(Struct, frozen=True):

@@ -4,13 +4,14 @@ import re
 
 from msgspec import Struct
 
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 
 _CHANNEL, _TS = r"([CDG][A-Z0-9]{1,31})", r"(\d{1,10})\.?(\d{6})(?!\d)"
-_ID = re.compile(rf"{_CHANNEL}:{_TS}", re.IGNORECASE)
-_PATH = re.compile(rf"/(?:archives|thread)/{_CHANNEL}(?:/p|-){_TS}")
-_PARENT = re.compile(r"[?&;]thread_ts=(\d{1,10}\.\d{6})")
-SITE = re.compile(r"https://[a-z0-9.-]+\.slack(?:-gov)?\.com(?=/|$)")
+_ID = lazy_pattern(rf"{_CHANNEL}:{_TS}", re.IGNORECASE)
+_PATH = lazy_pattern(rf"/(?:archives|thread)/{_CHANNEL}(?:/p|-){_TS}")
+_PARENT = lazy_pattern(r"[?&;]thread_ts=(\d{1,10}\.\d{6})")
+SITE = lazy_pattern(r"https://[a-z0-9.-]+\.slack(?:-gov)?\.com(?=/|$)")
 
 
 class Target(Struct, frozen=True):

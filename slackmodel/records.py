@@ -5,16 +5,16 @@ The manifest's schemas are derived from these.
 A `fetched_at` field stays empty until its record is sent, so that it is never a change.
 """
 
-import re
 from typing import Annotated, ClassVar
 
 from msgspec import Struct, field
 
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.document.nodes import Document, SharedFile
 
 CONNECTOR_KEY = "slack"
-CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{1,31}")
+CHANNEL_ID = lazy_pattern(r"[CDG][A-Z0-9]{1,31}")
 # Of a file that is past the plan's limit, deleted or out of reach, Slack gives only the id.
 PLACEHOLDER_MODES = ("hidden_by_limit", "tombstone", "")
 JOINS_AND_LEAVES = ("channel_join", "channel_leave", "group_join", "group_leave")

@@ -1,11 +1,11 @@
 """Slack timestamps as whole microseconds, which compare as numbers and never round."""
 
-import re
 import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from protocol import times
+from protocol.patterns import lazy_pattern
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -14,15 +14,15 @@ DAY = 24 * HOUR
 END = 2**53 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TS = re.compile(r"([0-9]{1,10})(?:\.([0-9]{1,6}))?")
+_TS = lazy_pattern(r"([0-9]{1,10})(?:\.([0-9]{1,6}))?")
 # As Slack writes them, which is also how `text` does.
-is_usual = re.compile(r"[1-8][0-9]{9}\.[0-9]{6}").fullmatch
+USUAL = lazy_pattern(r"[1-8][0-9]{9}\.[0-9]{6}")
 _SIXTY = [f"{n:02d}" for n in range(60)]
 
 
 def parse(ts: str | None) -> int | None:
     """`1700000000.000100` in microseconds; None if it is no timestamp."""
-    if ts and is_usual(ts):
+    if ts and USUAL.fullmatch(ts):
         return int(ts.replace(".", ""))
     match = _TS.fullmatch(ts or "")
     if not match:

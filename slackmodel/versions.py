@@ -1,16 +1,16 @@
 """The versions of a message: what tells two apart, and the order in which they were written."""
 
-import re
 from collections.abc import Iterable
 from itertools import pairwise
 
 from xxhash import xxh32_hexdigest
 
+from protocol.patterns import lazy_pattern
 from protocol.redaction import without_url_tokens
 from slackmodel import timestamps
 from slackmodel.records import ContentRecord, MessageRecord, VersionRecord
 
-_LABEL = re.compile(rb"(<[@#!][^<>|]*)\|[^<>]*")
+_LABEL = lazy_pattern(rb"(<[@#!][^<>|]*)\|[^<>]*")
 
 
 def version_of(message: MessageRecord, content: ContentRecord | None) -> VersionRecord | None:

@@ -1,7 +1,6 @@
 """slackdump's chunk folder: gzipped JSON lines, each one page of one Slack API call."""
 
 import gzip
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,11 +9,12 @@ from msgspec import Raw, Struct
 from connector.formats.intake import Intake, is_channel_id, times_of
 from connector.formats.json_text import MAX_ITEM_BYTES, Broken
 from connector.formats.tree import DAMAGE, InputFile, TooLarge, Tree, expansion_limit, refusal
+from protocol.patterns import lazy_pattern
 from slackmodel import payloads
 from slackmodel.payloads import Unreadable
 from slackmodel.spans import ALL_TIME, Span
 
-_FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json\.gz")
+_FILE = lazy_pattern(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json\.gz")
 _PEOPLE = ("users.json.gz", "workspace.json.gz")
 _HISTORY, _THREAD = 0, 1
 

@@ -1,6 +1,5 @@
 """slackdump's dump: one JSON file for each channel or thread, with the replies nested."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,9 +8,10 @@ from connector.formats import export, json_text
 from connector.formats.intake import Intake
 from connector.formats.json_text import Broken, encoded
 from connector.formats.tree import InputFile, Tree, refusal
+from protocol.patterns import lazy_pattern
 from slackmodel.spans import ALL_TIME
 
-_FILE = re.compile(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json")
+_FILE = lazy_pattern(r"([CDG][A-Z0-9]{1,31})(-\d+\.\d+)?\.json")
 _REPLIES = "slackdump_thread_replies"
 
 

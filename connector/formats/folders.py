@@ -14,23 +14,24 @@ from connector.formats import json_text
 from connector.formats.json_text import Broken
 from connector.formats.tree import DAMAGE, InputFile, Name
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel import payloads
 from slackmodel.payloads import Unreadable
 
-DATE = re.compile(r"(\d{4})[-_.](\d\d)[-_.](\d\d)")
+DATE = lazy_pattern(r"(\d{4})[-_.](\d\d)[-_.](\d\d)")
 # `2024-03-06.json`, with whatever copying, editing or packing has added to it or taken from it.
-_DAY = re.compile(
+_DAY = lazy_pattern(
     rf"(copy of )?{DATE.pattern}([ _-]+copy)?([ _-]*\(?\d\d?\)?)?"
     r"(\.(json?|txt|bak|zip|t?gz|tar|bz2|xz|zst|7z|rar))*"
 )
 # What downloads, editors and checksums leave beside a file.
 _SIDE_FILES = ("zone.identifier", ".swp", ".md5", ".sha256")
 _CANVAS_LIST = "canvas_in_the_conversation.json"
-_MESSAGES = re.compile(rb'\W*[\[{].*"ts"\s*:\s*"\d{9,10}\.\d+"', re.DOTALL)
+_MESSAGES = lazy_pattern(rb'\W*[\[{].*"ts"\s*:\s*"\d{9,10}\.\d+"', re.DOTALL)
 _LOOKED_AT_BYTES = 65_536
 # The comments on a canvas or a list: `FC:<file id>:<title>`, with whatever became of the colons.
 # A channel's name has no capitals.
-FILE_CONVERSATION = re.compile(r"FC[\W_](F\d[A-Z0-9]+)(?![A-Za-z0-9])")
+FILE_CONVERSATION = lazy_pattern(r"FC[\W_](F\d[A-Z0-9]+)(?![A-Za-z0-9])")
 _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation + " ", "_"))
 _GARBLED = (
     "Unpacking and zipping again can garble names that are not plain ASCII. Import the original ZIP"

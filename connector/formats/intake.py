@@ -210,7 +210,7 @@ class Intake:
             self._events[channel].append(edit_log.event(data))
             self.age.shows(_key(head.ts))
             return
-        is_usual = isinstance(head.ts, str) and timestamps.is_usual(head.ts)
+        is_usual = isinstance(head.ts, str) and timestamps.USUAL.fullmatch(head.ts)
         if not (key := int(head.ts.replace(".", "")) if is_usual else _key(head.ts)):
             raise Unreadable
         is_text = is_usual or head.ts == timestamps.text(key)

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -12,6 +11,7 @@ from msgspec import Raw
 
 from connector.formats.tree import DAMAGE, InputFile, TooLarge
 from protocol.lines import storable
+from protocol.patterns import lazy_pattern
 
 # A smaller file is decoded whole, which is several times as fast.
 WHOLE_BYTES = 8 * 1024**2
@@ -19,7 +19,7 @@ WHOLE_BYTES = 8 * 1024**2
 MAX_ITEM_BYTES = 32 * 1024**2
 _BLOCK = 1024**2
 _ENCODING = "utf-8-sig"
-_SPACE = re.compile(r"\s*")
+_SPACE = lazy_pattern(r"\s*")
 _whole_array = msgspec.json.Decoder(list[Raw]).decode
 
 

@@ -1,6 +1,5 @@
 """The time that an export covers, and how new it is. It records neither."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -9,13 +8,14 @@ from msgspec import Struct
 
 from connector.policy.evidence.survey import EASTMOST, WESTMOST
 from connector.policy.windows import Window
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.spans import Span
 from slackmodel.timestamps import DAY, END, SECOND
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # `Jan 1 2020` as Slack writes it, with whatever a download made of the spaces, or `2020-01-01`.
-_DATE = re.compile(
+_DATE = lazy_pattern(
     rf"(?<![a-z])({'|'.join(_MONTHS)})[a-z]*[\W_]+(\d\d?)[\W_]+(\d{{4}})(?!\d)"
     r"|(?<!\d)(\d{4})-(\d\d)-(\d\d)(?!\d)"
 )

@@ -19,6 +19,7 @@ from msgspec import Struct
 from connector.errors import ConnectorError
 from connector.policy.receipts import tag
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 
 MAX_ENTRY_BYTES = 16 * 1024**3
@@ -32,9 +33,9 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 # slackdump keeps people's files in folders below these. A channel can have such a name too.
 _UPLOADS = frozenset({"__uploads", "__avatars"})
-_UPLOAD = re.compile(r"(?:/attachments/F|(?:^|/)[CDG][A-Z0-9]+/F[A-Z0-9]+-)[^/]*$")
+_UPLOAD = lazy_pattern(r"(?:/attachments/F|(?:^|/)[CDG][A-Z0-9]+/F[A-Z0-9]+-)[^/]*$")
 # The names of the files that may matter. Others are not even looked at.
-_OF_INTEREST = re.compile(
+_OF_INTEREST = lazy_pattern(
     r"\.json|\.(jso|html?|txt|bak|sqlite|zip|icloud)$|^\d{4}.\d\d.\d\d", re.IGNORECASE
 )
 

@@ -1,6 +1,5 @@
 """slackdump's commands as live collection gives them, each with the proof that it worked."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +16,7 @@ from connector.live.treadmill import Treadmill
 from connector.policy.sessions import OWN_FOLDER
 from connector.settings import Settings
 from connector.streams.output import Output
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.records import CHANNEL_ID
 from slackmodel.timestamps import END
@@ -26,7 +26,7 @@ OLDEST_VERSION = (4, 4, 2)
 # slackdump has one count of tries for rate limits and for errors. Its own 3 abort long dumps.
 PATIENT_TRIES = 20
 
-_VERSION = re.compile(rb"Slackdump [vV]?(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
+_VERSION = lazy_pattern(rb"Slackdump [vV]?(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
 
 
 def api_limits(tries: int = PATIENT_TRIES) -> str:

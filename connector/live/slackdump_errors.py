@@ -4,13 +4,13 @@ Its exit status says only how far it had got: 5 is a rejected token, but also no
 Slack answered, which slackdump quotes at the end of its error, counts first.
 """
 
-import re
 from typing import NamedTuple
 
 from connector.errors import ConnectorError
 from connector.live import slack_errors
 from connector.policy.obstacles import ObstacleCause
 from protocol.messages import Action
+from protocol.patterns import lazy_pattern
 
 MAX_QUOTE = 240
 
@@ -36,19 +36,19 @@ _REMEDIES: dict[Action, str] = {
 }
 
 # How slackdump 4.4.2 words each kind of answer. The tests hold these to the real program.
-_CODE = re.compile(r": ([a-z]+(?:_[a-z0-9]+)+|ratelimited|accesslimited)(?:\.?$| error )")
-_STATUS = re.compile(r"slack server error: (\d{3})")
+_CODE = lazy_pattern(r": ([a-z]+(?:_[a-z0-9]+)+|ratelimited|accesslimited)(?:\.?$| error )")
+_STATUS = lazy_pattern(r"slack server error: (\d{3})")
 _RATE_LIMIT = "slack rate limit exceeded"
-_NO_ANSWER = re.compile(r'\b(?:Post|Get) "https://|dial tcp')
+_NO_ANSWER = lazy_pattern(r'\b(?:Post|Get) "https://|dial tcp')
 # An error of its own, such as a full disk, names the channel too, but no request after it.
-_IN_CHANNEL = re.compile(
+_IN_CHANNEL = lazy_pattern(
     r"(?:Channel|Thread) channel (?P<channel>[A-Z0-9]+)(?::(?P<thread>[0-9.]+))?: "
     r"(?:error getting conversation users: |api error: \w+: )?callback (?:error|was unable)"
 )
 # It asked again and again, and no answer was an error.
 _NO_REPLIES = "number of retries: %!s(<nil>)"
 # Only these words are quoted, because the rest of the error may be part of a message.
-_NOT_DECODED = re.compile(r"(?:element type|into Go struct field) ([\w.]{1,60}\w)")
+_NOT_DECODED = lazy_pattern(r"(?:element type|into Go struct field) ([\w.]{1,60}\w)")
 _ONE_USER = "error fetching user with ID"
 _OTHER_WORKSPACE = "does not match session workspace"
 

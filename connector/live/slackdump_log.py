@@ -4,17 +4,17 @@ With `-log-json` an entry is one line of JSON. Errors from before the flags are 
 colour and wrapped over several lines, and a usage error or a crash is plain text.
 """
 
-import re
-
 import msgspec
 from msgspec import Struct
 
+from protocol.patterns import lazy_pattern
+
 MAX_LINE_BYTES = 16_384
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_ENTRY = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d (?P<level>[A-Z]+) +(?P<text>.*)")
-_CONTINUATION = re.compile(r"\s+[│├└] *(?P<text>.*)")
-_DURATION = re.compile(r"([0-9.]+)(h|ms|m|s)")
+_COLOUR = lazy_pattern(r"\x1b\[[0-9;]*m")
+_ENTRY = lazy_pattern(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d (?P<level>[A-Z]+) +(?P<text>.*)")
+_CONTINUATION = lazy_pattern(r"\s+[│├└] *(?P<text>.*)")
+_DURATION = lazy_pattern(r"([0-9.]+)(h|ms|m|s)")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 

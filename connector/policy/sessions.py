@@ -4,11 +4,11 @@ The row has the command line, which leaves out two things: the contents of a lis
 that was chosen in the wizard. There, the session's chunks have to tell (see `Trace`).
 """
 
-import re
 from datetime import datetime
 from typing import Literal
 
 from protocol import times
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.records import ChannelRecord
 from slackmodel.timestamps import END
@@ -28,12 +28,12 @@ _FLAGS_WITH_VALUE = {
     *("skip-stale-threads", "skip-stale-channels"),
 }
 _FALSE = {"0", "f", "false"}
-_ENTITY = re.compile(
+_ENTITY = lazy_pattern(
     r"(?P<exclude>\^)?(?:https://[^/]+/archives/)?(?P<id>[CDG][A-Z0-9]+)/?"
     r"(?P<thread>[:p][^,]+)?(?:,(?P<since>[^,]*)(?:,(?P<until>.*))?)?"
 )
 # Go prints `2026-01-02 03:04:05.123456789 +0100 CET m=+0.01`; SQLite leaves the zone out.
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?(?:\.\d+)?) ?([+-]\d\d:?\d\d)?")
+_TIME = lazy_pattern(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?(?:\.\d+)?) ?([+-]\d\d:?\d\d)?")
 
 
 class Session:

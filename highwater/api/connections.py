@@ -24,7 +24,7 @@ from highwater.connection import (
 )
 from highwater.coverage.judge import Judge
 from highwater.errors import InvalidRequest
-from highwater.files.places import FilesMoved
+from highwater.files.reports import FilesMoved
 from highwater.tables import Tables, schema
 from highwater.tables.names import Names
 from highwater.unattended import status

@@ -3,42 +3,35 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
 
 from highwater import __version__
-from highwater.cli import (
-    checking,
-    collecting,
-    custody,
-    files,
-    publishing,
-    reading,
-    serving,
-    terminal,
-)
+from highwater.cli import terminal
 from highwater.cli.options import FAILED, option, with_call
 from repair.cli import refuse_misplaced_url, repair
 
-# In the order of the help.
-_COMMANDS: list[Callable[..., None]] = [
-    *(collecting.import_, collecting.collect),
-    *reading.COMMANDS,
-    *publishing.COMMANDS,
-    *custody.COMMANDS,
-    *(checking.coverage, checking.audit, checking.status),
-    *(checking.gaps, checking.ack, serving.watch, collecting.compact, collecting.backfill),
-    *(collecting.runs, collecting.connections, serving.mcp, serving.serve),
-]
+# In the order of the help: each command, and the module that has it.
+_COMMANDS = {
+    **dict.fromkeys(["import", "collect"], "collecting"),
+    **dict.fromkeys(["search", "thread", "history", "messages", "channels", "people"], "reading"),
+    **dict.fromkeys(["export", "publish"], "publishing"),
+    **dict.fromkeys(["backup", "restore", "erase"], "custody"),
+    **dict.fromkeys(["coverage", "audit", "status", "gaps", "ack"], "checking"),
+    "watch": "serving",
+    **dict.fromkeys(["compact", "backfill", "runs", "connections"], "collecting"),
+    **dict.fromkeys(["mcp", "serve"], "serving"),
+}
 # `-word` excludes a word, so it must not be taken for options.
 _SEARCH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
 def application(first_word: str = "") -> typer.Typer:
-    """If the word names a command, it has only that one. Typer is slow to build them all."""
+    """If the word names a command, it has only that one. The others are slow to load."""
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -47,17 +40,19 @@ def application(first_word: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
         epilog="Exit status: 0 clean, 1 failed, 2 usage, 3 done but with gaps.",
     )
-    named = [command for command in _COMMANDS if command.__name__.rstrip("_") == first_word]
-    for command in named or _COMMANDS:
-        settings = _SEARCH if command is reading.search else {}
-        app.command(context_settings=settings)(with_call(command))
-    if not named:
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        module = import_module(f"highwater.cli.{_COMMANDS[name]}")
+        command = getattr(module, name + "_" * iskeyword(name))
+        app.command(context_settings=_SEARCH if name == "search" else {})(with_call(command))
+    if first_word not in _COMMANDS:
         app.command()(repair)
         app.add_typer(_files_group(), name="files")
     return app
 
 
 def _files_group() -> typer.Typer:
+    from highwater.cli import files
+
     group = typer.Typer()
     group.callback(invoke_without_command=True)(with_call(files.files))
     for command in files.SUBCOMMANDS:

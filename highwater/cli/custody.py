@@ -1,6 +1,5 @@
 """The commands that back a store up, restore it, and erase from it."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -50,6 +49,3 @@ def erase(
         apply=apply,
     )
     call.show(result, lambda *_: views.erasure(result))
-
-
-COMMANDS: list[Callable[..., None]] = [backup, restore, erase]

@@ -1,7 +1,6 @@
 """The commands that write messages out for others to read."""
 
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Annotated
 
@@ -70,6 +69,3 @@ def publish(
     """Write the public channels as a static site."""
     result = call.highwater.publish(folder, channels or (), public=public, title=title)
     call.show(result, views.published, sound=result.coverage.verdict == "complete")
-
-
-COMMANDS: list[Callable[..., None]] = [export, publish]

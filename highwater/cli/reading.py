@@ -1,7 +1,5 @@
 """The commands that read messages. Every answer ends with its coverage."""
 
-import re
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -28,8 +26,9 @@ from highwater.connection import DEFAULT
 from highwater.search.finder import Sort
 from highwater.search.query import FILTERS
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 
-_FILTER_WITH_SPACE = re.compile(rf'^(-?(?:{"|".join(FILTERS)}):)([^":]+ [^":]+)$')
+_FILTER_WITH_SPACE = lazy_pattern(rf'^(-?(?:{"|".join(FILTERS)}):)([^":]+ [^":]+)$')
 
 
 def search(
@@ -157,6 +156,3 @@ def people(
     """List the people and the bots, with how many messages each wrote."""
     answer = call.highwater.people(containing, limit=limit, cursor=cursor)
     call.show(answer, views.people, sound=answer.coverage.verdict == "complete")
-
-
-COMMANDS: list[Callable[..., None]] = [search, thread, history, messages, channels, people]

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, TextIO, cast
 
 import msgspec
 
+from protocol.patterns import lazy_pattern
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -21,7 +23,7 @@ _NARROWEST = 40
 until_next_line = ExitStack()
 
 # Control characters, line separators, direction overrides and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = lazy_pattern("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # With the spaces after it. Chinese and Japanese break anywhere but before punctuation.
 _WORD = " *(?:[\u3040-\u9fff][\u3001\u3002\u300d\uff01\uff09\uff1f]*|[^ \u3040-\u9fff]+) *"
 

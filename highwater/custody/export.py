@@ -1,6 +1,5 @@
 """Writing the messages of some channels, a few at a time."""
 
-import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -21,11 +20,12 @@ from highwater.render.markdown import Brought, Markdown
 from highwater.tables.messages import Entry
 from protocol.errors import Error
 from protocol.messages import Progress
+from protocol.patterns import lazy_pattern
 from runner.operator import Operator
 from slackmodel.document import nodes
 
 # Only a message with an address at Slack, or one that shares another, can link to a message.
-_MAY_LINK = re.compile(r'\.slack|"shared"')
+_MAY_LINK = lazy_pattern(r'\.slack|"shared"')
 
 
 class Exporter:

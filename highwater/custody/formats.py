@@ -1,7 +1,6 @@
 """What an export is written in, and what it reports."""
 
 import csv
-import re
 from collections.abc import Iterable
 from typing import Literal, TextIO
 
@@ -12,6 +11,7 @@ from highwater.answers.messages import Message
 from highwater.coverage.reports import CoverageSummary
 from highwater.render.text import files, lost_blocks, reactions
 from protocol.lines import escape_separators
+from protocol.patterns import lazy_pattern
 
 Format = Literal["jsonl", "csv", "markdown"]
 CSV_COLUMNS = (
@@ -19,8 +19,8 @@ CSV_COLUMNS = (
     *("text", "attachments", "files", "links", "reactions", "permalink"),
 )
 # Spreadsheets skip spaces before a formula, and some take the full-width signs too.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_FORMULA = lazy_pattern(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_CONTROL = lazy_pattern("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 class Exported(Struct):

@@ -17,10 +17,11 @@ import msgspec
 from xxhash import xxh32_hexdigest
 
 from highwater.errors import InvalidRequest
+from protocol.patterns import lazy_pattern
 
 _MAX_NAME_BYTES = 120
 # How a store, an archive, and the files of Slack's and slackdump's exports begin.
-_NEVER_REPLACED = re.compile(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
+_NEVER_REPLACED = lazy_pattern(rb"SQLite format 3|PK\x03\x04|\x1f\x8b|(\xef\xbb\xbf)?\s*\[\s*[{\]]")
 
 
 class _Report(msgspec.Struct):

@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from highwater.dates.zones import days, local, months, zone
 from highwater.errors import InvalidRequest
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.spans import Span
 from slackmodel.timestamps import END
@@ -23,14 +24,14 @@ MONTHS = (
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _LONGEST = 60
 
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(z|[+-]\d\d(:?\d\d)?)?")
-_YEAR_FIRST = re.compile(r"((?:19|2\d)\d\d)(?:([-/.])(\d\d?)(?:\2(\d\d?))?)?")
-_YEAR_FIRST_OTHERWISE = re.compile(
+_INSTANT = lazy_pattern(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?(z|[+-]\d\d(:?\d\d)?)?")
+_YEAR_FIRST = lazy_pattern(r"((?:19|2\d)\d\d)(?:([-/.])(\d\d?)(?:\2(\d\d?))?)?")
+_YEAR_FIRST_OTHERWISE = lazy_pattern(
     r"((?:19|20)\d\d)(?:(\d\d)(\d\d)|年(?:(\d\d?)月(?:(\d\d?)日)?)?)"
 )
-_AGO = re.compile(r"(\d{1,5}) ?([hdw])")
-_UP_TO_NOW = re.compile(r"(?:the )?(?:past|last(?= \d))( \d{1,4})? (hour|day|week|month|year)s?")
-_LENGTH = re.compile(r"([0-9]{1,9}) ?([smhdw])")
+_AGO = lazy_pattern(r"(\d{1,5}) ?([hdw])")
+_UP_TO_NOW = lazy_pattern(r"(?:the )?(?:past|last(?= \d))( \d{1,4})? (hour|day|week|month|year)s?")
+_LENGTH = lazy_pattern(r"([0-9]{1,9}) ?([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _NAMES = "|".join(
     f"{name}|{name[:4]}|{name[:3]}" for name in (*MONTHS, *WEEKDAYS, "today", "yesterday")
@@ -39,9 +40,9 @@ _NAMES = "|".join(
 # one of the anchors, and no other words than these.
 _ANCHOR = rf"{_NAMES}|tomorrow|now|(?:minute|hour|day|week|month|year)s?|q[1-4]"
 _OTHER_WORD = r"\d+(?:st|nd|rd|th|[ap]m)?|of|the|at|last|past|this|ago|an?|[ap]m"
-_WORDS = re.compile(rf"(?:(?:{_ANCHOR}|{_OTHER_WORD})(?:[-/.,: ]+|\Z))+")
-_HAS_ANCHOR = re.compile(rf"\b(?:{_ANCHOR})\b|\d[-/. ]\d")
-_CLOCK = re.compile(r"\d\d?(:\d\d|[ap]m)", re.IGNORECASE)
+_WORDS = lazy_pattern(rf"(?:(?:{_ANCHOR}|{_OTHER_WORD})(?:[-/.,: ]+|\Z))+")
+_HAS_ANCHOR = lazy_pattern(rf"\b(?:{_ANCHOR})\b|\d[-/. ]\d")
+_CLOCK = lazy_pattern(r"\d\d?(:\d\d|[ap]m)", re.IGNORECASE)
 
 
 def between(since: When | None, until: When | None) -> Span:

@@ -1,6 +1,5 @@
 """The time zone in which dates are read and shown, and the days and months that it makes."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,11 +10,12 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from highwater.errors import InvalidRequest
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.spans import Span
 from slackmodel.timestamps import END
 
-_OFFSET = re.compile(r"(?:utc|gmt)?_?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?")
+_OFFSET = lazy_pattern(r"(?:utc|gmt)?_?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?")
 _zone: ContextVar[tzinfo] = ContextVar("zone", default=UTC)
 
 

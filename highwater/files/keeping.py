@@ -19,12 +19,13 @@ from highwater.tables.erased import ErasedTable
 from highwater.tables.rows import File, Kept
 from protocol.batches import batches
 from protocol.messages import Progress
+from protocol.patterns import lazy_pattern
 
 # Hashing, writing and waiting for the disk all go on outside Python's lock.
 _THREADS, _BATCH, _REPORT_EVERY = 4, 1024, 32
 # The size that Slack gives for any other is not that of its download.
 EXACT_MODES = ("hosted", "snippet")
-_WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
+_WEB_PAGE = lazy_pattern(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 # It hears how far the work is, and raises to stop it.
 Report = Callable[[Progress], None]
 

@@ -13,14 +13,16 @@ from highwater.connection import AnyPath, absolute, homes
 from highwater.errors import InvalidRequest, Refused
 from highwater.files import ownership
 from highwater.files.blobs import BESIDE, MOVE_LOCK, PLACE_NOTE, BlobPlace, Blobs, blobs_of
-from highwater.files.places import Blob, BlobError, BlobMissing, FilesMoved, Place, chunks_of
+from highwater.files.places import Blob, BlobError, BlobMissing, Place, chunks_of
+from highwater.files.reports import FilesMoved
 from highwater.tables.files import all_hashes
 from protocol.batches import batches
 from protocol.messages import Progress
+from protocol.patterns import lazy_pattern
 from runner.store import Store, is_url
 
 _THREADS, _BATCH = 4, 32
-_BUCKET_URL = re.compile(r"s3://[A-Za-z0-9][A-Za-z0-9._-]{2,254}(/[^/?#\x00-\x1f]+)*")
+_BUCKET_URL = lazy_pattern(r"s3://[A-Za-z0-9][A-Za-z0-9._-]{2,254}(/[^/?#\x00-\x1f]+)*")
 
 
 class _Damaged(Exception):

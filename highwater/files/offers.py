@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from highwater.tables.rows import KeptKind
+from protocol.patterns import lazy_pattern
 
 # Beside a slackdump database, only these are slackdump's.
 FOLDERS = ("__uploads", "__avatars", "emojis")
@@ -21,7 +22,7 @@ _LAYOUTS: tuple[tuple[KeptKind, str], ...] = (
     ("emoji", r"emojis/(?P<name>(?P<id>[^/]+)\.(?i:png|gif|jpe?g|webp))"),
 )
 _PATTERNS = [(kind, re.compile(rf"(?:.*/)?{path}", re.DOTALL)) for kind, path in _LAYOUTS]
-_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._|\.DS_Store$|Thumbs\.db$|\.[^/]*\.icloud$)")
+_LITTER = lazy_pattern(r"(?:^|/)(?:__MACOSX/|\._|\.DS_Store$|Thumbs\.db$|\.[^/]*\.icloud$)")
 # Anything in a ZIP may expand to the allowance. Logs and tables expand some hundred times.
 MAX_EXPANSION, ALLOWANCE = 500, 256 << 20
 

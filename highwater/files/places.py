@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import os
-import re
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -12,15 +11,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from msgspec import Struct
-
 from protocol.errors import Error
+from protocol.patterns import lazy_pattern
 
 CHUNK_BYTES = 1 << 20
 # The name of the file that says which store the place belongs to.
 CLAIM = ".store"
 _UNFINISHED = ".highwater-unfinished-"
-_BLOB_NAME = re.compile(r"([0-9a-f]{2})/(\1[0-9a-f]{62})")
+_BLOB_NAME = lazy_pattern(r"([0-9a-f]{2})/(\1[0-9a-f]{62})")
 # A temporary file is locked just after it is made, so a new one may be in use without a lock.
 _NEW_SECONDS = 60
 
@@ -164,14 +162,3 @@ def name_of(sha256: str) -> str:
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     while chunk := file.read(CHUNK_BYTES):
         yield chunk
-
-
-class FilesMoved(Struct):
-    # Where the store's files are now.
-    location: str
-    # How many were moved. Thumbnails count, and files with the same bytes count once.
-    files: int
-    # The hashes of those that were missing or damaged before the move.
-    lost: list[str]
-    # Old places that were not emptied, because another store may need them.
-    kept: list[str]

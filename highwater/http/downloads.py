@@ -11,6 +11,7 @@ from litestar.response import Stream
 
 from highwater import FileInfo
 from highwater.errors import Refused
+from highwater.files import pictures
 
 NEUTRAL_TYPE = "application/octet-stream"
 PRIVATE = {"cache-control": "private, no-store"}
@@ -22,13 +23,7 @@ _INERT = {
     "x-content-type-options": "nosniff",
     "cross-origin-resource-policy": "same-origin",
 }
-_PICTURES = {
-    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
-    "image/gif": re.compile(rb"GIF8[79]a"),
-    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-}
-_CHUNK_BYTES, _HEAD_BYTES, _MAX_NAME = 256 * 1024, 12, 150
+_CHUNK_BYTES, _MAX_NAME = 256 * 1024, 150
 
 
 def original(file: FileInfo, source: IO[bytes]) -> Stream:
@@ -46,10 +41,9 @@ def thumbnail(source: IO[bytes]) -> Stream:
 
 def picture(source: IO[bytes]) -> Stream:
     """An avatar or an emoji. It belongs to no channel, so a browser may keep it for a while."""
-    head = source.read(_HEAD_BYTES)
-    for media_type, sign in _PICTURES.items():
-        if sign.match(head):
-            return _streamed(source, media_type, {"cache-control": "private, max-age=3600"}, head)
+    head = source.read(pictures.HEAD_BYTES)
+    if media_type := pictures.media_type(head):
+        return _streamed(source, media_type, {"cache-control": "private, max-age=3600"}, head)
     source.close()
     raise Refused(404, "not_found", "That picture is not PNG, JPEG, GIF or WebP.")
 

@@ -16,6 +16,7 @@ import Stemmer
 from msgspec import Struct
 
 from highwater.index.tags import emoji as emoji_tag
+from protocol.patterns import lazy_pattern
 from slackmodel import emoji
 
 # A longer word is compared by its beginning.
@@ -38,14 +39,17 @@ _PUNCTUATION = '.,;?!()[]{}"'
 _VOICING = "\u3099\u309a\uff9e\uff9f"
 _LANGUAGE = r"(?:[cCgG]\+\+|[cCfF]#)(?![a-zA-Z])"
 _POSSESSIVE = r"(?:['\u2019][sS](?![a-zA-Z0-9]))?"
-_ASCII_WORD = re.compile(rf"({_LANGUAGE}|[a-zA-Z0-9]+){_POSSESSIVE}")
-_IDENTIFIER_PART = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_ASCII_WORD = lazy_pattern(rf"({_LANGUAGE}|[a-zA-Z0-9]+){_POSSESSIVE}")
+_LETTER = rf"[^\W_{_UNSPACED}]|[{_ACCENTS}{_INDIC}]"
+_SINGLE = f"[{_UNSPACED}{_EMOJI}][{_VOICING}]?"
+_ANY_WORD = lazy_pattern(rf"({_SINGLE}|{_LANGUAGE}|(?:{_LETTER})+){_POSSESSIVE}")
+_IDENTIFIER_PART = lazy_pattern(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _MAX_IDENTIFIER_PARTS = 8
 # The stemmer leaves the s of PRs and GPUs. Some short names end in one that is their own.
-_SHORT_PLURAL = re.compile(
+_SHORT_PLURAL = lazy_pattern(
     r"([b-df-hj-np-tv-xz]{1,2}[b-df-hj-np-rtv-xz]|[cgnt]pu|sku|[a-z]?[ua]i)s"
 )
-_NOT_PLURAL = re.compile("(cm|dn|fp|gc|gp|km|nf|qp|rd|rp|sm|sn|sq|tl|vc|vp|zf)s")
+_NOT_PLURAL = lazy_pattern("(cm|dn|fp|gc|gp|km|nf|qp|rd|rp|sm|sn|sq|tl|vc|vp|zf)s")
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "æ": "ae", "œ": "oe", "\u0131": "i"}
     | {"+": "plus", "#": "sharp"}
@@ -78,7 +82,7 @@ class Phrase(Struct, frozen=True):
 
 def words(text: str) -> Iterator[tuple[int, int, Word]]:
     """Each with its start and end. The text must be in NFC."""
-    for match in (_ASCII_WORD if text.isascii() else _any_word()).finditer(text):
+    for match in (_ASCII_WORD if text.isascii() else _ANY_WORD).finditer(text):
         for word in _analysed(match[1]):
             yield *match.span(1), word
 
@@ -149,7 +153,7 @@ _TERMS = _TermsOfPieces()
 
 def _terms_of_piece(piece: str) -> str:
     text = unicodedata.normalize("NFC", piece)
-    written = (_ASCII_WORD if text.isascii() else _any_word()).findall(text)
+    written = (_ASCII_WORD if text.isascii() else _ANY_WORD).findall(text)
     found = [word for each in written for word in _analysed(each)]
     in_order = others = spellings = ""
     for word in found:
@@ -185,14 +189,6 @@ def _from_last_parts(found: Sequence[Word]) -> Iterator[str]:
         for part in word.other_terms:
             if part != word.spelling and word.spelling.endswith(part):
                 yield " ".join([stem(part), *(w.term for w in found[place + 1 : place + 3])])
-
-
-@cache
-def _any_word() -> re.Pattern[str]:
-    """Slow to compile."""
-    letter = rf"[^\W_{_UNSPACED}]|[{_ACCENTS}{_INDIC}]"
-    single = f"[{_UNSPACED}{_EMOJI}][{_VOICING}]?"
-    return re.compile(rf"({single}|{_LANGUAGE}|(?:{letter})+){_POSSESSIVE}")
 
 
 @lru_cache(maxsize=8_000)

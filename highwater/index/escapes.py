@@ -3,7 +3,9 @@
 import html
 import re
 
-_ESCAPE = re.compile(
+from protocol.patterns import lazy_pattern
+
+_ESCAPE = lazy_pattern(
     r"(?P<colour>\x1b\[[\d;]{0,40}[A-Za-z])|(?P<code>(?:\\u[\da-fA-F]{4})+)"
     r"|(?P<space>\\[nrt])|&#?\w{2,8};"
 )

@@ -2,11 +2,13 @@
 
 import re
 
+from protocol.patterns import lazy_pattern
+
 # For the text and for the structured content, each. Hosts show the model one, or both.
 RESULT_TOKENS, FEWEST_TOKENS, MOST_TOKENS = 5_000, 2_000, 20_000
 # A few lower-case letters, up to three digits, or any one other character but a single space.
-_TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,4}|\d{1,3}|[^ ]|  {0,7} ", re.ASCII)
-_INVISIBLE = re.compile(
+_TOKEN = lazy_pattern(r" ?[A-Z]?[a-z]{1,4}|\d{1,3}|[^ ]|  {0,7} ", re.ASCII)
+_INVISIBLE = lazy_pattern(
     r"[^\S ]|[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff"
     r"\U000e0000-\U000e01ef]"
 )

@@ -4,13 +4,14 @@ import re
 from urllib.parse import quote, urlencode
 
 from highwater.dates import micros_of
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 
 OF_CONNECTION = "/ui/c/{connection_id:str}"
 SEARCH_ALL = "/ui/search"
 # How many words an address may ask to have highlighted.
 MAX_MARKS = 20
-_FOLLOWABLE = re.compile(r"(?:https?://|mailto:|tel:)[^\s\0]+", re.IGNORECASE)
+_FOLLOWABLE = lazy_pattern(r"(?:https?://|mailto:|tel:)[^\s\0]+", re.IGNORECASE)
 
 
 def is_followable(url: str | None) -> bool:

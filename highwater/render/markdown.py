@@ -18,16 +18,17 @@ from highwater.render.files import why_not_kept
 from highwater.render.links import is_followable
 from highwater.render.text import GONE, came_and_went, folded, reactions
 from highwater.wording import count
+from protocol.patterns import lazy_pattern
 from slackmodel import emoji
 from slackmodel.document import nodes
 from slackmodel.document.nodes import Document, Part
 from slackmodel.document.plain import PLAIN, PlainText, indented, markers, when
 
 # An underscore inside a word is no emphasis, so identifiers stay readable.
-_MARK = re.compile(r"[\\`*~\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=|-]|:-))")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_AUTOLINK = re.compile(r"https?://[\w%/:?#@!$&+,;=.~-]+", re.ASCII)
+_MARK = lazy_pattern(r"[\\`*~\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_START = lazy_pattern(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=|-]|:-))")
+_CONTROL = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_AUTOLINK = lazy_pattern(r"https?://[\w%/:?#@!$&+,;=.~-]+", re.ASCII)
 _STYLES = {"bold": "**", "italic": "*", "strike": "~~"}
 
 

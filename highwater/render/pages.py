@@ -22,11 +22,12 @@ from highwater.render import files, links, text
 from highwater.render.html import Html
 from highwater.render.media import NO_MEDIA
 from protocol import __version__
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.records import CHANNEL_ID
 
 SHADES, AVATAR_COLOURS = 5, 8
-_CHANNEL_ID = re.compile(rf"(?<![\w/#]){CHANNEL_ID.pattern}(?![\w/])")
+_CHANNEL_ID = lazy_pattern(rf"(?<![\w/#]){CHANNEL_ID.pattern}(?![\w/])")
 
 
 def render(template: str, values: Mapping[str, Any]) -> str:

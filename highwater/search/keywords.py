@@ -1,6 +1,5 @@
 """The words of a question that are worth looking for by themselves."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from highwater import dates
 from highwater.index import analyser
 from highwater.index.analyser import Phrase, Word
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.spans import Span
 
@@ -38,8 +38,8 @@ _OF_TIME = (
     *(month for month in dates.MONTHS if month != "may"),
 )
 _SLACK_BEGAN = 2013
-_YEAR = re.compile("20[0-9]{2}")
-_BESIDE_A_MONTH = re.compile("^(in|of|during|since|last|early|late) |[0-9]")
+_YEAR = lazy_pattern("20[0-9]{2}")
+_BESIDE_A_MONTH = lazy_pattern("^(in|of|during|since|last|early|late) |[0-9]")
 
 
 def keywords(phrases: Sequence[Phrase]) -> list[Phrase]:

@@ -1,18 +1,18 @@
 """What `--grep` matches: literal text, in any letter case, as it is written or as it is read."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from highwater.tables import Tables
 from highwater.tables.names import Names
 from highwater.tables.rows import MessageRow
 from highwater.wording import fold
+from protocol.patterns import lazy_pattern
 from slackmodel.document import markup, plain
 from slackmodel.document.nodes import lines
 from slackmodel.document.plain import PLAIN
 
-_SPACES = re.compile(r"\s+")
-_BUTTONS = re.compile(r"[\[\]]")
+_SPACES = lazy_pattern(r"\s+")
+_BUTTONS = lazy_pattern(r"[\[\]]")
 
 
 class Literals:

@@ -13,6 +13,7 @@ from highwater.errors import InvalidRequest
 from highwater.index import analyser, tags
 from highwater.index.analyser import Phrase, Word
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel import emoji
 from slackmodel.document import markup
 
@@ -34,34 +35,34 @@ _OTHER_NAMES = {
     "date": "on",
 }
 # A channel or a person, as Slack puts it on the clipboard.
-MENTION = re.compile(r"<([@#])([A-Z0-9]+)(?:\|[^>]*)?>")
-REACTION = re.compile(r":([^\s:]+(?:::skin-tone-\d)?):?|([^\x00-\x7f]\S*)")
+MENTION = lazy_pattern(r"<([@#])([A-Z0-9]+)(?:\|[^>]*)?>")
+REACTION = lazy_pattern(r":([^\s:]+(?:::skin-tone-\d)?):?|([^\x00-\x7f]\S*)")
 _QUOTES = '"\u201c\u201d\u201e\uff02'
 # A sentence can have `is: ` or `to: ` too, so after most names only a likely value counts.
 _SPACE_BEFORE_VALUE = r"""(?<!is:)(?<!has:)(?<!on:)(?<!to:)(?<!with:)(?<!mentions:)\s
     | (?<=on:)\s(?=\d) | \s(?=[:@]|(?:thread|link|file|pin)\b)"""
-_ITEM = re.compile(
+_ITEM = lazy_pattern(
     rf"""(?: \(+ (?= -?\w+: | [@{_QUOTES}] ) )? (?P<minus>-(?![-\d]))?
     (?: (?P<name>(?i:{"|".join(FILTERS)})):(?:{_SPACE_BEFORE_VALUE})?(?=\S) )?
     (?: (?P<sign>[@#]?)[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)[{_QUOTES}]?(?P<star>\*?)
       | (?P<bare><[@#][A-Z0-9]+\|[^>]*>|\S+) )""",
     re.VERBOSE | re.ASCII,
 )
-_LIKE_A_FILTER = re.compile(r"([a-zA-Z]+):([^/:].*)")
-_BEFORE_HOST = re.compile(r"\A[(<]*(?:(?:https?://)?www\.|https?://)(?=\w)", re.IGNORECASE)
-_LABELLED_LINK = re.compile(r"<(https?://[^\s|>]+)\|[^>]*>")
+_LIKE_A_FILTER = lazy_pattern(r"([a-zA-Z]+):([^/:].*)")
+_BEFORE_HOST = lazy_pattern(r"\A[(<]*(?:(?:https?://)?www\.|https?://)(?=\w)", re.IGNORECASE)
+_LABELLED_LINK = lazy_pattern(r"<(https?://[^\s|>]+)\|[^>]*>")
 # An input method for Japanese or Chinese types `:`, `@` and `#` in full width.
-_WIDE_SIGNS = re.compile(
+_WIDE_SIGNS = lazy_pattern(
     rf"(?<![^\s(])-?(?:(?i:{'|'.join(FILTERS)})[:\uff1a][\uff20\uff03]?|\uff20)"
 )
 # What may follow a filter in a sentence.
 _AFTER_A_VALUE = ",;!?)"
 _MONTH = "|".join(f"{name}|{name[:3]}" for name in dates.MONTHS)
-_WEEKDAY_AND_DATE = re.compile(
+_WEEKDAY_AND_DATE = lazy_pattern(
     rf"(?:{'|'.join(dates.WEEKDAYS)}),? (?:(?:the )?\d\w* (?:of )?(?:{_MONTH})\b|(?:{_MONTH}) \d)",
     re.IGNORECASE,
 )
-_MORE_OF_A_DATE = re.compile(
+_MORE_OF_A_DATE = lazy_pattern(
     rf" (?:(?:to|until|through|at|[-\u2013]) (?:\d|(?:{_MONTH})\b)|(?:{_MONTH}|'\d\d)\b)",
     re.IGNORECASE,
 )

@@ -21,6 +21,7 @@ from highwater.tables.messages import Entry
 from highwater.tables.names import Names
 from highwater.tables.rows import Channel
 from protocol import __version__
+from protocol.patterns import lazy_pattern
 from slackmodel.document import nodes
 from slackmodel.document.nodes import Document, Part, SharedFile
 from slackmodel.document.plain import PLAIN
@@ -29,14 +30,14 @@ from slackmodel.spans import Span
 _QUOTATION_WITHHELD = "A message from a channel that is not published."
 _CHANGED = "It was edited or deleted after it was shared."
 _LINK_WITHHELD = "[link withheld]"
-_LINK_TO_CHANNEL = re.compile(
+_LINK_TO_CHANNEL = lazy_pattern(
     r"(?:https?://)?(?<![\w.-])[\w.-]*\.slack(?:-gov)?\.com/"
     r"(?:archives/|messages/|client/\w+/|app_redirect\?channel=)([\w-]+)[^\s<>|\"')]*"
 )
 # A name like `design` is a word too, and counts only after a #. One like `proj-yak` always counts.
-_NO_WORD = re.compile(r"(?=.*[^\W\d_])(?=.*[\d_-]).{4,}")
+_NO_WORD = lazy_pattern(r"(?=.*[^\W\d_])(?=.*[\d_-]).{4,}")
 # Shorter runs of such bytes come about by chance in compressed data.
-_TEXT_IN_BYTES = re.compile(rb"[\w.@%+#:/?=&-]{12,}|-----BEGIN[A-Z ]{0,30}")
+_TEXT_IN_BYTES = lazy_pattern(rb"[\w.@%+#:/?=&-]{12,}|-----BEGIN[A-Z ]{0,30}")
 _CHUNK_BYTES, _OVERLAP_BYTES = 1 << 20, 4_096
 
 

@@ -5,7 +5,6 @@ bounds Pagefind's memory, and a year that has not changed is not indexed again.
 """
 
 import hashlib
-import re
 import subprocess
 import unicodedata
 from collections import Counter, defaultdict
@@ -20,20 +19,21 @@ from pagefind_bin import get_executable
 from highwater import dates
 from highwater.site.folder import SiteFolder
 from protocol.errors import Error
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 
 _INDEX_CHARACTERS = 8_000_000
 _FRAGMENT_FILES = 400
 # Between a record's author, its text and its further terms.
 _SEPARATOR = "\u241f"
-_UNWANTED = re.compile(f"[\x00-\x1f\u200b\ud800-\udfff{_SEPARATOR}]")
+_UNWANTED = lazy_pattern(f"[\x00-\x1f\u200b\ud800-\udfff{_SEPARATOR}]")
 # The scripts that put no spaces between words. `static/search.js` has the same.
 _UNSPACED = "\u0e00-\u0eff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
-_TERM = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_TERM = lazy_pattern(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
 # A word that is more than ASCII letters and digits, with the punctuation after them.
-_NOT_PLAIN = re.compile(r"(?<!\S)(?![A-Za-z0-9]++[.,:;!?]*+(?!\S))\S+")
+_NOT_PLAIN = lazy_pattern(r"(?<!\S)(?![A-Za-z0-9]++[.,:;!?]*+(?!\S))\S+")
 # The rest of what Pagefind writes is for its own user interfaces.
-_NEEDED = re.compile(r".*\.pf_\w+|pagefind-entry\.json|wasm\..*")
+_NEEDED = lazy_pattern(r".*\.pf_\w+|pagefind-entry\.json|wasm\..*")
 _LIBRARY = "pagefind.js"
 
 

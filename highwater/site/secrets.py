@@ -2,15 +2,17 @@
 
 import re
 
+from protocol.patterns import lazy_pattern
+
 EMAIL_WITHHELD, TOKEN_WITHHELD = "[email withheld]", "[token withheld]"
 # Scripts that put no space around an address are no part of it.
 _LETTER = r"[^\W\u0e00-\u0eff\u2e80-\U0010ffff]"
 _LOCAL = rf"(?:{_LETTER}|[.+%-])"
-_EMAIL = re.compile(
+_EMAIL = lazy_pattern(
     rf"(?<!{_LETTER})(?<![.+%-])(?!git@){_LOCAL}++@(?!\dx\.(?:png|jpe?g|gif|webp)\b)"
     rf"(?:(?:{_LETTER}|-)++\.){{1,12}}[A-Za-z]{{2,}}"
 )
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     r"""(?:xox[a-z](?:\.xox[a-z])?|xapp|xwfp)-[\w%+/=-]+                      # Slack
     | hooks\.slack(?:-gov)?\.com/\w+/[\w/]+ | slack-files\.com/[\w-]+
     | join\.slack\.com/t/[\w-]+/shared_invite/[\w~-]+
@@ -27,7 +29,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 # Every token has one of these, and most text has none.
-_TOKEN_SIGN = re.compile(r"[-_/=]|AKIA|ASIA|AIza|ya29|eyJ|earer")
+_TOKEN_SIGN = lazy_pattern(r"[-_/=]|AKIA|ASIA|AIza|ya29|eyJ|earer")
 
 
 def without_secrets(text: str) -> str:

@@ -9,6 +9,7 @@ from highwater import dates
 from highwater.answers.files import FileAnswers, FileContents, FileInfo
 from highwater.answers.messages import Message
 from highwater.coverage.judge import Judge
+from highwater.files import pictures
 from highwater.files.blobs import Blobs
 from highwater.files.reading import reasons
 from highwater.render.files import FilePart, part_of
@@ -20,24 +21,19 @@ from highwater.site.redaction import Redactor
 from highwater.site.search import SearchIndex
 from highwater.site.writing import PagePart, PageWriter, Series
 from highwater.tables.rows import FileText, Kept
+from protocol.patterns import lazy_pattern
 from slackmodel.document.nodes import Document
 from slackmodel.document.plain import PLAIN
 
 _HAS_SECRET = "The original is withheld: it has an email address, a token or a private name."
 _NOT_CHECKED = "The original is withheld: not all of it could be read and checked."
 _WITHOUT_TEXT = (reasons.IMAGE, reasons.RECORDING)
-_PICTURES = {
-    "png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "jpg": re.compile(rb"\xff\xd8\xff"),
-    "gif": re.compile(rb"GIF8[79]a"),
-    "webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-}
 # A host picks a media type by the ending, and no browser runs any of these as a page or a script.
-_INERT_ENDING = re.compile(
+_INERT_ENDING = lazy_pattern(
     r"pdf|txt|csv|tsv|docx?|xlsx?|pptx?|od[tsp]|mp[34]|m4[av]|mov|webm|wav|ogg|flac|heic|tiff?|bmp"
 )
 # A host that does not know an ending may look at the first bytes.
-_LIKE_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<|\Z)")
+_LIKE_MARKUP = lazy_pattern(rb"(\xef\xbb\xbf)?\s*(<|\Z)")
 _HEAD_BYTES = 512
 
 
@@ -173,8 +169,8 @@ def _inert_name(name: str, head: bytes) -> str:
     """With one dot, since some hosts heed every ending. `page.html` becomes `page-html.txt`."""
     stem, dot, ending = name.rpartition(".")
     ending = ending.lower()
-    if picture := next((kind for kind, sign in _PICTURES.items() if sign.match(head)), None):
-        stem, ending = stem or name, picture
+    if picture := pictures.media_type(head):
+        stem, ending = stem or name, picture.removeprefix("image/").replace("jpeg", "jpg")
     elif not (dot and _INERT_ENDING.fullmatch(ending)) or _LIKE_MARKUP.match(head):
         stem, ending = name, "bin" if b"\0" in head else "txt"
     plain = re.sub(r"[^A-Za-z0-9]+", "-", stem)[-80:].strip("-")

@@ -1,6 +1,5 @@
 """The names of a connection's channels and people, and which channels may be shown."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -23,12 +22,13 @@ from highwater.tables.rows import (
 )
 from highwater.wording import fold, label
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.channels import Kind
 from slackmodel.document.nodes import Document, Mention, walk
 from slackmodel.records import CHANNEL_ID
 
-_CHANNEL_MENTION = re.compile(r"<#([^<>|]*)(?:\|[^<>]*)?>")
+_CHANNEL_MENTION = lazy_pattern(r"<#([^<>|]*)(?:\|[^<>]*)?>")
 _WITHHELD = "withheld"
 _IN_NO_LIST = {"USLACKBOT": "Slackbot"}
 

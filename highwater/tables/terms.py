@@ -1,6 +1,5 @@
 """The terms by which one message is found."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -8,6 +7,7 @@ from xxhash import xxh32_intdigest
 
 from highwater.index import analyser, tags
 from highwater.tables.rows import Contents, Details, File
+from protocol.patterns import lazy_pattern
 from slackmodel.document import markup, plain
 from slackmodel.document.nodes import Fallback, Image, Link, List, Mention, Paragraph, Part, Shared
 from slackmodel.document.plain import NameOf, PlainText
@@ -16,7 +16,7 @@ from slackmodel.records import JOINS_AND_LEAVES
 _TAG_OF_SUBTYPE = {"thread_broadcast": tags.BROADCAST} | dict.fromkeys(
     JOINS_AND_LEAVES, tags.NOTICE
 )
-_TYPED_MENTION = re.compile(r"@(?<![\w/.]@)(\w+(?:[.-]\w+)*)")
+_TYPED_MENTION = lazy_pattern(r"@(?<![\w/.]@)(\w+(?:[.-]\w+)*)")
 _author_tag = lru_cache(maxsize=10_000)(tags.author)
 
 

@@ -11,8 +11,9 @@ from highwater.http.requests import AnyRequest
 from highwater.web import forms
 from highwater.web.pages import Page, respond
 from highwater.web.sessions import SESSION_SECONDS, SIGN_IN
+from protocol.patterns import lazy_pattern
 
-_OWN_PAGE = re.compile(r"/ui/(?!sign-)[!-~]*")
+_OWN_PAGE = lazy_pattern(r"/ui/(?!sign-)[!-~]*")
 
 
 def form(request: AnyRequest, fault: str | None = None, then: str | None = None) -> Page:

@@ -1,6 +1,6 @@
 """Runs, their timelines and the lock that allows one at a time for each connection."""
 
-import secrets
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -58,7 +58,7 @@ class Runs:
     def begin(self, connector: str, connection: str, trigger: str, scope: Scope, mode: str) -> Run:
         """Take the connection's lock and record an active run. `release` frees the lock."""
         self._lock(connection)
-        run_id = f"run_{time.time_ns() // 1_000_000}_{secrets.token_hex(3)}"
+        run_id = f"run_{time.time_ns() // 1_000_000}_{os.urandom(3).hex()}"
         run = Run(run_id, connector, connection, trigger, scope, mode, times.now())
         try:
             self._fail_active(connection)

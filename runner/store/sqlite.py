@@ -7,7 +7,6 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
@@ -180,6 +179,8 @@ class Sqlite(Database):
             self.unlock(connection)
 
     def _lock_file(self, connection: str) -> Path:
+        from hashlib import sha256  # it loads OpenSSL, which a reader does not need
+
         return Path(f"{self._path}-{sha256(connection.encode()).hexdigest()[:12]}.lock")
 
     def _prepare_to_write(self) -> None:

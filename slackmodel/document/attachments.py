@@ -4,6 +4,7 @@ import html
 import re
 from typing import Any
 
+from protocol.patterns import lazy_pattern
 from slackmodel import permalinks, timestamps
 from slackmodel.document import loose, markup, plain
 from slackmodel.document.blocks import MAX_DEPTH, BlockReader
@@ -28,10 +29,10 @@ from slackmodel.document.nodes import (
 )
 
 _COLOURS = {"good": "2eb886", "warning": "daa038", "danger": "a30200"}
-_COLOUR = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})", re.IGNORECASE)
-_CHANNEL_NAME = re.compile(r"(?<![<&])#([^\s<>|]+)")
+_COLOUR = lazy_pattern(r"#?([0-9a-f]{6}|[0-9a-f]{3})", re.IGNORECASE)
+_CHANNEL_NAME = lazy_pattern(r"(?<![<&])#([^\s<>|]+)")
 _NO_FALLBACK = "[no preview available]"
-_ENTITY = re.compile(r"&(?:amp;)?#?\w+;")
+_ENTITY = lazy_pattern(r"&(?:amp;)?#?\w+;")
 
 
 class AttachmentReader(BlockReader):

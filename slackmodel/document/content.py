@@ -1,6 +1,5 @@
 """From a message's JSON to its document, and to the record of `message_contents` that has it."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
+from protocol.patterns import lazy_pattern
 from slackmodel import payloads
 from slackmodel.document import loose, markup, plain
 from slackmodel.document.attachments import AttachmentReader
@@ -67,7 +67,7 @@ class _RichText(_Simple, tag="rich_text"):
 
 _decode_simple = Decoder(tuple[_RichText]).decode
 # In a run of text, these would mean something else in markup.
-_MARKS = re.compile(r"`|\*|~|_(?<![^\W_]_)|_(?![^\W_])|>(?<![^\n]>)|:[a-z0-9_+'-]+:")
+_MARKS = lazy_pattern(r"`|\*|~|_(?<![^\W_]_)|_(?![^\W_])|>(?<![^\n]>)|:[a-z0-9_+'-]+:")
 
 
 def content(

@@ -1,9 +1,9 @@
 """What a message shows of a file."""
 
-import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 
+from protocol.patterns import lazy_pattern
 from slackmodel.document import loose, markup
 from slackmodel.document.loose import Json
 from slackmodel.document.nodes import SharedFile
@@ -11,7 +11,7 @@ from slackmodel.document.nodes import SharedFile
 _PREVIEWS = ("plain_text", "preview_plain_text", "preview", "alt_txt")
 # Their `preview` is HTML. A snippet's is its own text, even if that is HTML.
 _WITH_HTML = ("post", "space", "docs", "quip", "email")
-_BREAKS = re.compile(r"p|div|br|h\d|li|tr|pre|blockquote")
+_BREAKS = lazy_pattern(r"p|div|br|h\d|li|tr|pre|blockquote")
 
 
 def shared_file(file: Json) -> SharedFile:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import groupby
 from typing import Literal, cast
 
+from protocol.patterns import lazy_pattern
 from slackmodel.document.nodes import (
     Code,
     Date,
@@ -37,20 +37,26 @@ _TOKEN = rf"<(?P<target>{_TARGET})(?:\|(?P<label>[^<>]*))?>"
 _NAME = r"(?:100|1234|[0-9]*[a-z_+'-][a-z0-9_+'-]{0,80})"
 # Not in `10:30:15` or `std::vector::size`. A pattern that begins with a character is much quicker.
 _EMOJI = rf":(?<!::){_NAME}:(?::{_NAME}:)*(?!:)(?P<is_touched>(?=[A-Za-z0-9]))?"
-_ONE_EMOJI = re.compile(r":([^:]+(?:::skin-tone-[2-6])?):")
-_TOKENS = re.compile(_TOKEN)
-_ASCII_LETTER = re.compile("[A-Za-z0-9]")
-_EMOJI_ALONE = re.compile(_EMOJI)
+_ONE_EMOJI = lazy_pattern(r":([^:]+(?:::skin-tone-[2-6])?):")
+_TOKENS = lazy_pattern(_TOKEN)
+_ASCII_LETTER = lazy_pattern("[A-Za-z0-9]")
+_EMOJI_ALONE = lazy_pattern(_EMOJI)
 # Emphasis does not reach into any of these.
-_ATOMS = re.compile(rf"`(?P<code>[^`\n]+)`|{_TOKEN}|{_EMOJI}")
-_CODE_BLOCK = re.compile(r"```\n?(.+?)\n?```", re.DOTALL)
-_QUOTE = re.compile(r"(?:&gt;|>) ?")
-_QUOTED_LINE = re.compile(r"\n(?:&gt;|>)")
-_QUOTE_TO_THE_END = re.compile(r"^(?:&gt;|>){3} ?", re.MULTILINE)
+_ATOMS = lazy_pattern(rf"`(?P<code>[^`\n]+)`|{_TOKEN}|{_EMOJI}")
+_CODE_BLOCK = lazy_pattern(r"```\n?(.+?)\n?```", re.DOTALL)
+_QUOTE = lazy_pattern(r"(?:&gt;|>) ?")
+_QUOTED_LINE = lazy_pattern(r"\n(?:&gt;|>)")
+_QUOTE_TO_THE_END = lazy_pattern(r"^(?:&gt;|>){3} ?", re.MULTILINE)
 _STYLES: dict[str, Style] = {"*": "bold", "_": "italic", "~": "strike"}
-_MAY_BE_EMOJI = re.compile(r":[a-z0-9_+'-]+:")
-_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
-_ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+# A mark inside a word is no emphasis, except in scripts that put no spaces between words.
+_LETTER = r"[^\W\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
+_INSIDES = {"_": r"(?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))", "*": r"[^*\n]", "~": r"[^~\n]"}
+_MARKED = "|".join(rf"\{mark}(?=\S){inside}+(?<=\S)\{mark}" for mark, inside in _INSIDES.items())
+# The backslash is for the arms of a shrug.
+_EMPHASIS = lazy_pattern(rf"(?<!{_LETTER})(?<!\\)(?:{_MARKED})(?!{_LETTER})")
+_MAY_BE_EMOJI = lazy_pattern(r":[a-z0-9_+'-]+:")
+_INVISIBLE = lazy_pattern("[\u00ad\u200b\u2060\ufeff]")
+_ODD_SPACE = lazy_pattern("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 
 
 def parse(text: str, *, is_formatted: bool = True) -> Document:
@@ -146,23 +152,12 @@ def _line(text: str) -> Iterator[Part]:
 def _styled(text: str, blanked: str) -> Iterator[Part]:
     """The leftmost mark is the outermost. No mark is found inside its own, so this ends."""
     at = 0
-    for match in _emphasis().finditer(blanked) if any(m in blanked for m in _STYLES) else ():
+    for match in _EMPHASIS.finditer(blanked) if any(m in blanked for m in _STYLES) else ():
         inside = slice(match.start() + 1, match.end() - 1)
         yield from _pieces(_ATOMS, text[at : match.start()])
         yield Styled(joined(_styled(text[inside], blanked[inside])), _STYLES[match[0][0]])
         at = match.end()
     yield from _pieces(_ATOMS, text[at:])
-
-
-@cache
-def _emphasis() -> re.Pattern[str]:
-    """Slow to compile, so a run that meets no mark does not."""
-    # A mark inside a word is no emphasis, except in scripts that put no spaces between words.
-    letter = r"[^\W\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
-    insides = {"_": r"(?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))", "*": r"[^*\n]", "~": r"[^~\n]"}
-    each = (rf"\{mark}(?=\S){inside}+(?<=\S)\{mark}" for mark, inside in insides.items())
-    # The backslash is for the arms of a shrug.
-    return re.compile(rf"(?<!{letter})(?<!\\)(?:{'|'.join(each)})(?!{letter})")
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:

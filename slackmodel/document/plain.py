@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, tzinfo
 from urllib.parse import unquote
 
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 from slackmodel.document import markup
 from slackmodel.document.nodes import (
@@ -36,8 +37,8 @@ from slackmodel.document.nodes import (
 # Gives the name behind a mention's sign and id, or None.
 NameOf = Callable[[str, str], str | None]
 # Two of them, in scripts that put spaces between words.
-_LETTERS = re.compile(r"[^\W\u2e80-\U0010ffff]{2}")
-_WORD = re.compile(r"\w+")
+_LETTERS = lazy_pattern(r"[^\W\u2e80-\U0010ffff]{2}")
+_WORD = lazy_pattern(r"\w+")
 _DATE_PARTS = {
     "time": "{0:%H:%M %Z}",
     "time_secs": "{0:%H:%M:%S %Z}",

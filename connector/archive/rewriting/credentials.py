@@ -1,14 +1,14 @@
 """Taking Slack's tokens out of a copy of an archive."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from connector.archive import copying, queries
 from connector.archive.packing import UNPACKED
+from protocol.patterns import lazy_pattern
 from protocol.redaction import without_url_tokens
 
-_TOKEN = re.compile(rb"xox[a-z][-.][^\s|]+")
+_TOKEN = lazy_pattern(rb"xox[a-z][-.][^\s|]+")
 _OF_LINKS = {"MESSAGE": ["DATA", "TXT"], "FILE": ["DATA", "URL"], "CHANNEL": ["DATA"]}
 _OF_LINKS |= {"EDIT": ["DATA"], "S_USER": ["DATA"]}
 

@@ -1,6 +1,5 @@
 """Coverage as people read it: the table, and the lines that end a run or an answer."""
 
-import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +13,7 @@ from highwater.coverage.remedies import OTHER_ARCHIVE
 from highwater.coverage.reports import PARTLY_LISTED, limits_of
 from highwater.dates import day, minute, spoken_span
 from highwater.wording import count
+from protocol.patterns import lazy_pattern
 from slackmodel import timestamps
 
 # Like `Highwater.command`.
@@ -22,7 +22,7 @@ Command = Callable[..., str]
 # Every channel with a gap is in the coverage table. Elsewhere, and for the rest, these are shown.
 SHOWN = 20
 _LEGEND = "· quiet  ▁▃▅█ 1, 10, 100, 1,000+ messages  ? not vouched for"
-_UP_TO_LAST_DATE = re.compile(r".*\d [A-Z][a-z]+ \d{4}( \d\d:[\d:]+ [\w:+-]+)?")
+_UP_TO_LAST_DATE = lazy_pattern(r".*\d [A-Z][a-z]+ \d{4}( \d\d:[\d:]+ [\w:+-]+)?")
 _BARS, _LEVELS = "·▁▃▅█", (0, 9, 99, 999)
 _STYLES = dict.fromkeys(("clean", "complete"), "green") | dict.fromkeys(
     ("failed", "missing", "incomplete"), "bold red"

@@ -3,16 +3,17 @@
 import re
 
 from highwater.tables.rows import File
+from protocol.patterns import lazy_pattern
 from slackmodel.file_links import EDITABLE_MODES
 
 HEAD_BYTES = 1 << 16
-_PAGE = re.compile(
+_PAGE = lazy_pattern(
     rb"(\xef\xbb\xbf)?\s*(<!--.{0,999}?-->\s*)?<(!doctype html|html|head|body|form|script)\b",
     re.IGNORECASE | re.DOTALL,
 )
-_API_ERROR = re.compile(rb'\s*\{\s*"ok"\s*:\s*false\s*,\s*"error"')
-_CANVAS = re.compile(rb"<div class=.quip-canvas-content")
-_SIGNS = re.compile(rb"(sign|log).?in\b|<form|<script|<title>[^<]*slack|data-cdn=", re.IGNORECASE)
+_API_ERROR = lazy_pattern(rb'\s*\{\s*"ok"\s*:\s*false\s*,\s*"error"')
+_CANVAS = lazy_pattern(rb"<div class=.quip-canvas-content")
+_SIGNS = lazy_pattern(rb"(sign|log).?in\b|<form|<script|<title>[^<]*slack|data-cdn=", re.IGNORECASE)
 
 
 def is_sign_in(file: File, head: bytes, size: int, *, is_attachment: bool) -> bool:

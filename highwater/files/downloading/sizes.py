@@ -1,14 +1,14 @@
 """Sizes as people write them."""
 
-import re
 from decimal import Decimal
 
 from highwater.errors import InvalidRequest
 from protocol.errors import quoted
+from protocol.patterns import lazy_pattern
 
 # Twice what Slack lets anyone upload. It stops a download that would never end.
 DEFAULT_LIMIT = 2_000_000_000
-_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?(?:([kmgt])(i?))?b?")
+_SIZE = lazy_pattern(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?(?:([kmgt])(i?))?b?")
 
 
 def limit_of(size: int | str | None) -> int:

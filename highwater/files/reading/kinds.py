@@ -6,24 +6,20 @@ The first bytes decide. The name and the media type only choose among the kinds 
 import re
 from typing import IO
 
+from highwater.files import pictures
 from highwater.files.reading import Reading, reasons
 from highwater.files.reading.found import Found
+from protocol.patterns import lazy_pattern
 
 _HEAD = 1024
-_IMAGES = {
-    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
-    "image/gif": re.compile(rb"GIF8[79]a"),
-    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-}
-_OTHER_IMAGE = re.compile(
+_OTHER_IMAGE = lazy_pattern(
     rb"II\*\0|MM\0\*|8BPS\0|BM....\0\0\0\0|\0...ftyp(hei[cx]|mif1|avif)", re.DOTALL
 )
-_RECORDING = re.compile(
+_RECORDING = lazy_pattern(
     rb"\0...(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|OggS\0|fLaC[\0\x80]|ID3[\2-\4]|RIFF....(WAVE|AVI )",
     re.DOTALL,
 )
-_PDF = re.compile(rb"\s*%PDF-")
+_PDF = lazy_pattern(rb"\s*%PDF-")
 _ZIP = b"PK\3\4"
 _OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
@@ -33,7 +29,7 @@ def read(file: IO[bytes], name: str, mimetype: str) -> Found:
     mimetype = mimetype.partition(";")[0].strip().lower()
     head = file.read(_HEAD)
     file.seek(0)
-    if image_type := next((kind for kind, sign in _IMAGES.items() if sign.match(head)), None):
+    if image_type := pictures.media_type(head):
         from highwater.files.reading.formats import images
 
         yield from images.read(file, image_type)

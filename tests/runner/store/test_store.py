@@ -132,4 +132,4 @@ def test_batches_of_any_size_are_written_whole_with_few_statements(tmp_path, mon
         for size in sizes:
             store.records.write("toy", "c", [row(f"{size}-{n}") for n in range(size)])
         assert query("SELECT count(*) FROM records") == [(sum(sizes),)]
-    assert sum(sql.startswith("INSERT INTO records") for sql in statements) == 10
+    assert sum(sql.startswith("INSERT INTO records") for sql in statements) == 11

@@ -11,17 +11,18 @@ from zipfile import ZipFile, ZipInfo
 from highwater.files.reading import Reading, limits, reasons
 from highwater.files.reading.formats import office_xml
 from highwater.files.reading.found import Found
+from protocol.patterns import lazy_pattern
 
-_MAIN = re.compile(r"word/document\d*\.xml|xl/workbook\.(xml|bin)|ppt/presentation\.xml")
-_PART = re.compile(r"(word|xl|ppt)/.*\.(xml|vml)")
+_MAIN = lazy_pattern(r"word/document\d*\.xml|xl/workbook\.(xml|bin)|ppt/presentation\.xml")
+_PART = lazy_pattern(r"(word|xl|ppt)/.*\.(xml|vml)")
 # `sharedStrings` is read with the cells, and a diagram's `drawing` repeats its `data`.
-_NOT_SHOWN = re.compile(
+_NOT_SHOWN = lazy_pattern(
     r".*/(theme|glossary|pivotCache|externalLinks)/.*|.*/diagrams/(?!data).*"
     r"|[^/]*/(styles.*|settings|fontTable|calcChain|sharedStrings)\.xml"
 )
-_FIRST = re.compile(r"word/document|ppt/slides/")
-_SLIDE = re.compile(r"ppt/slides/[^/]*")
-_LABEL = re.compile(rb"<\w+:textbox\b[^>]*>(.*?)</\w+:textbox>", re.DOTALL)
+_FIRST = lazy_pattern(r"word/document|ppt/slides/")
+_SLIDE = lazy_pattern(r"ppt/slides/[^/]*")
+_LABEL = lazy_pattern(rb"<\w+:textbox\b[^>]*>(.*?)</\w+:textbox>", re.DOTALL)
 _IS_ENCRYPTED = 0x1
 
 

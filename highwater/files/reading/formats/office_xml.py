@@ -1,9 +1,10 @@
 """The words in one XML part of an Office file. It is read as a stream, in constant memory."""
 
-import re
 from collections.abc import Iterator
 from typing import IO
 from xml.parsers import expat
+
+from protocol.patterns import lazy_pattern
 
 # Elements are known by their local names, which the strict and the usual format share.
 # `v` and `pt` hold the labels and values of charts.
@@ -27,7 +28,7 @@ _WORDS_IN_ATTRIBUTES = {
 _INNER_FILES = ("OLEObject", "oleObj", "oleObject", "altChunk", "subDoc")
 _PICTURES = ("blip", "imagedata")
 # Like `&L`, `&12` and `&"Arial,Bold"`.
-_MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')
+_MARGIN_CODE = lazy_pattern(r'&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')
 _CHUNK = 64 * 1024
 
 

@@ -8,6 +8,7 @@ from lxml.etree import _Element as Element
 
 from highwater.files.reading import Reading, limits, reasons
 from highwater.files.reading.found import Found, clean
+from protocol.patterns import lazy_pattern
 from slackmodel.document.nodes import (
     Block,
     Cells,
@@ -47,11 +48,11 @@ _INLINE = {
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 # A canvas has only `ul`. The `data-section-style` of the element around it tells which list it is.
 _NUMBERED, _CHECKLIST = "6", "7"
-_MENTION = re.compile(r"@[UW][A-Z0-9]{2,}|#[CGD][A-Z0-9]{2,}")
-_SAFE_ADDRESS = re.compile(r"(https?|mailto|tel):", re.IGNORECASE)
-_SPACES = re.compile(r"[ \t\r\n\f]+")
+_MENTION = lazy_pattern(r"@[UW][A-Z0-9]{2,}|#[CGD][A-Z0-9]{2,}")
+_SAFE_ADDRESS = lazy_pattern(r"(https?|mailto|tel):", re.IGNORECASE)
+_SPACES = lazy_pattern(r"[ \t\r\n\f]+")
 # A browser shows what follows these, and libxml2 may drop it.
-_EARLY_END = re.compile(r"</(html|body)\s*>", re.IGNORECASE)
+_EARLY_END = lazy_pattern(r"</(html|body)\s*>", re.IGNORECASE)
 # The most that one element adds: a table, a row, a cell, a paragraph and its text.
 _LEVELS_OF_AN_ELEMENT = 5
 

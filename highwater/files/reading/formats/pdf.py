@@ -1,7 +1,6 @@
 """A PDF: its pages, what was typed into its forms, its comments and its bookmarks."""
 
 import ctypes
-import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -12,11 +11,12 @@ from pypdfium2 import raw
 
 from highwater.files.reading import Reading, reasons
 from highwater.files.reading.found import Found
+from protocol.patterns import lazy_pattern
 
 _ENCRYPTED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
 # PDFium's mark for a hyphen at the end of a line.
 _HYPHEN = "\ufffe"
-_BROKEN_WORD = re.compile(rf"\b\w+{_HYPHEN}\w+")
+_BROKEN_WORD = lazy_pattern(rf"\b\w+{_HYPHEN}\w+")
 _TAIL = 4096
 # A scan often has a little text of its own, like a page number or the scanner's name.
 _CHARACTERS_OF_A_STAMP = 100

@@ -4,13 +4,13 @@ Slack does not document them. So every value counts as text, unless its key says
 """
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from highwater.files.reading import Reading
 from highwater.files.reading.found import Found, clean
+from protocol.patterns import lazy_pattern
 from slackmodel.document import loose
 from slackmodel.document.loose import Json
 from slackmodel.document.nodes import (
@@ -28,7 +28,7 @@ from slackmodel.document.nodes import (
 )
 from slackmodel.document.plain import PLAIN, hidden_addresses
 
-_UNSEEN_KEY = re.compile(r"(.*_)?(id|ids|ts|ms|type)|mimetype|color|revision")
+_UNSEEN_KEY = lazy_pattern(r"(.*_)?(id|ids|ts|ms|type)|mimetype|color|revision")
 _STYLES: dict[str, Style] = {
     "b": "bold",
     "i": "italic",

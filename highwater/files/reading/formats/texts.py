@@ -7,18 +7,19 @@ from typing import IO
 from highwater.files.reading import Reading, limits, reasons
 from highwater.files.reading.formats import decoding, slack_json
 from highwater.files.reading.found import Found
+from protocol.patterns import lazy_pattern
 
 _CANVAS = "application/vnd.slack-docs"
 _SLACK = "application/vnd.slack"
-_CANVAS_START = re.compile(r"\s*<div class=.quip-canvas-content")
+_CANVAS_START = lazy_pattern(r"\s*<div class=.quip-canvas-content")
 _HTML_SUFFIXES = ("html", "htm", "xhtml")
-_SVG_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<![^>]*>\s*)*<svg\b")
+_SVG_START = lazy_pattern(r"\s*(<\?xml[^>]*>\s*)?(<![^>]*>\s*)*<svg\b")
 # RTF, PostScript and a mailbox. They look like text, but encode some of their words.
-_ENCODED_START = re.compile(r"\{\\rtf|%!PS|From \S+ +\w{3} \w{3} +\d")
-_VTT_START = re.compile(r"WEBVTT\s")
-_VTT_TIMING = re.compile(r"^[\d:.]+[ \t]+-->[ \t]+[\d:.]+.*\n?", re.MULTILINE)
-_VTT_VOICE = re.compile(r"<v(?:\.\S+)? ([^<>\n]+)>")
-_VTT_TAG = re.compile(r"</?(?:[cibuv]|ruby|rt|lang [\w-]+|[\d:.]{9,})(?:\.[\w.-]+)?>")
+_ENCODED_START = lazy_pattern(r"\{\\rtf|%!PS|From \S+ +\w{3} \w{3} +\d")
+_VTT_START = lazy_pattern(r"WEBVTT\s")
+_VTT_TIMING = lazy_pattern(r"^[\d:.]+[ \t]+-->[ \t]+[\d:.]+.*\n?", re.MULTILINE)
+_VTT_VOICE = lazy_pattern(r"<v(?:\.\S+)? ([^<>\n]+)>")
+_VTT_TAG = lazy_pattern(r"</?(?:[cibuv]|ruby|rt|lang [\w-]+|[\d:.]{9,})(?:\.[\w.-]+)?>")
 # Which a text file never is, whatever its first bytes are.
 _BINARY_SUFFIXES = ("pdf", "docx", "xlsx", "pptx")
 # No encoding takes more than four bytes for a character.
