@@ -116,6 +116,7 @@ def prepare(store: Store, kind: str, connection: str, hooks: Hooks, rows: list[R
     draft = hooks.draft(rows)
 
     def written(part: Sequence[Row]) -> None:
+        # Sifting, or a key that repeats, leaves other rows than the draft is of.
         hooks.written(part, draft if part == rows else None)
 
     return lambda: store.records.write(kind, connection, hooks.sift(rows), written)

@@ -116,7 +116,9 @@ class Conversation:
     ) -> None:
         with prepared:
             async for rows in batches:
-                await prepared.send(await anyio.to_thread.run_sync(self._prepare, rows))
+                # It does not use the store, so a cancelled run need not wait for it.
+                write = await anyio.to_thread.run_sync(self._prepare, rows, abandon_on_cancel=True)
+                await prepared.send(write)
 
     async def _read(self, child: Child) -> bytes:
         with anyio.move_on_after(self._connector.stall_seconds):

@@ -42,7 +42,7 @@ def application(first_word: str = "") -> typer.Typer:
     )
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
         module = import_module(f"highwater.cli.{_COMMANDS[name]}")
-        command = getattr(module, name + "_" * iskeyword(name))
+        command = getattr(module, f"{name}_" if iskeyword(name) else name)
         app.command(context_settings=_SEARCH if name == "search" else {})(with_call(command))
     if first_word not in _COMMANDS:
         app.command()(repair)

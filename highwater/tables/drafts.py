@@ -9,6 +9,7 @@ import pickle
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import IO
 
 from msgspec import Struct, msgpack
 
@@ -31,18 +32,20 @@ class Draft(Struct):
     made: list[MadeRows]
     assumed: set[MentionedName]
 
-    def without_errors(self, name_of: NameOf, files: FileTable) -> list[MadeRows]:
-        """Less the messages for which it assumed something that is not so."""
+    def drop_wrong_messages(self, name_of: NameOf, files: FileTable) -> None:
+        """Those for which it assumed something that is not so. Only their terms depend on that."""
         wrong = [(sign, id) for sign, id, name in self.assumed if name != name_of(sign, id)]
         mentions = {tags.mention(markup.NAMED_IN[sign], id) for sign, id in wrong}
         for made in self.made:
             texts = files.texts(share.file_id for share in made.shares)
             with_text = {(s.channel_id, s.sent) for s in made.shares if s.file_id in texts}
-            for key, row in list(made.messages.items()) if mentions or with_text else ():
-                terms = f"{row.terms} {row.earlier_terms or ''}".split()
-                if (row.channel_id, row.sent) in with_text or not mentions.isdisjoint(terms):
-                    del made.messages[key]
-        return self.made
+            if mentions or with_text:
+                made.messages = {
+                    key: row
+                    for key, row in made.messages.items()
+                    if (row.channel_id, row.sent) not in with_text
+                    and mentions.isdisjoint(f"{row.terms} {row.earlier_terms or ''}".split())
+                }
 
 
 class Drafter:
@@ -62,8 +65,7 @@ class Drafter:
         self._names_told += len(names)
         with suppress(OSError, EOFError, pickle.UnpicklingError):
             self._worker = self._worker or processes.start(__name__)
-            pickle.dump(msgpack.encode((rows, names)), self._worker.requests)
-            self._worker.requests.flush()
+            _send((rows, names), self._worker.requests)
             return msgpack.decode(pickle.load(self._worker.replies), type=Draft)
         return None
 
@@ -83,6 +85,12 @@ def _draft(rows: Sequence[Row], names: dict[tuple[str, str], str | None]) -> Dra
     return Draft(list(RowMaker(assume_name, lambda _: {}).make(own)), assumed)
 
 
+def _send(message: object, pipe: IO[bytes]) -> None:
+    """MessagePack is the quicker, and pickle only marks where it ends."""
+    pickle.dump(msgpack.encode(message), pipe)
+    pipe.flush()
+
+
 def _work() -> None:
     """The worker. It ends with its input."""
     decode = msgpack.Decoder(tuple[list[Row], list[MentionedName]]).decode
@@ -92,8 +100,7 @@ def _work() -> None:
         while True:
             rows, new_names = decode(pickle.load(sys.stdin.buffer))
             names |= {(sign, id): name for sign, id, name in new_names}
-            pickle.dump(msgpack.encode(_draft(rows, names)), sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            _send(_draft(rows, names), sys.stdout.buffer)
 
 
 if __name__ == "__main__":

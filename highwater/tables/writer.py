@@ -112,10 +112,11 @@ class TableWriter:
             [(r.stream, r.key, r.json) for r in rows if r.stream in _ENTITIES and not r.deleted]
         )
         self._write_members({r.key.partition(":")[0] for r in rows if r.stream in _WITH_MEMBERS})
-        name_of, done = self._names.name_for_mention, set[str]()
-        drafted = draft.without_errors(name_of, self._tables.files) if draft else []
-        self._write_messages(drafted)
-        done.update(*(made.messages for made in drafted))
+        done = set[str]()
+        if draft:
+            draft.drop_wrong_messages(self._names.name_for_mention, self._tables.files)
+            self._write_messages(draft.made)
+            done.update(*(made.messages for made in draft.made))
         others = (row.key for row in rows if row.key not in done and row.stream in MESSAGE_STREAMS)
         self._refresh(set(map(message_key, others)) - done)
 
@@ -219,6 +220,7 @@ class TableWriter:
                 self._tables.put(MessageRow, made.messages.values())
             self._tables.put(Version, made.versions)
             self._tables.add(Share, made.shares)
+            # A file dates from its first share, here as across batches.
             self._tables.add(File, {file.id: file for file in reversed(made.files)}.values())
             seen += made.seen
         self._write_seen_names(seen)

@@ -117,8 +117,8 @@ def test_a_draft_is_not_used_where_it_lacks_a_name_or_the_text_of_a_file():
     records = rows(1, "<@U1>") + rows(2, "<@U2>") + rows(3, "read", [PLAN])
     draft = drafter.draft(records + rows(4, "unread", [PLAN | {"id": "F2"}]))
     files = SimpleNamespace(texts=lambda _: {"F1": "inside"})
-    [made] = draft.without_errors(lambda _, id: {"U1": "ada", "U2": "robert"}[id], files)
-    assert [row.text for row in made.messages.values()] == ["<@U1>", "unread"]
+    draft.drop_wrong_messages(lambda _, id: {"U1": "ada", "U2": "robert"}[id], files)
+    assert [row.text for row in draft.made[0].messages.values()] == ["<@U1>", "unread"]
 
 
 def test_answers_read_no_record_and_no_cursor(api, location):

@@ -26,6 +26,8 @@ Row = tuple[Any, ...]
 
 
 class CopyTable(Struct, eq=False):
+    """Each equals only itself, because `MESSAGES` and `EARLIER` have the same fields."""
+
     name: str
     chunk_type: int
     key: str = "ID"
@@ -54,12 +56,12 @@ _RIVALS = """
     SELECT max(SEEN, coalesce(CHUNK.TAKEN, EXPORT.TAKEN)), coalesce(CHUNK.TAKEN, EXPORT.TAKEN),
            HASH, CHUNK_ID
     FROM COPY JOIN CHUNK ON CHUNK.ID = CHUNK_ID JOIN EXPORT USING (SESSION_ID)
-    WHERE OWNER = ? AND KEY = ? ORDER BY 1 DESC, 2 DESC
+    WHERE OWNER = ? AND KEY = ? ORDER BY 1 DESC, 2 DESC, CHUNK_ID DESC
 """
 
 
 class DistinctCopies:
-    """For one export. A copy's owner is its channel if it is a message, and else its table."""
+    """For one export. A copy's owner is its table, or for a message its channel."""
 
     def __init__(self, db: sqlite3.Connection, session: int, *, has_other_archives: bool) -> None:
         self._db, self._session, self._has_other_archives = db, session, has_other_archives
@@ -71,7 +73,7 @@ class DistinctCopies:
         self, table: CopyTable, rows: Iterable[Row], channel: str | None
     ) -> Callable[[], None]:
         """The rows have distinct keys. Run what it returns before the next ones are prepared."""
-        owner = channel if table is MESSAGES else table.name
+        owner = {MESSAGES: channel, EARLIER: f"earlier in {channel}"}.get(table, table.name)
         # Every export has a new token in its file URLs.
         copies = {
             (row[0], xxh3_64_intdigest(without_url_tokens(row[-1])) >> 1): row for row in rows

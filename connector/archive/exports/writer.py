@@ -88,6 +88,7 @@ class ExportWriter:
 
     @property
     def _db(self) -> sqlite3.Connection:
+        """The queue's thread shares the connection, so each use waits until that is done."""
         self.copies.flush()
         return self._shared_db
 

@@ -107,6 +107,18 @@ def test_ctrl_c(faults):
     assert faults.recover() == [None, "cancelled"]
 
 
+def test_ctrl_c_ends_a_worker_that_hangs(faults):
+    runner, connector = faults.midway(1)
+    worker = int(subprocess.check_output(["pgrep", "-P", str(runner.pid), "-f", "tables.drafts"]))
+    os.kill(worker, signal.SIGSTOP)
+    os.kill(connector, signal.SIGCONT)
+    time.sleep(0.5)  # for the next batch to reach it
+    runner.send_signal(signal.SIGINT)
+    faults.check(runner, "interrupted")
+    assert not is_running(worker)
+    assert faults.recover() == [None, "cancelled"]
+
+
 def test_two_runs_at_once(faults):
     runner, connector = faults.midway(0)
     assert "already active" in faults.highwater("collect", status=1)

@@ -416,3 +416,28 @@ def test_asking_for_an_unlisted_folder_names_the_cause(api, tmp_path):
     api.import_(write_zip(tmp_path / "a.zip", files))
     with pytest.raises(Error, match="its index does not list"):
         api.search("in:#docker")
+
+
+def test_of_two_copies_in_one_export_the_last_wins_however_often_they_come(api, export):
+    copies = [msg(JAN, "first"), msg(JAN, "last")]
+    api.import_(export(JANUARY, C1=copies))
+    api.import_(export("Jan 1 2024 - Dec 31 2024", C1=[*copies, msg(DEC, "later")]))
+    assert texts(api) == ["last", "later"]
+
+
+def test_of_a_file_in_two_channels_the_copy_that_is_read_last_wins(api, export):
+    def sharing(n, id, name):
+        return msg(n, files=[{"id": id, "name": name, "mode": "hosted"}])
+
+    others = [sharing(JAN + 2, "F2", "a.txt"), sharing(JAN + 3, "F2", "b.txt")]
+    later = [sharing(JAN + 1, "F1", "final.txt"), *others]
+    api.import_(export(JANUARY, C1=[sharing(JAN, "F1", "draft.txt")], C2=later))
+    assert {file.id: file.name for file in api.files().data} == {"F1": "final.txt", "F2": "b.txt"}
+
+
+def test_each_channel_keeps_an_earlier_version_that_another_has_too(api, export):
+    said = {"original_ts": ts(JAN), "previous": {"text": "announcement"}}
+    log = [msg(JAN + 9, "", subtype="message_deleted", **said)]
+    api.import_(export(JANUARY, C1=log, C2=log))
+    first = [api.history(f"{channel}:{ts(JAN)}").data[0].text for channel in ("C1", "C2")]
+    assert first == ["announcement"] * 2
