@@ -23,6 +23,8 @@ from runner.process import Child, Launcher, launch, spawn
 
 BATCH_ROWS = 2_500
 BATCH_BYTES = 4 * 1024 * 1024
+# Before each stage, so that it has work while another waits for the disk or for a core.
+BATCHES_WAITING = 2
 MAX_GAPS = 200
 MAX_TEXT = 2_000
 MAX_DIAGNOSTICS_BYTES = 8_192
@@ -71,8 +73,8 @@ class Conversation:
         self.rules.runtime_sent(start)
         c = self._connector
         # While one batch is written, the next is prepared and a third is checked.
-        batches, to_prepare = anyio.create_memory_object_stream[list[Row]](1)
-        prepared, to_write = anyio.create_memory_object_stream[Write](1)
+        batches, to_prepare = anyio.create_memory_object_stream[list[Row]](BATCHES_WAITING)
+        prepared, to_write = anyio.create_memory_object_stream[Write](BATCHES_WAITING)
         with batches, to_prepare, prepared, to_write:
             async with (
                 spawn(c.launcher, c.command, c.environment, self._stderr, c.grace_seconds) as child,

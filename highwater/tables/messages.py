@@ -65,7 +65,12 @@ class MessageTable:
             yield from ((id, MessageRow(*found[id])) for id in part if id in found)
 
     def at(self, channel: str, *times: int) -> list[Entry]:
-        return self._entries(f"{_IN_CHANNEL} AND sent IN ({_listed(times)})", [channel])
+        """The times are one parameter, because SQLite keeps each distinct statement in memory."""
+        where = f"{_IN_CHANNEL} AND sent = CAST(value AS BIGINT)"
+        source = self._db.dialect["for_each"].format(table="messages", where=where)
+        values = f"[{_listed(sorted(set(times)))}]", self._connection, channel
+        rows = self._db.query(f"SELECT {', '.join(Entry._fields)} FROM {source}", values)
+        return [Entry(*row) for row in rows]
 
     def versions(self, channel: str, sent: int) -> list[Version]:
         sql = f"""SELECT {", ".join(Version.__struct_fields__)} FROM versions

@@ -49,7 +49,7 @@ class Postgres(Database):
         "serial": "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         # OFFSET makes it look up each value. Without statistics, IN would read the whole table.
         "for_each": """json_array_elements_text(CAST(? AS json)) AS wanted (value),
-            LATERAL (SELECT * FROM records WHERE {} OFFSET 0) AS records""",
+            LATERAL (SELECT * FROM {table} WHERE {where} OFFSET 0) AS {table}""",
         "field": "record_json ->> CAST(? AS text)",
         "bytes": "convert_to(CAST({} AS text), 'UTF8')",
         "differs": "records.record_json <> excluded.record_json",

@@ -210,7 +210,8 @@ class Records:
 
     def _for_each(self, keys: Sequence[str], columns: str, where: str, *values: str) -> list[Any]:
         """The rows that meet `where` for each distinct key, which is `value` there."""
-        sql = f"SELECT {columns} FROM {self._db.dialect['for_each'].format(where)}"
+        source = self._db.dialect["for_each"].format(table="records", where=where)
+        sql = f"SELECT {columns} FROM {source}"
         return self._db.query(sql, [json.dumps(list(dict.fromkeys(keys))), *values]) if keys else []
 
 

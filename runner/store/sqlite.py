@@ -38,7 +38,7 @@ class Sqlite(Database):
         "json": "TEXT",
         "key": "TEXT",
         "serial": "INTEGER PRIMARY KEY",
-        "for_each": "(SELECT value FROM json_each(?)) CROSS JOIN records WHERE {}",
+        "for_each": "(SELECT value FROM json_each(?)) CROSS JOIN {table} WHERE {where}",
         "field": "json_extract(record_json, '$.' || ?)",
         "bytes": "CAST({} AS BLOB)",
         "differs": """records.record_json <> excluded.record_json
