@@ -15,14 +15,14 @@ END = 2**53 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TS = lazy_pattern(r"([0-9]{1,10})(?:\.([0-9]{1,6}))?")
-# As Slack writes them, which is also how `text` does.
-USUAL = lazy_pattern(r"[1-8][0-9]{9}\.[0-9]{6}")
+# As Slack writes them. These need no padding and no check of their size.
+_USUAL = lazy_pattern(r"[1-8][0-9]{9}\.[0-9]{6}")
 _SIXTY = [f"{n:02d}" for n in range(60)]
 
 
 def parse(ts: str | None) -> int | None:
     """`1700000000.000100` in microseconds; None if it is no timestamp."""
-    if ts and USUAL.fullmatch(ts):
+    if ts and _USUAL.fullmatch(ts):
         return int(ts.replace(".", ""))
     match = _TS.fullmatch(ts or "")
     if not match:

@@ -23,7 +23,6 @@ from slackmodel.spans import ALL_TIME, Span
 from slackmodel.timestamps import END
 
 Json = dict[str, Any]
-_TEXT_OR_NONE = str, type(None)
 _JOINING = 60 * timestamps.SECOND
 _BATCH_ROWS, _BATCH_BYTES = 500, 4 * 1024**2
 
@@ -210,11 +209,9 @@ class Intake:
             self._events[channel].append(edit_log.event(data))
             self.age.shows(_key(head.ts))
             return
-        is_usual = isinstance(head.ts, str) and timestamps.USUAL.fullmatch(head.ts)
-        if not (key := int(head.ts.replace(".", "")) if is_usual else _key(head.ts)):
+        if not (key := _key(head.ts)):
             raise Unreadable
-        is_text = is_usual or head.ts == timestamps.text(key)
-        if not (is_text and isinstance(head.thread_ts, _TEXT_OR_NONE)):
+        if head.ts != timestamps.text(key) or not isinstance(head.thread_ts, str | None):
             data = _with_timestamps_as_text(data)
         if waiting := self._pins.get(channel):
             data = edit_log.with_pin(waiting, channel, timestamps.text(key), head.file, data)

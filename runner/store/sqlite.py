@@ -7,20 +7,17 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
 
-from protocol.batches import in_few_sizes
+from protocol.batches import inserts
 from runner.errors import DamagedRow, StoreError, StoreReadOnly
 from runner.store.database import Access, Database, decoded
 from runner.store.schema import KEEP_EARLIER_VERSION
 
 BUSY_SECONDS = 30
-# Many rows to a statement: Python's lock is released once for each, and is slow to get back.
-_ROWS_PER_STATEMENT = 1_024
 _BAD_TEXT = ("malformed JSON", "Could not decode to UTF-8", "user-defined function raised")
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some disk space and run again.",
@@ -143,10 +140,8 @@ class Sqlite(Database):
         rows: Sequence[Sequence[object]],
         conflict: str = "",
     ) -> None:
-        for part in in_few_sizes(rows, _ROWS_PER_STATEMENT):
-            values = ",".join([f"({','.join('?' * len(columns))})"] * len(part))
-            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values} {conflict}"
-            self.query(sql, list(chain.from_iterable(part)))
+        for statement in inserts(f"{table} ({', '.join(columns)})", rows, conflict):
+            self.query(*statement)
 
     def try_lock(self, connection: str) -> bool:
         with self._errors():

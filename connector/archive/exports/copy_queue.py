@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from connector.archive.exports.distinct_copies import MOST_ROWS, CopyTable, DistinctCopies, Row
+from connector.archive.exports.distinct_copies import CopyTable, DistinctCopies, Row
+from protocol.batches import ROWS_PER_STATEMENT
 
 _MOST_BYTES = 4 * 1024**2
 
@@ -24,7 +25,7 @@ class _Batch(Struct):
 
     def takes(self, row: Row) -> bool:
         """Not a second, different copy of one thing. Their chunks must tell which came last."""
-        has_room = len(self.rows) < MOST_ROWS and self.size < _MOST_BYTES
+        has_room = len(self.rows) < ROWS_PER_STATEMENT and self.size < _MOST_BYTES
         return has_room and (row[0] not in self.rows or self.rows[row[0]] == row)
 
 

@@ -7,9 +7,8 @@ when a value changes and later changes back, or when other archives may have a c
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -18,7 +17,7 @@ from xxhash import xxh3_64_intdigest
 
 from connector.archive.files.tokens import RepeatedTokens
 from connector.archive.packing import packer
-from protocol.batches import in_few_sizes
+from protocol.batches import inserts
 from protocol.redaction import without_url_tokens
 
 # A table's columns after CHUNK_ID. The first is the key, and the last is the copy's JSON.
@@ -40,8 +39,6 @@ MEMBERS = CopyTable("CHANNEL_USER", 7, "CHANNEL_ID")
 # What an edit log shows of a message's past. Such a row does not count as a copy of the message.
 EARLIER = CopyTable("MESSAGE", 0)
 _TABLES = {table.name: table for table in (FILES, USERS, CHANNELS, WORKSPACES, MEMBERS)}
-
-MOST_ROWS = 1_024
 
 _KNOWN = "SELECT KEY, HASH FROM COPY WHERE OWNER = ? AND KEY IN (SELECT value FROM json_each(?))"
 _ADD_MEMBERS = (
@@ -70,7 +67,7 @@ class DistinctCopies:
         self._tokens, self._pack = RepeatedTokens(db), packer()
 
     def prepare(
-        self, table: CopyTable, rows: Iterable[Row], channel: str | None
+        self, table: CopyTable, rows: Collection[Row], channel: str | None
     ) -> Callable[[], None]:
         """The rows have distinct keys. Run what it returns before the next ones are prepared."""
         owner = {MESSAGES: channel, EARLIER: f"earlier in {channel}"}.get(table, table.name)
@@ -122,11 +119,8 @@ class DistinctCopies:
         self._insert("COPY", copies, _MOVE_COPY)
 
     def _insert(self, table: str, rows: Sequence[Row], conflict: str = "") -> None:
-        """Many rows to a statement. Each statement has to wait for Python's lock."""
-        for part in in_few_sizes(rows, MOST_ROWS):
-            values = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
-            sql = f"INSERT INTO {table} VALUES {values} {conflict}"
-            self._db.execute(sql, list(chain.from_iterable(part)))
+        for statement in inserts(table, rows, conflict):
+            self._db.execute(*statement)
 
     def _store_again(self, owner: str, key: Any, digest: int, chunk: int, taken: int) -> None:
         table = _TABLES.get(owner, MESSAGES)
